@@ -1,0 +1,149 @@
+// The mapped profile: the file that a running process records into.
+//
+// It is a Header followed by the segments of its tables, found by offset, and then a hole. An element is written
+// before its table's count includes it, and never moves. The process may die between any two instructions, so a
+// reader completes the figures itself: see ledger.h. Only `Header::control` is ever written from outside.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "core/format/records.h"
+#include "core/format/settings.h"
+#include "core/format/statistics.h"
+
+namespace heapmon::format {
+
+inline constexpr std::array<char, 8> kMappedMagic{'H', 'E', 'A', 'P', 'M', 'O', 'N', 'M'};
+inline constexpr uint32_t kMappedVersion = 1;
+
+enum class TableId : uint8_t { nodes, rows, modules, text, threads, scopes, buffers, timeline, findings };
+
+struct TableShape {
+  size_t element_size;
+  unsigned first_shift;  // Segment k holds 2^(first_shift + k) elements.
+};
+
+inline constexpr std::array kTableShapes{
+    TableShape{sizeof(Node), 10},       TableShape{sizeof(Row), 7},
+    TableShape{sizeof(Module), 4},      TableShape{1, 13},
+    TableShape{sizeof(ThreadGroup), 5}, TableShape{sizeof(Scope), 3},
+    TableShape{sizeof(Buffer), 2},      TableShape{sizeof(TimelinePoint), 8},
+    TableShape{sizeof(Finding), 8},
+};
+inline constexpr size_t kTables = kTableShapes.size();
+inline constexpr size_t kSegments = 22;
+
+struct Table {
+  uint64_t count;
+  std::array<uint64_t, kSegments> offsets;
+};
+
+struct Place {
+  size_t segment, index;
+};
+
+constexpr Place place_of(TableId table, uint64_t element) {
+  const unsigned shift = kTableShapes[static_cast<size_t>(table)].first_shift;
+  const auto segment = static_cast<size_t>(63 - __builtin_clzll((element >> shift) + 1));
+  return {segment, element - (((uint64_t{1} << segment) - 1) << shift)};
+}
+
+// `running` in a process that is gone means that it was cut short.
+enum class Ending : uint32_t { running, exited, replaced_by_exec, closed, detached };
+
+// Bits of Header::gaps: reasons why a report may be incomplete.
+enum Gap : uint32_t {
+  kGapAllocatorInProgram = 1U << 0,  // The executable defines malloc.
+  kGapSanitizer = 1U << 1,           // A sanitizer owns the allocator.
+  kGapAllocatorFirst = 1U << 2,      // An earlier library defines malloc, and no call was seen.
+  kGapStackLimit = 1U << 3,          // Stacks past Settings::max_stacks went to an overflow row.
+  kGapProfileFull = 1U << 4,         // The file could not grow; new stacks went to an overflow row.
+  kGapOutOfMemory = 1U << 5,         // No room to track some blocks or threads; see the lost_events statistic.
+  kGapPaused = 1U << 6,              // Collection was off for part of the run.
+  kGapCleared = 1U << 7,             // The figures start at Books::cleared_ms.
+  kGapAttached = 1U << 8,            // The figures start when heapmon was attached.
+  kGapThreadLimit = 1U << 9,         // Threads past the limit on groups have thread 0.
+  kGapScopeLimit = 1U << 10,         // Scopes past the limit on names have scope 0.
+  kGapLeakScanFailed = 1U << 11,     // The scan was asked for and could not see every root.
+  kGapNoLibunwind = 1U << 12,        // libunwind was asked for and could not be loaded.
+};
+
+// Header::control, changed by compare-and-swap from inside or outside. Every call that starts a kernel tick or
+// more after a change obeys it.
+inline constexpr uint64_t kControlCollecting = 1;
+inline constexpr uint64_t kControlClearUnit = uint64_t{1} << 32;  // Add this to ask for a clear.
+constexpr uint32_t generation_of(uint64_t control) { return static_cast<uint32_t>(control >> 32); }
+
+struct Totals {
+  uint64_t allocations, bytes, frees;
+  int64_t live_bytes;
+  int64_t peak_bytes;
+  uint64_t peak_ms;
+  uint32_t peak_epoch;
+  uint32_t reserved;
+};
+
+// All that applying a buffer changes besides its rows.
+struct Books {
+  std::array<Totals, kLedgers> totals;
+  uint64_t latest_ms;
+  uint64_t cleared_ms;
+  uint32_t generation;  // While it differs from that in Header::control, every figure is to be read as zero.
+  uint32_t reserved;
+};
+
+// Lets a reader finish the application of a buffer that was interrupted.
+struct Journal {
+  // 0, or (buffer id + 1) << 32 | n: `books` is how they stood before the buffer, the rows of records before the
+  // nth (counting from 1) are done, and `rows[n % 2]` is how the nth's row stood before it.
+  uint64_t progress;
+  uint64_t applications;  // Odd while rows or the timeline change; a live reader compares it before and after.
+  Books books;
+  std::array<Row, 2> rows;
+};
+
+// Where the resident memory was when last measured.
+struct Resident {
+  uint64_t time_ms;
+  uint64_t total;  // 0 if never measured.
+  uint64_t live_heap, allocator_free, program_mappings, thread_stacks, code_and_files, heapmon;
+  uint64_t allocator_known;  // Whether the allocator could be asked.
+  std::array<uint64_t, 7> reserved;
+};
+
+struct Process {
+  uint64_t session;  // Random; shared by the descendants of a first process.
+  uint64_t start_monotonic_ns, start_realtime_ns;
+  uint64_t end_ms;
+  uint32_t pid, parent_pid;
+  uint32_t is_first;
+  Ending ending;
+  int32_t exit_status;
+  uint32_t leaks_scanned;
+  std::array<char, 256> program;   // Its base name.
+  std::array<char, 1024> command;  // Arguments joined by spaces, cut to fit.
+  std::array<char, 72> host;
+  std::array<char, 32> allocator;       // glibc, jemalloc, tcmalloc, mimalloc or a library's name.
+  std::array<char, 4096> start_folder;  // Of the first process: relative paths in the settings start here.
+};
+
+struct Header {
+  std::array<char, 8> magic;  // Written last.
+  uint32_t version;
+  uint32_t gaps;
+  alignas(64) uint64_t control;
+  alignas(64) Books books;
+  Journal journal;
+  Statistics statistics;
+  Resident resident;
+  std::array<Table, kTables> tables;
+  Process process;
+  Settings settings;
+};
+
+inline constexpr size_t kHeaderBytes = 16384;
+static_assert(sizeof(Header) <= kHeaderBytes);
+
+}  // namespace heapmon::format

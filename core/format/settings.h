@@ -1,0 +1,74 @@
+// The settings, as plain data that is stored in the profile's header.
+//
+// One table defines the variables and the flags of `heapmon run`. Nothing here allocates, blocks or reads
+// `environ`, so the library may call it before libc is initialised.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+
+namespace heapmon {
+
+enum class SortKey : uint8_t { total, live, peak, allocations, growth };
+enum class UnwinderKind : uint8_t { cached, libunwind, verify };
+enum class LogLevel : uint8_t { off, error, warn, info, debug };
+
+// Text settings end with a NUL; a longer value is refused.
+using SettingText = std::array<char, 1024>;
+
+struct Settings {
+  uint64_t threshold_bytes = uint64_t{1} << 20;
+  uint64_t interval_ms = 0;
+  uint64_t top = 0;
+  uint64_t sample_bytes = 0;
+  uint64_t seed = 0;  // Of the sampler; 0 draws one.
+  uint32_t depth = 256;
+  uint32_t max_stacks = 4'000'000;
+  uint32_t export_keep = 60;
+  SortKey sort = SortKey::total;
+  UnwinderKind unwinder = UnwinderKind::cached;
+  LogLevel log = LogLevel::info;
+  bool detail = true;
+  bool collect = true;
+  bool follow = true;
+  bool leaks = false;
+  bool debuginfod = false;
+  std::array<uint8_t, 28> reserved{};
+  SettingText output{"heapmon.%e.%p"};
+  SettingText skip{};
+  SettingText suppressions{};   // A file in LeakSanitizer's syntax.
+  SettingText export_folder{};  // Kept up to date with Prometheus and pprof files at each interval.
+};
+
+inline constexpr uint32_t kMaxDepth = 4096;
+inline constexpr uint32_t kMaxStacks = 4'000'000;
+
+// Passed by the first process to its descendants; not a setting.
+inline constexpr std::string_view kSessionVariable = "HEAPMON_SESSION";
+
+struct SettingSpec {
+  std::string_view variable;  // HEAPMON_THRESHOLD
+  std::string_view flag;      // threshold
+  std::string_view default_text;
+  std::string_view accepted;  // What a message offers after a bad value.
+  std::string_view help;
+  // Takes a value that is trimmed and not empty. On failure the settings are unchanged.
+  bool (*assign)(Settings& settings, std::string_view value);
+};
+
+std::span<const SettingSpec> setting_specs();
+
+// Receives one line, without the "heapmon: " prefix or a newline.
+using Complaint = void (*)(void* context, std::string_view line);
+
+// Applies every HEAPMON_ entry of a null-terminated environment. Returns whether there was nothing to complain of.
+bool read_settings(const char* const* environment, Settings& settings, Complaint complain, void* context);
+
+std::optional<uint64_t> parse_bytes(std::string_view text);
+std::optional<uint64_t> parse_milliseconds(std::string_view text);
+std::optional<uint64_t> parse_count(std::string_view text);
+
+}  // namespace heapmon

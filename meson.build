@@ -1,0 +1,26 @@
+project(
+  'heapmon', 'c', 'cpp',
+  version: '0.1.0',
+  meson_version: '>=1.0',
+  default_options: ['buildtype=release', 'cpp_std=c++20', 'c_std=gnu11', 'warning_level=2', 'b_ndebug=if-release'],
+)
+
+cpp = meson.get_compiler('cpp')
+root = include_directories('.')
+
+subdir('core')
+subdir('preload')
+subdir('report')
+
+# Defined here so that both land at the top of the build folder, side by side.
+libheapmon = shared_library(
+  'heapmon', preload_sources,
+  dependencies: preload_dependencies,
+  kwargs: preload_options,
+  install: true,
+)
+heapmon = executable('heapmon', cli_sources, dependencies: cli_dependencies, install: true)
+
+if get_option('tests')
+  subdir('tests')
+endif

@@ -1,0 +1,4 @@
+cli_sources = files(
+  'main.cpp',
+)
+cli_dependencies = [report_dependency]
