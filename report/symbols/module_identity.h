@@ -1,0 +1,24 @@
+// What is known of a module when its symbols are wanted, and where its files may be looked for.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace heapmon::symbols {
+
+// A file is taken for the module only if it has this build id or, when there is none, this size and time.
+struct ModuleIdentity {
+  std::string path;      // Absolute, as the process saw it.
+  std::string build_id;  // Lower-case hexadecimal; empty if there is none.
+  uint64_t file_size = 0;
+  uint64_t modified_ns = 0;  // With no build id and both of these 0, the file at `path` is taken on trust.
+};
+
+struct SearchOptions {
+  // A process that may still have the module mapped, or 0. Through it a deleted or replaced file is found, and one
+  // in another mount namespace. A pid that has been reused does no harm: every candidate is checked.
+  int pid = 0;
+  bool debuginfod = false;  // Ask the servers in DEBUGINFOD_URLS for what this machine lacks.
+};
+
+}  // namespace heapmon::symbols
