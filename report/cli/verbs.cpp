@@ -1,0 +1,14 @@
+// The one list of verbs, in the order of the help.
+#include "report/cli/verb.h"
+
+namespace heapmon::cli {
+
+// Each is defined in the file of its name.
+
+std::vector<Verb> all_verbs() {
+  return {
+      // One line a verb.
+  };
+}
+
+}  // namespace heapmon::cli

@@ -1,0 +1,88 @@
+// The figures of a row, a group of rows or a whole process. All of them add up.
+//
+// They are signed so that a difference of two profiles is Figures too; those read from a profile are never negative.
+// With sampling they are estimates, already weighted.
+#pragma once
+
+#include <array>
+#include <cmath>
+#include <cstdint>
+
+namespace heapmon {
+
+struct Figures {
+  int64_t allocations = 0;
+  int64_t total_bytes = 0;
+  int64_t live_allocations = 0;
+  int64_t live_bytes = 0;
+  int64_t bytes_at_peak = 0;  // In a merged profile, those of the one process with the largest peak.
+  int64_t temporary_allocations = 0;
+  int64_t reallocations = 0;
+  int64_t realloc_old_bytes = 0;
+  int64_t outgrown = 0;  // Blocks freed right after their own stack allocated a larger one.
+  int64_t outgrown_bytes = 0;
+  int64_t allocator_ns = 0;
+  int64_t lifetime_ms = 0;         // Summed over the freed blocks.
+  int64_t live_age_ms = 0;         // Summed over the live blocks, at the end.
+  int64_t leaked_allocations = 0;  // Directly or not.
+  int64_t leaked_bytes = 0;
+  int64_t indirectly_leaked_allocations = 0;
+  int64_t indirectly_leaked_bytes = 0;
+  // Of the estimates of total_bytes, live_bytes and bytes_at_peak; 0 in exact mode.
+  float total_variance = 0;
+  float live_variance = 0;
+  float peak_variance = 0;
+
+  [[nodiscard]] int64_t frees() const { return allocations - live_allocations; }
+  Figures& operator+=(const Figures& more);
+  Figures& operator-=(const Figures& less);  // Variances still add.
+  bool operator==(const Figures&) const = default;
+};
+
+// The order is part of the compact format: add at the end.
+inline constexpr std::array kFigureFields{
+    &Figures::allocations,
+    &Figures::total_bytes,
+    &Figures::live_allocations,
+    &Figures::live_bytes,
+    &Figures::bytes_at_peak,
+    &Figures::temporary_allocations,
+    &Figures::reallocations,
+    &Figures::realloc_old_bytes,
+    &Figures::outgrown,
+    &Figures::outgrown_bytes,
+    &Figures::allocator_ns,
+    &Figures::lifetime_ms,
+    &Figures::live_age_ms,
+    &Figures::leaked_allocations,
+    &Figures::leaked_bytes,
+    &Figures::indirectly_leaked_allocations,
+    &Figures::indirectly_leaked_bytes,
+};
+inline constexpr std::array kVarianceFields{&Figures::total_variance, &Figures::live_variance, &Figures::peak_variance};
+
+// Wraps instead of overflowing, which a corrupt profile could ask for.
+constexpr int64_t wrapping_sum(int64_t left, int64_t right) {
+  return static_cast<int64_t>(static_cast<uint64_t>(left) + static_cast<uint64_t>(right));
+}
+constexpr int64_t wrapping_difference(int64_t left, int64_t right) {
+  return static_cast<int64_t>(static_cast<uint64_t>(left) - static_cast<uint64_t>(right));
+}
+
+inline Figures& Figures::operator+=(const Figures& more) {
+#pragma GCC unroll 32
+  for (const auto field : kFigureFields) this->*field = wrapping_sum(this->*field, more.*field);
+  for (const auto field : kVarianceFields) this->*field += more.*field;
+  return *this;
+}
+
+inline Figures& Figures::operator-=(const Figures& less) {
+  for (const auto field : kFigureFields) this->*field = wrapping_difference(this->*field, less.*field);
+  for (const auto field : kVarianceFields) this->*field += less.*field;
+  return *this;
+}
+
+// Half the width of an estimate's 95% confidence interval, in bytes.
+inline int64_t margin_of_error(float variance) { return std::llround(1.96 * std::sqrt(static_cast<double>(variance))); }
+
+}  // namespace heapmon

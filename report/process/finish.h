@@ -1,0 +1,28 @@
+// The reports that a process leaves beside its profile. `path` is PREFIX.heapmon; settings come from its header.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "report/model/profile.h"
+
+namespace heapmon {
+
+struct FinishOptions {
+  // How a process ended that could not say so itself: Ending::killed with the signal, or exited with the status.
+  std::optional<Ending> ending;
+  int exit_status = 0;
+  std::optional<bool> print_summary;  // By default, if it is the first process.
+};
+
+// Writes the CSV files and the last interval, makes the profile compact, and prints the summary. Of a profile that is
+// already compact, it only prints the summary.
+void finish_profile(const std::string& path, const FinishOptions& options = {});
+
+// Writes the CSV files of a process that goes on.
+void report_now(const std::string& path);
+
+// Appends to PREFIX.intervals.csv and updates the export folder.
+void report_interval(const std::string& path);
+
+}  // namespace heapmon

@@ -1,0 +1,16 @@
+// RFC 4180 in UTF-8. Text that a spreadsheet would take for a formula gets a leading apostrophe.
+#pragma once
+
+#include <span>
+
+#include "report/model/output.h"
+#include "report/render/columns.h"
+
+namespace heapmon {
+
+void render_csv(const Report& report, Output& out);
+
+void write_csv_header(std::span<const Column> columns, Output& out);
+void write_csv_rows(std::span<const Column> columns, std::span<const TableRow> rows, Output& out);
+
+}  // namespace heapmon

@@ -1,0 +1,20 @@
+// The one list of `--format` values.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "report/model/output.h"
+#include "report/model/table.h"
+
+namespace heapmon {
+
+struct OutputFormat {
+  std::string_view name;
+  void (*render)(const Report& report, Output& out);
+  bool is_binary = false;  // Refused on a terminal.
+};
+
+std::span<const OutputFormat> output_formats();
+
+}  // namespace heapmon
