@@ -1,0 +1,2 @@
+core_test_sources = files(
+)

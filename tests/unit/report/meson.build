@@ -1,0 +1,2 @@
+report_test_sources = files(
+)
