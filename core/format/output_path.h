@@ -14,6 +14,9 @@ struct OutputFacts {
   const char* const* environment = nullptr;
 };
 
+// Whether every '%' starts one of %e, %p, %h, %q{NAME} and %%.
+bool is_output_pattern(std::string_view pattern);
+
 // Writes an absolute, NUL-terminated prefix; a folder (one that exists, or a pattern that ends in '/') gets the
 // default name inside it. Substituted text cannot add a path separator. Returns false if it does not fit.
 bool expand_output(std::string_view pattern, const OutputFacts& facts, std::span<char> prefix);

@@ -50,8 +50,9 @@ inline constexpr uint32_t kMaxStacks = 4'000'000;
 inline constexpr std::string_view kSessionVariable = "HEAPMON_SESSION";
 
 struct SettingSpec {
-  std::string_view variable;  // HEAPMON_THRESHOLD
-  std::string_view flag;      // threshold
+  std::string_view variable;    // HEAPMON_THRESHOLD
+  std::string_view flag;        // threshold
+  std::string_view value_name;  // SIZE, BOOL, FILE, or the choices: total|live
   std::string_view default_text;
   std::string_view accepted;  // What a message offers after a bad value.
   std::string_view help;
@@ -64,11 +65,17 @@ std::span<const SettingSpec> setting_specs();
 // Receives one line, without the "heapmon: " prefix or a newline.
 using Complaint = void (*)(void* context, std::string_view line);
 
+// Applies a value as it was typed; an empty one changes nothing. A complaint calls the setting `name`.
+bool apply_setting(const SettingSpec& spec, std::string_view name, std::string_view value, Settings& settings,
+                   Complaint complain, void* context);
+
 // Applies every HEAPMON_ entry of a null-terminated environment. Returns whether there was nothing to complain of.
 bool read_settings(const char* const* environment, Settings& settings, Complaint complain, void* context);
 
+// Each takes text as it was typed. A result always fits an int64_t, and a time does so in nanoseconds too.
 std::optional<uint64_t> parse_bytes(std::string_view text);
 std::optional<uint64_t> parse_milliseconds(std::string_view text);
 std::optional<uint64_t> parse_count(std::string_view text);
+std::optional<SortKey> parse_sort_key(std::string_view text);
 
 }  // namespace heapmon

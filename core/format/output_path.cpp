@@ -1,0 +1,119 @@
+#include "core/format/output_path.h"
+
+#include <fcntl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+
+#include "core/format/spelling.h"
+
+namespace heapmon {
+namespace {
+
+using namespace spelling;
+
+constexpr std::string_view kDefaultName = "heapmon.%e.%p";
+
+// A file name has 255 bytes, and the longest program name alone would fill them.
+constexpr size_t kLongestSubstitution = 100;
+
+std::string_view variable(const char* const* environment, std::string_view name) {
+  for (; environment != nullptr && *environment != nullptr; ++environment) {
+    std::string_view entry = *environment;
+    if (consume(entry, name) && consume(entry, "=")) return entry;
+  }
+  return {};
+}
+
+// The text stays within one component of the path.
+void put_substitution(Writer& path, std::string_view text) {
+  const bool names_a_folder = text == "." || text == "..";
+  for (const char c : whole_characters(text, kLongestSubstitution)) {
+    path.put(names_a_folder || c == '/' || is_control(c) ? '_' : c);
+  }
+}
+
+void put_number(Writer& path, unsigned number) {
+  std::array<char, 10> digits{};
+  size_t first = digits.size();
+  do {
+    digits[--first] = static_cast<char>('0' + number % 10);
+    number /= 10;
+  } while (number != 0);
+  path.put(after({digits.data(), digits.size()}, first));
+}
+
+// Returns false at a '%' that starts no placeholder.
+bool put_pattern(Writer& path, std::string_view pattern, const OutputFacts& facts) {
+  while (!pattern.empty()) {
+    if (consume(pattern, "%e")) {
+      put_substitution(path, facts.program);
+    } else if (consume(pattern, "%h")) {
+      put_substitution(path, facts.host);
+    } else if (consume(pattern, "%p")) {
+      put_number(path, static_cast<unsigned>(facts.pid));
+    } else if (consume(pattern, "%q{")) {
+      const size_t end = pattern.find('}');
+      if (end == 0 || end == std::string_view::npos) return false;
+      put_substitution(path, variable(facts.environment, head(pattern, end)));
+      pattern.remove_prefix(end + 1);
+    } else if (consume(pattern, "%%")) {
+      path.put('%');
+    } else if (pattern.front() == '%') {
+      return false;
+    } else {
+      path.put(pattern.front());
+      pattern.remove_prefix(1);
+    }
+  }
+  return true;
+}
+
+// A raw system call, because another preloaded library may wrap access() and allocate in it.
+bool exists(const char* path) {
+  const int saved_errno = errno;
+  const bool found = syscall(SYS_faccessat, AT_FDCWD, path, F_OK) == 0;
+  errno = saved_errno;
+  return found;
+}
+
+void put_folder(Writer& path, std::string_view folder) {
+  path.put(folder);
+  if (folder.empty() || folder.back() != '/') path.put('/');
+}
+
+}  // namespace
+
+bool is_output_pattern(std::string_view pattern) {
+  Writer nowhere({});
+  return put_pattern(nowhere, pattern, {});
+}
+
+bool expand_output(std::string_view pattern, const OutputFacts& facts, std::span<char> prefix) {
+  Writer path(prefix);
+  // A shell leaves the tilde alone in quotes, and after "--output=".
+  const std::string_view home = variable(facts.environment, "HOME");
+  if (head(home, 1) == "/" && consume(pattern, "~/")) {
+    put_folder(path, home);
+  } else if (head(pattern, 1) != "/") {
+    put_folder(path, facts.start_folder);
+    consume(pattern, "./");
+    if (pattern == ".") pattern = {};
+  }
+  if (!put_pattern(path, pattern, facts) || !path.fits()) return false;
+
+  if (path.text().back() != '/') {
+    const size_t size = path.text().size();
+    if (size + 1 == prefix.size()) return true;
+    path.put('/');
+    if (!exists(prefix.data())) {
+      path.cut_to(size);
+      return true;
+    }
+  }
+  return put_pattern(path, kDefaultName, facts) && path.fits();
+}
+
+}  // namespace heapmon
