@@ -49,6 +49,10 @@ inline constexpr uint32_t kMaxStacks = 4'000'000;
 // Passed by the first process to its descendants; not a setting.
 inline constexpr std::string_view kSessionVariable = "HEAPMON_SESSION";
 
+// `heapmon run` draws the session itself, and puts the pid of the program that it starts in the low half. That process
+// is a first process in all its images, but leaves the summary to the command.
+constexpr bool is_started_by_run(uint64_t session, uint32_t pid) { return static_cast<uint32_t>(session) == pid; }
+
 struct SettingSpec {
   std::string_view variable;    // HEAPMON_THRESHOLD
   std::string_view flag;        // threshold

@@ -1,2 +1,4 @@
 report_sources += files(
+  'control.cpp',
+  'profile_of_pid.cpp',
 )
