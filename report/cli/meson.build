@@ -1,4 +1,16 @@
 cli_sources = files(
+  'help.cpp',
   'main.cpp',
+  'verb.cpp',
+  'verbs.cpp',
 )
-cli_dependencies = [report_dependency]
+
+# CLI11 is slow to compile, and runs once.
+command_line_library = static_library(
+  'command_line', 'command_line.cpp',
+  cpp_args: '-DHEAPMON_VERSION="@0@"'.format(meson.project_version()),
+  include_directories: root,
+  dependencies: dependency('CLI11'),
+  override_options: ['optimization=1'],
+)
+cli_dependencies = [declare_dependency(link_with: command_line_library), report_dependency]

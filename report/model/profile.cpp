@@ -1,1 +1,61 @@
+#include "report/model/profile.h"
 
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace heapmon {
+namespace {
+
+int incompleteness(Ending ending) {
+  constexpr std::array kOrder{Ending::replaced_by_exec, Ending::exited, Ending::closed,   Ending::detached,
+                              Ending::running,          Ending::killed, Ending::cut_short};
+  return static_cast<int>(std::ranges::find(kOrder, ending) - kOrder.begin());
+}
+
+}  // namespace
+
+Summary summarize(const Profile& profile, Ledger ledger) {
+  Summary summary;
+  if (profile.processes.empty()) return summary;
+  summary.leaks_scanned = true;
+  summary.ending = profile.processes[0].ending;
+  const LedgerTotals* largest = &profile.processes[0].of(ledger);
+  for (const Process& process : profile.processes) {
+    const LedgerTotals& totals = process.of(ledger);
+    summary.figures += totals.figures;
+    if (totals.peak_bytes > largest->peak_bytes) largest = &totals;
+    summary.duration_ms = std::max(summary.duration_ms, process.end_ms);
+    summary.sample_bytes = std::max(summary.sample_bytes, process.settings.sample_bytes);
+    summary.gaps |= process.gaps;
+    summary.leaks_scanned = summary.leaks_scanned && process.leaks_scanned;
+    if (incompleteness(process.ending) > incompleteness(summary.ending)) summary.ending = process.ending;
+    for (size_t i = 0; i < summary.statistics.values.size(); ++i) {
+      summary.statistics.values[i] += process.statistics.values[i];
+    }
+  }
+  summary.peak_bytes = largest->peak_bytes;
+  summary.figures.bytes_at_peak = largest->figures.bytes_at_peak;
+  summary.figures.peak_variance = largest->figures.peak_variance;
+  summary.lost_events = summary.statistics[format::Statistic::lost_events];
+  return summary;
+}
+
+std::string_view name_of(Ending ending) {
+  constexpr std::array kNames{"running", "exited", "replaced_by_exec", "closed", "detached", "cut_short", "killed"};
+  return kNames.at(static_cast<size_t>(ending));
+}
+
+std::string_view name_of(Mark mark) {
+  constexpr std::array kNames{"", "(truncated)", "(no unwind data)", "(overflow)"};
+  return kNames.at(static_cast<size_t>(mark));
+}
+
+std::string_view name_of(Language language) {
+  constexpr std::array kNames{"", "C", "C++", "Rust", "other"};
+  return kNames.at(static_cast<size_t>(language));
+}
+
+std::string label_of(const Process& process) { return fmt::format("{}[{}]", process.program, process.pid); }
+
+}  // namespace heapmon

@@ -195,16 +195,16 @@ struct Summary {
   uint64_t sample_bytes = 0;  // The largest; 0 if all are exact.
   uint64_t lost_events = 0;
   uint32_t gaps = 0;
-  bool leaks_scanned = false;  // In every process.
+  bool leaks_scanned = false;      // In every process.
   Ending ending = Ending::exited;  // The least complete.
   format::Statistics statistics{};
 };
 
 Summary summarize(const Profile& profile, Ledger ledger = Ledger::heap);
 
-std::string_view name_of(Ending ending);      // As in JSON: exited, cut_short.
-std::string_view name_of(Mark mark);          // As in a stack: (truncated).
-std::string_view name_of(Language language);  // C++; empty if unknown.
+std::string_view name_of(Ending ending);       // As in JSON: exited, cut_short.
+std::string_view name_of(Mark mark);           // As in a stack: (truncated).
+std::string_view name_of(Language language);   // C++; empty if unknown.
 std::string label_of(const Process& process);  // shop[4121]
 
 }  // namespace heapmon

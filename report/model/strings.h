@@ -1,4 +1,5 @@
 // Interned text. Equal strings have equal ids, and a view stays valid for as long as the pool, even if it is moved.
+// A NUL follows each view.
 #pragma once
 
 #include <cstdint>

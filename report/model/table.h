@@ -33,6 +33,7 @@ struct View {
   SortKey sort = SortKey::total;
   uint64_t threshold_bytes = 0;  // List a row when its total_bytes is at least this.
   uint64_t top = 0;              // 0 is all.
+  bool scopes_by_time = true;    // By scope, time takes the place of `sort`.
 };
 
 struct Report {
@@ -51,9 +52,9 @@ struct TableRow {
   std::string name;
   // By site, stack, function and module: the site of the largest member. By thread: the one that created it.
   const Site* site = nullptr;
-  NodeId node = 0;       // By stack: the stack. By thread: its creator's.
-  uint32_t index = 0;    // By thread, process and scope: in the profile's vector of those.
-  uint32_t threads = 0;  // By thread: how many.
+  NodeId node = 0;         // By stack: the stack. By thread: its creator's.
+  uint32_t index = 0;      // By thread, process and scope: in the profile's vector of those.
+  uint32_t threads = 0;    // By thread: how many.
   Kind kind = Kind::heap;  // Anonymous and file-backed mappings never share a row.
   bool is_other = false;
   Figures figures;
