@@ -2,6 +2,7 @@ report_sources += files(
   'log.cpp',
   'output.cpp',
   'profile.cpp',
+  'progress.cpp',
   'stack_text.cpp',
   'strings.cpp',
   'text.cpp',
