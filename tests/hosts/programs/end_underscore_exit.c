@@ -1,0 +1,17 @@
+// Linkers and shells skip teardown by leaving through _exit.
+// exit: 3
+// expect: site_work allocations=1000 bytes=64000 live_allocations=10 live_bytes=640
+
+#include "tests/program.h"
+
+SITE(site_work)
+
+int main(void) {
+  puts("working");
+  fflush(stdout);
+  for (int i = 0; i < 1000; i++) {
+    void* p = site_work(64);
+    if (i % 100) free(p);
+  }
+  _exit(3);
+}
