@@ -109,8 +109,13 @@ struct Resident {
   uint64_t time_ms;
   uint64_t total;  // 0 if never measured.
   uint64_t live_heap, allocator_free, program_mappings, thread_stacks, code_and_files, heapmon;
-  uint64_t allocator_known;  // Whether the allocator could be asked.
-  std::array<uint64_t, 7> reserved;
+  uint64_t allocator_known;     // Whether the allocator's memory could be divided into used and free.
+  uint64_t allocator_overhead;  // Headers and rounding of the live blocks, and blocks that were not tracked.
+  uint64_t program_files;       // `program_mappings` holds the anonymous ones.
+  uint64_t untouched_heap;      // Of live blocks, but not resident, and so in none of the parts.
+  uint64_t peak;                // The largest `total` so far.
+  uint64_t from_outside;        // Measured by the command, which cannot place all anonymous memory.
+  std::array<uint64_t, 2> reserved;
 };
 
 struct Process {

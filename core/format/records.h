@@ -176,7 +176,7 @@ struct Finding {
   FindingKind kind;
   uint32_t row;
   uint32_t node;
-  uint32_t reserved;
+  uint32_t holder;  // Of an indirect leak: the row of the directly leaked block that leads to these.
   uint64_t blocks, bytes;
 };
 

@@ -36,9 +36,19 @@ struct View {
   bool scopes_by_time = true;    // By scope, time takes the place of `sort`.
 };
 
+// The runtime that keeps a row's live blocks for itself, if any.
+enum class Keeper : uint8_t { program, c_runtime, cpp_runtime };
+
+struct UsedSuppression {
+  std::string pattern;
+  int64_t allocations = 0, bytes = 0;
+};
+
 struct Report {
   Profile profile;
   Sites sites;
+  std::vector<Keeper> keepers;  // By row. This and the next are filled by classify_leaks().
+  std::vector<UsedSuppression> suppressed;
   View view;  // What was asked for.
 };
 
@@ -64,6 +74,9 @@ struct TableRow {
   // Filled in report/analysis/answers.h.
   double growth_bytes_per_second = 0;
   std::optional<double> mean_age_seconds;  // Of the live blocks.
+  int64_t growth_steps = 0;                // How often a block gave way to a larger one, in chains of such steps,
+  int64_t copied_bytes = 0;                // and the sum of the old sizes.
+  Keeper keeper = Keeper::program;         // Of all its live blocks.
   std::string hint;
   std::vector<SizeBucket> sizes;
 };
