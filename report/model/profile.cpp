@@ -15,6 +15,17 @@ int incompleteness(Ending ending) {
 
 }  // namespace
 
+Scope& Scope::operator+=(const Scope& more) {
+  calls += more.calls;
+  nanoseconds += more.nanoseconds;
+  for (size_t i = 0; i < by_call.size(); ++i) {
+    by_call[i].calls += more.by_call[i].calls;
+    by_call[i].nanoseconds += more.by_call[i].nanoseconds;
+    by_call[i].bytes += more.by_call[i].bytes;
+  }
+  return *this;
+}
+
 Summary summarize(const Profile& profile, Ledger ledger) {
   Summary summary;
   if (profile.processes.empty()) return summary;

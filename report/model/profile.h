@@ -116,6 +116,8 @@ struct Scope {
   StringId name = 0;
   uint64_t calls = 0, nanoseconds = 0;
   std::array<format::CallCounts, format::kCallNames.size()> by_call{};
+
+  Scope& operator+=(const Scope& more);  // Keeps its name.
 };
 
 // Of the heap ledger.

@@ -1,0 +1,242 @@
+#include "report/model/merge.h"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+namespace heapmon {
+namespace {
+
+// Where the ids of one added profile went.
+struct Translation {
+  std::vector<StringId> strings;
+  std::vector<ModuleId> modules{0};
+  std::vector<AddressId> addresses{0};
+  std::vector<NodeId> nodes{0};
+  std::vector<uint32_t> threads{0};
+  std::vector<uint32_t> scopes{0};
+  std::vector<RowId> rows;
+};
+
+// The id of the element with the same key as `element`, which is appended if there is none.
+template <typename Element, typename KeyOf>
+uint32_t intern(std::vector<Element>& elements, IdIndex& index, const Element& element, const KeyOf& key_of) {
+  const auto key = key_of(element);
+  uint64_t hash = 0;
+  std::apply([&](auto... parts) { ((hash = mix_hash(hash, static_cast<uint64_t>(parts))), ...); }, key);
+  const auto fresh = static_cast<uint32_t>(elements.size());
+  const uint32_t id = index.find_or_add(hash, fresh, [&](uint32_t known) { return key_of(elements[known]) == key; });
+  if (id == fresh) elements.push_back(element);
+  return id;
+}
+
+int detail_of(Symbols symbols) {
+  if (symbols == Symbols::lines) return 3;
+  if (symbols == Symbols::functions) return 2;
+  return symbols == Symbols::none ? 1 : 0;
+}
+
+struct HistoryGrid {
+  uint64_t step_ms, end_ms;
+  uint32_t points;
+
+  bool operator==(const HistoryGrid&) const = default;
+};
+
+HistoryGrid grid_of(const Profile& profile) {
+  return {profile.history_step_ms, profile.history_end_ms, profile.history_points};
+}
+
+// A row's history on the grid of a run that is at least as long, with their ends together. Before its first point a
+// row is taken to be steady, so that a short run does not look like growth.
+History aligned_history(const Row& row, const HistoryGrid& from, const HistoryGrid& to) {
+  if (from == to) return row.history;
+  const auto value_at = [&](uint32_t point) {
+    return point < from.points ? row.history[point] : static_cast<float>(row.figures.live_bytes);
+  };
+  const auto time_of = [&](uint32_t point) {
+    return static_cast<double>(point < from.points ? (point + 1) * from.step_ms : from.end_ms);
+  };
+  History history{};
+  for (uint32_t i = 0; i < to.points; ++i) {
+    const double time = static_cast<double>((i + 1) * to.step_ms) - static_cast<double>(to.end_ms - from.end_ms);
+    uint32_t after = 0;
+    while (after < from.points && time_of(after) < time) ++after;
+    history[i] = value_at(after);
+    if (after > 0 && time < time_of(after)) {
+      const auto back = static_cast<float>((time_of(after) - time) / (time_of(after) - time_of(after - 1)));
+      history[i] += back * (value_at(after - 1) - value_at(after));
+    }
+  }
+  return history;
+}
+
+}  // namespace
+
+class Merger::State {
+ public:
+  void add(const Profile& more) {
+    Translation ids;
+    for (StringId id = 0; id < more.strings.size(); ++id)
+      ids.strings.push_back(sum.strings.intern_bytes(more.strings[id]));
+    add_modules(more, ids);
+    add_addresses(more, ids);
+    for (size_t id = 1; id < more.nodes.size(); ++id) {
+      const Node node{ids.nodes[more.nodes[id].parent], ids.addresses[more.nodes[id].address]};
+      ids.nodes.push_back(
+          intern(sum.nodes, nodes_, node, [](const Node& one) { return std::tuple(one.parent, one.address); }));
+    }
+    add_threads(more, ids);
+    add_scopes(more, ids);
+    const std::array<bool, format::kLedgers> has_peak = take_over_peaks(more);
+    add_rows(more, has_peak, ids);
+    add_vtables(more, ids);
+    if (has_peak[static_cast<size_t>(Ledger::heap)]) take_timeline(more, ids);
+    sum.is_compact = more.is_compact && (sum.is_compact || sum.processes.empty());
+    sum.processes.insert(sum.processes.end(), more.processes.begin(), more.processes.end());
+  }
+
+  Profile sum;
+
+ private:
+  void add_modules(const Profile& more, Translation& ids) {
+    for (size_t id = 1; id < more.modules.size(); ++id) {
+      Module module = more.modules[id];
+      for (StringId* text : {&module.path, &module.name, &module.build_id}) *text = ids.strings[*text];
+      ids.modules.push_back(intern(sum.modules, modules_, module, [](const Module& one) {
+        return one.build_id != 0 ? std::tuple(one.build_id, one.name, uint64_t{0}, uint64_t{0})
+                                 : std::tuple(one.build_id, one.path, one.file_size, one.modified_ns);
+      }));
+      Symbols& symbols = sum.modules[ids.modules.back()].symbols;
+      if (symbols == Symbols::unread || detail_of(module.symbols) > detail_of(symbols)) symbols = module.symbols;
+    }
+  }
+
+  // Where one host had better symbols than another, its names are kept.
+  void add_addresses(const Profile& more, Translation& ids) {
+    for (size_t id = 1; id < more.addresses.size(); ++id) {
+      const Address& from = more.addresses[id];
+      const Address bare{.offset = from.offset, .module = ids.modules[from.module], .mark = from.mark};
+      ids.addresses.push_back(intern(sum.addresses, addresses_, bare,
+                                     [](const Address& one) { return std::tuple(one.module, one.offset, one.mark); }));
+      Address& to = sum.addresses[ids.addresses.back()];
+      if (std::pair(naming_of(more, from), from.is_resolved) <= std::pair(naming_of(sum, to), to.is_resolved)) continue;
+      to = from;
+      to.module = bare.module;
+      to.type = ids.strings[from.type];
+      to.first_frame = static_cast<uint32_t>(sum.frames.size());
+      for (Frame frame : more.frames_of(from)) {
+        for (StringId* text : {&frame.function, &frame.file, &frame.linkage_name}) *text = ids.strings[*text];
+        sum.frames.push_back(frame);
+      }
+    }
+  }
+
+  static int naming_of(const Profile& profile, const Address& address) {
+    if (address.frame_count == 0) return 0;
+    return profile.frames[address.first_frame].line == 0 ? 1 : 2;
+  }
+
+  void add_threads(const Profile& more, Translation& ids) {
+    for (size_t id = 1; id < more.threads.size(); ++id) {
+      const ThreadGroup& from = more.threads[id];
+      const ThreadGroup empty{ids.strings[from.name], ids.nodes[from.creator], ids.addresses[from.start], 0,
+                              from.first_tid};
+      ids.threads.push_back(intern(sum.threads, threads_, empty, [](const ThreadGroup& one) {
+        return std::tuple(one.name, one.creator, one.start);
+      }));
+      sum.threads[ids.threads.back()].threads += from.threads;
+    }
+  }
+
+  void add_scopes(const Profile& more, Translation& ids) {
+    for (size_t id = 1; id < more.scopes.size(); ++id) {
+      const Scope& from = more.scopes[id];
+      ids.scopes.push_back(intern(sum.scopes, scopes_, Scope{.name = ids.strings[from.name]},
+                                  [](const Scope& one) { return std::tuple(one.name); }));
+      sum.scopes[ids.scopes.back()] += from;
+    }
+  }
+
+  // For each ledger, whether `more` has the largest peak so far; if so, the rows forget the earlier one.
+  std::array<bool, format::kLedgers> take_over_peaks(const Profile& more) {
+    std::array<bool, format::kLedgers> has_peak{};
+    for (size_t ledger = 0; ledger < format::kLedgers; ++ledger) {
+      const int64_t peak = summarize(more, static_cast<Ledger>(ledger)).peak_bytes;
+      has_peak[ledger] = sum.processes.empty() || peak > peaks_[ledger];
+      if (!has_peak[ledger]) continue;
+      peaks_[ledger] = peak;
+      for (const RowId id : std::exchange(rows_at_peak_[ledger], {})) {
+        sum.rows[id].figures.bytes_at_peak = 0;
+        sum.rows[id].figures.peak_variance = 0;
+      }
+    }
+    return has_peak;
+  }
+
+  void add_rows(const Profile& more, const std::array<bool, format::kLedgers>& has_peak, Translation& ids) {
+    if (sum.processes.empty() || more.history_end_ms > sum.history_end_ms) {
+      for (Row& row : sum.rows) row.history = aligned_history(row, grid_of(sum), grid_of(more));
+      sum.history_step_ms = more.history_step_ms;
+      sum.history_end_ms = more.history_end_ms;
+      sum.history_points = more.history_points;
+    }
+    for (const Row& from : more.rows) {
+      const Row empty{ids.nodes[from.node],
+                      ids.strings[from.type],
+                      ids.threads[from.thread],
+                      ids.scopes[from.scope],
+                      from.first_size,
+                      from.kind,
+                      {},
+                      {}};
+      ids.rows.push_back(intern(sum.rows, rows_, empty, [](const Row& one) {
+        return std::tuple(one.node, one.type, one.thread, one.scope, format::size_class(one.first_size), one.kind);
+      }));
+      Row& to = sum.rows[ids.rows.back()];
+      const auto ledger = static_cast<size_t>(format::ledger_of(from.kind));
+      Figures figures = from.figures;
+      if (has_peak[ledger]) {
+        rows_at_peak_[ledger].push_back(ids.rows.back());
+      } else {
+        figures.bytes_at_peak = 0;
+        figures.peak_variance = 0;
+      }
+      to.figures += figures;
+      const History history = aligned_history(from, grid_of(more), grid_of(sum));
+      for (size_t i = 0; i < history.size(); ++i) to.history[i] += history[i];
+    }
+  }
+
+  void add_vtables(const Profile& more, const Translation& ids) {
+    for (const VtableFinding& from : more.vtables) {
+      const VtableFinding empty{ids.rows[from.row], ids.addresses[from.address], 0, 0};
+      const uint32_t id = intern(sum.vtables, vtables_, empty,
+                                 [](const VtableFinding& one) { return std::tuple(one.row, one.address); });
+      sum.vtables[id].blocks = wrapping_sum(sum.vtables[id].blocks, from.blocks);
+      sum.vtables[id].bytes = wrapping_sum(sum.vtables[id].bytes, from.bytes);
+    }
+  }
+
+  void take_timeline(const Profile& more, const Translation& ids) {
+    sum.peak_process = sum.processes.size() + more.peak_process;
+    sum.timeline = more.timeline;
+    for (TimelinePoint& point : sum.timeline) {
+      for (TimelinePoint::Share& share : point.largest) share.row = ids.rows[share.row];
+    }
+  }
+
+  IdIndex modules_, addresses_, nodes_, threads_, scopes_, rows_, vtables_;
+  std::array<int64_t, format::kLedgers> peaks_{};
+  std::array<std::vector<RowId>, format::kLedgers> rows_at_peak_;
+};
+
+Merger::Merger() : state_(std::make_unique<State>()) {}
+Merger::~Merger() = default;
+
+void Merger::add(const Profile& profile) { state_->add(profile); }
+
+Profile Merger::take() { return std::move(std::exchange(state_, std::make_unique<State>())->sum); }
+
+}  // namespace heapmon
