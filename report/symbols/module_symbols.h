@@ -1,4 +1,4 @@
-// Turns offsets in one module into source frames. It knows nothing of profiles.
+// Turns offsets in one module into source frames.
 //
 // A name is right or absent: a file that is not the module is never read, and an address outside every symbol's
 // extent has no function. All work is lazy, so the cost follows the compilation units that are asked about.
@@ -10,16 +10,24 @@
 #include <string>
 #include <vector>
 
+#include "report/model/profile.h"
 #include "report/symbols/module_identity.h"
 
 namespace heapmon::symbols {
+
+class DebugInfo;
+class ElfFile;
+class SymbolTable;
 
 struct SourceFrame {
   std::string function;        // Demangled and qualified, without parameters; empty if unknown.
   std::string file;            // Empty without line tables.
   uint32_t line = 0;           // 0 if unknown.
   uint32_t function_line = 0;  // Where the function is defined; 0 if unknown.
-  bool is_inlined = false;     // Into the frame that follows it.
+  Language language = Language::unknown;
+  bool is_inlined = false;   // Into the frame that follows it.
+  bool is_standard = false;  // Code of a standard library that was compiled into this module.
+  bool is_implicit = false;  // A member that the compiler wrote; its line is merely that of the class.
 };
 
 enum class Availability : uint8_t {
@@ -38,14 +46,24 @@ class ModuleSymbols {
   ModuleSymbols(const ModuleIdentity& identity, const SearchOptions& options, Detail detail = Detail::lines);
   ~ModuleSymbols();
 
+  // A second reader of the same files, for another thread. Call it while no other thread uses this one.
+  [[nodiscard]] std::unique_ptr<ModuleSymbols> twin() const;
+
   [[nodiscard]] Availability availability() const;
 
   // The frames at an instruction, innermost first; never empty. `offset` is its address less the load bias: for a
   // return address, subtract one more, so that it lies in the call.
   std::vector<SourceFrame> frames_at(uint64_t offset);
 
+  [[nodiscard]] const ElfFile* binary() const;  // Null if it was not found.
+  [[nodiscard]] DebugInfo* debug_info() const;  // Likewise.
+  [[nodiscard]] const SymbolTable& symbol_table() const;
+
  private:
+  struct Shared;
   struct Parts;
+  ModuleSymbols(std::shared_ptr<Shared> shared, Detail detail);
+
   std::unique_ptr<Parts> parts_;
 };
 

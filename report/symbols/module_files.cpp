@@ -1,0 +1,142 @@
+#include "report/symbols/module_files.h"
+
+#include <elfutils/libdwelf.h>
+#include <zlib.h>
+
+#include <filesystem>
+#include <fstream>
+#include <vector>
+
+#include "report/symbols/debuginfod.h"
+
+namespace heapmon::symbols {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kDebugFolder = "/usr/lib/debug";
+// A debug file without a build id is recognised by a checksum of all of it.
+constexpr uint64_t kLargestChecksummed = uint64_t{2} << 30;
+
+std::string process_folder(const SearchOptions& options) { return "/proc/" + std::to_string(options.pid); }
+
+// The first acceptable file among the paths, in the process's file system and then in ours.
+template <typename Accepts>
+std::optional<ElfFile> first_of(const std::vector<std::string>& paths, const SearchOptions& options, Accepts accepts) {
+  std::vector<std::string> roots{""};
+  if (options.pid != 0) roots.insert(roots.begin(), process_folder(options) + "/root");
+  for (const std::string& root : roots) {
+    for (const std::string& path : paths) {
+      if (auto file = ElfFile::open(root + path); file && accepts(*file)) return file;
+    }
+  }
+  return std::nullopt;
+}
+
+bool is_checkable(const ModuleIdentity& identity) {
+  return !identity.build_id.empty() || identity.file_size != 0 || identity.modified_ns != 0;
+}
+
+// A profile keeps the first 32 bytes of a longer id.
+bool has_build_id(const ElfFile& file, const std::string& wanted) {
+  const std::string id = file.build_id();
+  return id == wanted || (wanted.size() == 64 && id.starts_with(wanted));
+}
+
+bool is_module(const ElfFile& file, const ModuleIdentity& identity) {
+  if (!identity.build_id.empty()) return has_build_id(file, identity.build_id);
+  if (!is_checkable(identity)) return true;
+  return file.build_id().empty() && file.bytes().size() == identity.file_size &&
+         file.modified_ns() == identity.modified_ns;
+}
+
+// Ways to the files whose code the process has mapped, whatever has become of their names.
+std::vector<std::string> mapped_files(const SearchOptions& options) {
+  const std::string folder = process_folder(options);
+  std::vector<std::string> paths{folder + "/exe"};
+  std::ifstream maps(folder + "/maps");
+  for (std::string range, access, rest; maps >> range >> access && std::getline(maps, rest);) {
+    const size_t name = rest.find('/');
+    if (access.find('x') == std::string::npos || name == std::string::npos) continue;
+    range.erase(0, range.find_first_not_of('0'));
+    range.erase(range.find('-') + 1, range.find_first_not_of('0', range.find('-') + 1) - range.find('-') - 1);
+    paths.push_back((folder + "/root").append(rest, name));
+    paths.push_back((folder + "/map_files/").append(range));
+  }
+  return paths;
+}
+
+std::optional<ElfFile> download(Download what, const std::string& build_id, const SearchOptions& options) {
+  if (!options.debuginfod || build_id.empty()) return std::nullopt;
+  auto file = ElfFile::open(ask_debuginfod(what, build_id));
+  if (!file || !has_build_id(*file, build_id)) return std::nullopt;
+  return file;
+}
+
+std::string build_id_path(const std::string& build_id) {
+  return kDebugFolder + ("/.build-id/" + build_id.substr(0, 2)) + "/" + build_id.substr(2) + ".debug";
+}
+
+// The folder of a path as given, and of the file that it links to.
+std::vector<fs::path> folders_of(const std::string& path) {
+  std::vector<fs::path> folders{fs::path(path).parent_path()};
+  std::error_code error;
+  const fs::path real = fs::canonical(path, error).parent_path();
+  if (!error && real != folders[0]) folders.push_back(real);
+  return folders;
+}
+
+std::optional<ElfFile> find_debug_file(const ModuleIdentity& identity, const std::optional<ElfFile>& binary,
+                                       const SearchOptions& options) {
+  std::vector<std::string> paths;
+  if (identity.build_id.size() > 2) paths.push_back(build_id_path(identity.build_id));
+  GElf_Word checksum = 0;
+  if (const char* link = binary ? dwelf_elf_gnu_debuglink(binary->elf(), &checksum) : nullptr) {
+    for (const fs::path& folder : folders_of(identity.path)) {
+      paths.insert(paths.end(),
+                   {folder / link, folder / ".debug" / link, kDebugFolder / folder.relative_path() / link});
+    }
+  }
+  auto found = first_of(paths, options, [&](const ElfFile& file) {
+    if (!file.has_dwarf() && file.section_of_type(SHT_SYMTAB) == nullptr) return false;
+    // The link may bear the binary's own name.
+    if (binary && file.bytes().size() == binary->bytes().size() && !file.has_dwarf()) return false;
+    if (!identity.build_id.empty()) return has_build_id(file, identity.build_id);
+    const auto bytes = file.bytes();
+    return bytes.size() <= kLargestChecksummed && crc32_z(0, bytes.data(), bytes.size()) == checksum;
+  });
+  return found ? std::move(found) : download(Download::debug_file, identity.build_id, options);
+}
+
+}  // namespace
+
+const ElfFile* ModuleFiles::with_dwarf() const {
+  if (binary && binary->has_dwarf()) return &*binary;
+  return debug && debug->has_dwarf() ? &*debug : nullptr;
+}
+
+ModuleFiles find_module_files(const ModuleIdentity& identity, const SearchOptions& options) {
+  ModuleFiles files;
+  if (!identity.path.starts_with('/')) return files;
+  files.binary = first_of({identity.path}, options, [&](const ElfFile& file) {
+    files.is_changed = !is_module(file, identity);
+    return !files.is_changed;
+  });
+  if (!files.binary && options.pid != 0 && is_checkable(identity)) {
+    files.binary = first_of(mapped_files(options), {}, [&](const ElfFile& file) { return is_module(file, identity); });
+  }
+  if (!files.binary) files.binary = download(Download::binary, identity.build_id, options);
+  if (files.with_dwarf() == nullptr) files.debug = find_debug_file(identity, files.binary, options);
+  return files;
+}
+
+std::optional<ElfFile> find_shared_debug_file(const ElfFile& user, const std::string& name, const std::string& build_id,
+                                              const SearchOptions& options) {
+  if (build_id.size() <= 2) return std::nullopt;
+  std::vector<std::string> paths{build_id_path(build_id)};
+  for (const fs::path& folder : folders_of(user.path())) paths.push_back(folder / name);
+  auto found = first_of(paths, options, [&](const ElfFile& file) { return has_build_id(file, build_id); });
+  return found ? std::move(found) : download(Download::debug_file, build_id, options);
+}
+
+}  // namespace heapmon::symbols

@@ -1,0 +1,27 @@
+#include "report/symbols/profile_modules.h"
+
+#include "report/symbols/frame_flags.h"
+
+namespace heapmon::symbols {
+
+ProfileModules::ProfileModules(const Profile& profile, bool debuginfod)
+    : profile_(profile),
+      options_{.pid = profile.processes.empty() ? 0 : static_cast<int>(profile.processes[0].pid),
+               .debuginfod = debuginfod},
+      opened_(profile.modules.size()) {}
+
+ModuleSymbols& ProfileModules::of(ModuleId id) {
+  if (!opened_[id]) {
+    const Module& module = profile_.modules[id];
+    const ModuleIdentity identity{.path = std::string(profile_.strings[module.path]),
+                                  .build_id = std::string(profile_.strings[module.build_id]),
+                                  .file_size = module.file_size,
+                                  .modified_ns = module.modified_ns};
+    // The runtime's lines are nobody's answer, and unpacking glibc's takes longer than all the rest of a report.
+    const Detail detail = is_runtime(profile_, module) ? Detail::functions : Detail::lines;
+    opened_[id] = std::make_unique<ModuleSymbols>(identity, options_, detail);
+  }
+  return *opened_[id];
+}
+
+}  // namespace heapmon::symbols

@@ -1,0 +1,68 @@
+#include "report/symbols/symbol_table.h"
+
+#include <algorithm>
+#include <cstring>
+#include <tuple>
+
+#include "report/symbols/names.h"
+
+namespace heapmon::symbols {
+namespace {
+
+// Lower is better: `strdup` over `__strdup`, and an exported name over an internal one.
+auto rank_of(const SymbolTable::Symbol& symbol) {
+  const std::string_view name = symbol.name;
+  return std::tuple(symbol.binding == STB_LOCAL, name.find_first_not_of('_'), name.substr(0, name.find('@')).size(),
+                    name);
+}
+
+}  // namespace
+
+SymbolTable::SymbolTable(const ElfFile& file, uint32_t section_type) {
+  const ElfFile::Section* section = file.section_of_type(section_type);
+  if (section == nullptr) return;
+  Elf_Data* entries = elf_getdata(section->handle, nullptr);
+  const Elf_Data* names = elf_getdata(elf_getscn(file.elf(), section->header.sh_link), nullptr);
+  if (entries == nullptr || names == nullptr || names->d_buf == nullptr || names->d_size == 0) return;
+  const char* text = static_cast<const char*>(names->d_buf);
+  if (text[names->d_size - 1] != '\0') return;
+
+  symbols_.reserve(entries->d_size / sizeof(Elf64_Sym));
+  GElf_Sym entry;
+  for (int index = 0; gelf_getsym(entries, index, &entry) != nullptr; ++index) {
+    if (entry.st_shndx == SHN_UNDEF || entry.st_size == 0 || entry.st_name >= names->d_size) continue;
+    const char* name = text + entry.st_name;
+    const int type = GELF_ST_TYPE(entry.st_info);
+    if (type == STT_FUNC || (type == STT_OBJECT && std::strncmp(name, "_ZTV", 4) == 0)) {
+      symbols_.push_back({entry.st_value, name, static_cast<uint32_t>(std::min<uint64_t>(entry.st_size, UINT32_MAX)),
+                          static_cast<uint8_t>(GELF_ST_BIND(entry.st_info))});
+    }
+  }
+  std::ranges::sort(symbols_, {}, &Symbol::start);
+}
+
+std::span<const SymbolTable::Symbol> SymbolTable::aliases_before(uint64_t address) const {
+  const auto end = std::ranges::upper_bound(symbols_, address, {}, &Symbol::start);
+  auto first = end;
+  while (first != symbols_.begin() && (first - 1)->start == (end - 1)->start) --first;
+  return {first, end};
+}
+
+const SymbolTable::Symbol* SymbolTable::covering(uint64_t address) const {
+  const Symbol* best = nullptr;
+  for (const Symbol& symbol : aliases_before(address)) {
+    if (address - symbol.start < symbol.size && (best == nullptr || rank_of(symbol) < rank_of(*best))) best = &symbol;
+  }
+  return best;
+}
+
+bool SymbolTable::is_folded(uint64_t address) const {
+  const auto aliases = aliases_before(address);
+  if (aliases.size() < 2 || covering(address) == nullptr) return false;
+  // A constructor's variants share their code and their readable name.
+  const std::string first = demangle(aliases[0].name).text;
+  return std::ranges::any_of(aliases.subspan(1),
+                             [&](const Symbol& other) { return demangle(other.name).text != first; });
+}
+
+}  // namespace heapmon::symbols

@@ -1,0 +1,39 @@
+// A file's functions and vtables, by address.
+//
+// A symbol covers its own extent and no more. In a stripped file most code lies between the exported symbols, and
+// to name it after the one before would send the reader to the wrong function.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "report/symbols/elf_file.h"
+
+namespace heapmon::symbols {
+
+class SymbolTable {
+ public:
+  struct Symbol {
+    uint64_t start;
+    const char* name;  // Mangled.
+    uint32_t size;
+    uint8_t binding;
+  };
+
+  SymbolTable() = default;
+  SymbolTable(const ElfFile& file, uint32_t section_type);
+
+  // Of several names for one function, the one that a caller would write.
+  [[nodiscard]] const Symbol* covering(uint64_t address) const;
+
+  // Whether identical code of different functions was folded here, so that any one name may be another's.
+  [[nodiscard]] bool is_folded(uint64_t address) const;
+
+ private:
+  [[nodiscard]] std::span<const Symbol> aliases_before(uint64_t address) const;
+
+  std::vector<Symbol> symbols_;
+};
+
+}  // namespace heapmon::symbols

@@ -1,0 +1,105 @@
+#include "report/symbols/symbolize.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <future>
+
+#include "report/symbols/frame_flags.h"
+#include "report/symbols/profile_modules.h"
+
+namespace heapmon {
+namespace {
+
+using namespace symbols;
+
+constexpr size_t kMostThreads = 4;
+
+// The unresolved addresses of one module, in order, and what was found for each.
+struct Batch {
+  ModuleId module = 0;
+  std::vector<AddressId> addresses;
+  std::vector<std::vector<SourceFrame>> frames;
+};
+
+size_t usable_threads() {
+  cpu_set_t processors;
+  if (sched_getaffinity(0, sizeof(processors), &processors) != 0) return kMostThreads;
+  return std::min<size_t>(CPU_COUNT(&processors), kMostThreads);
+}
+
+// Calls `work(i)` for each i below `count`. A thread that cannot be started leaves its share to the caller.
+template <typename Work>
+void in_parallel(size_t count, const Work& work) {
+  std::atomic<size_t> next = 0;
+  const auto take_turns = [&] {
+    for (size_t index = next++; index < count; index = next++) work(index);
+  };
+  std::vector<std::future<void>> helpers;
+  while (helpers.size() + 1 < std::min(count, usable_threads())) {
+    helpers.push_back(std::async(std::launch::async | std::launch::deferred, take_turns));
+  }
+  take_turns();
+  for (auto& helper : helpers) helper.get();
+}
+
+// The largest first, so that the threads end together.
+std::vector<Batch> unresolved_batches(const Profile& profile) {
+  std::vector<Batch> batches(profile.modules.size());
+  for (AddressId id = 1; id < profile.addresses.size(); ++id) {
+    const Address& address = profile.addresses[id];
+    if (address.is_resolved || address.module == 0 || address.mark != Mark::none) continue;
+    batches[address.module].module = address.module;
+    batches[address.module].addresses.push_back(id);
+  }
+  std::erase_if(batches, [](const Batch& batch) { return batch.addresses.empty(); });
+  std::ranges::sort(batches, std::greater{}, [](const Batch& batch) { return batch.addresses.size(); });
+  return batches;
+}
+
+void resolve(Batch& batch, const Profile& profile, ModuleSymbols& module) {
+  const auto offset_of = [&](AddressId id) { return profile.addresses[id].offset; };
+  std::ranges::sort(batch.addresses, {}, offset_of);
+  batch.frames.reserve(batch.addresses.size());
+  for (const AddressId id : batch.addresses) batch.frames.push_back(module.frames_at(offset_of(id) - 1));
+}
+
+Symbols status_of(Availability availability) {
+  constexpr std::array kInOrder{Symbols::lines, Symbols::functions, Symbols::none, Symbols::changed, Symbols::missing};
+  return kInOrder[static_cast<size_t>(availability)];
+}
+
+void store(const std::vector<SourceFrame>& frames, Address& address, Profile& profile) {
+  if (frames.size() == 1 && frames[0].function.empty() && frames[0].file.empty()) return;
+  address.first_frame = profile.frames.size();
+  address.frame_count = frames.size();
+  for (const SourceFrame& frame : frames) {
+    const int flags = (frame.is_standard ? kFrameIsStandard : 0) | (frame.is_implicit ? kFrameIsImplicit : 0);
+    profile.frames.push_back({.function = profile.strings.intern(frame.function),
+                              .file = profile.strings.intern(frame.file),
+                              .line = frame.line,
+                              .function_line = frame.function_line,
+                              .language = frame.language,
+                              .flags = static_cast<uint8_t>(flags)});
+  }
+}
+
+}  // namespace
+
+void symbolize(Profile& profile, const SymbolOptions& options) {
+  ProfileModules modules(profile, options.debuginfod);
+  std::vector<Batch> batches = unresolved_batches(profile);
+  in_parallel(batches.size(),
+              [&](size_t index) { resolve(batches[index], profile, modules.of(batches[index].module)); });
+
+  for (const Batch& batch : batches) {
+    profile.modules[batch.module].symbols = status_of(modules.of(batch.module).availability());
+    for (size_t index = 0; index < batch.addresses.size(); ++index) {
+      store(batch.frames[index], profile.addresses[batch.addresses[index]], profile);
+    }
+  }
+  for (Address& address : profile.addresses) address.is_resolved = true;
+}
+
+}  // namespace heapmon

@@ -1,0 +1,132 @@
+#include "report/symbols/wrappers.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <array>
+
+#include "report/model/text.h"
+#include "report/symbols/names.h"
+
+namespace heapmon::symbols {
+namespace {
+
+// Names separated by spaces. A final star stands for any ending.
+constexpr std::string_view kAllocatorEntries =
+    "malloc calloc realloc reallocarray posix_memalign aligned_alloc memalign valloc pvalloc mallocx rallocx xallocx "
+    "mmap mmap64 mremap sbrk __wrap_malloc __wrap_calloc __wrap_realloc";
+
+constexpr std::string_view kWrappers =
+    // The C library, when it is linked in.
+    "strdup strndup wcsdup asprintf vasprintf "
+    // Allocators under their own prefixes.
+    "je_malloc je_calloc je_realloc je_mallocx je_rallocx tc_malloc tc_calloc tc_realloc tc_new* mi_malloc* mi_calloc "
+    "mi_zalloc* mi_realloc mi_new* dlmalloc dlcalloc dlrealloc "
+    // GNU (libiberty, gnulib, bash, GCC), git, OpenSSH and the BSDs.
+    "xmalloc xcalloc xrealloc xzalloc xmallocz xmallocz_gently do_xmalloc xnmalloc xnrealloc x2realloc x2nrealloc "
+    "xpalloc xreallocarray xrecallocarray ximalloc xicalloc xirealloc xizalloc xmemalign xstrdup xstrndup xmemdup "
+    "xmemdup0 xmemdupz xcharalloc xasprintf xvasprintf xstrdup_or_null sh_xmalloc sh_xrealloc rpl_malloc rpl_calloc "
+    "rpl_realloc _obstack_newchunk _obstack_begin* call_chunkfun xcallocator::data_alloc va_heap::reserve "
+    "ggc_internal_alloc ggc_internal_cleared_alloc ggc_realloc memory_block_pool::allocate mempool_obstack_chunk_alloc "
+    "emalloc ecalloc erealloc estrdup reallocf recallocarray strbuf_grow "
+    // Redis and Valkey.
+    "zmalloc zcalloc zrealloc zstrdup zmalloc_usable zcalloc_usable zrealloc_usable zcalloc_num ztrymalloc* "
+    "ztrycalloc* ztryrealloc* zmalloc_no_tcache valkey_malloc valkey_calloc valkey_realloc hi_malloc hi_calloc "
+    "hi_realloc RM_Alloc RM_Calloc RM_Realloc _sdsnewlen sdsnewlen sdstrynewlen sdsnew sdsempty sdsdup _sdsMakeRoomFor "
+    "sdsMakeRoomFor* "
+    // GLib and Qt.
+    "g_malloc g_malloc0 g_malloc_n g_malloc0_n g_realloc g_realloc_n g_try_malloc* g_try_realloc* g_aligned_alloc* "
+    "g_strdup g_strndup g_strdup_printf g_strdup_vprintf g_vasprintf g_memdup g_memdup2 g_slice_alloc g_slice_alloc0 "
+    "g_slice_copy qMallocAligned qReallocAligned QArrayData::allocate QArrayData::reallocateUnaligned "
+    // nginx and Apache.
+    "ngx_alloc ngx_calloc ngx_memalign ngx_palloc ngx_palloc_block ngx_palloc_large ngx_palloc_small ngx_pnalloc "
+    "ngx_pcalloc ngx_pmemalign ngx_pstrdup apr_palloc apr_pcalloc apr_pstrdup apr_pmemdup apr_allocator_alloc "
+    "ap_malloc ap_calloc ap_realloc "
+    // Python and NumPy.
+    "PyObject_Malloc PyObject_Calloc PyObject_Realloc PyMem_Malloc PyMem_Calloc PyMem_Realloc PyMem_RawMalloc "
+    "PyMem_RawCalloc PyMem_RawRealloc _PyObject_Malloc _PyObject_Calloc _PyObject_Realloc _PyMem_RawMalloc "
+    "_PyMem_RawCalloc _PyMem_RawRealloc _PyMem_Debug* _PyMem_RawStrdup _PyMem_RawWcsdup _PyMem_Strdup "
+    "_PyObject_ArenaMmap _PyMem_ArenaAlloc pymalloc_alloc pymalloc_realloc _PyObject_New _PyObject_NewVar "
+    "_PyObject_GC_New _PyObject_GC_NewVar _PyObject_GC_Malloc _PyObject_GC_Calloc _PyObject_GC_Alloc "
+    "_PyObject_GC_Resize PyType_GenericAlloc _PyType_AllocNoTrack PyDataMem_NEW* PyDataMem_RENEW PyDataMem_User* "
+    // SQLite and PostgreSQL.
+    "sqlite3Malloc sqlite3MallocZero sqlite3Realloc sqlite3MemMalloc sqlite3MemRealloc sqlite3_malloc sqlite3_malloc64 "
+    "sqlite3_realloc sqlite3_realloc64 sqlite3DbMalloc* sqlite3DbRealloc* sqlite3DbStrDup sqlite3DbStrNDup "
+    "sqlite3PageMalloc pcache1Alloc mallocWithAlarm dbMallocRawFinish dbReallocFinish palloc palloc0 palloc_extended "
+    "repalloc pstrdup pg_malloc* pg_realloc pg_strdup MemoryContextAlloc* AllocSetAlloc* AllocSetRealloc "
+    // Other languages' runtimes.
+    "Perl_safesysmalloc Perl_safesyscalloc Perl_safesysrealloc ruby_xmalloc* ruby_xcalloc ruby_xrealloc* "
+    "ruby_sized_xrealloc* objspace_xmalloc0 objspace_xcalloc objspace_xrealloc luaM_malloc_ luaM_realloc_ "
+    "luaM_saferealloc_ luaM_growaux_ l_alloc _emalloc* _ecalloc _erealloc* _safe_emalloc __zend_malloc __zend_calloc "
+    "__zend_realloc Tcl_Alloc Tcl_Realloc TclpAlloc TclpRealloc os::malloc os::realloc AllocateHeap ReallocateHeap "
+    // Libraries.
+    "CRYPTO_malloc CRYPTO_zalloc CRYPTO_realloc CRYPTO_clear_realloc CRYPTO_strdup CRYPTO_strndup CRYPTO_memdup "
+    "av_malloc av_mallocz av_calloc av_realloc* av_malloc_array av_strdup av_memdup uv__malloc uv__calloc uv__realloc "
+    "uv__reallocf uv__strdup event_mm_malloc_ event_mm_calloc_ event_mm_realloc_ event_mm_strdup_ zcalloc png_malloc* "
+    "png_calloc SDL_malloc* SDL_calloc* SDL_realloc* moz_xmalloc moz_xcalloc moz_xrealloc gpr_malloc* gpr_zalloc "
+    "gpr_realloc __gmp_default_allocate __gmp_default_reallocate _talloc _talloc_zero _talloc_array _talloc_realloc* "
+    "__talloc* talloc_strdup llvm::safe_malloc llvm::safe_calloc llvm::safe_realloc llvm::allocate_buffer "
+    "Eigen::internal::aligned_malloc Eigen::internal::handmade_aligned_malloc Eigen::internal::conditional_aligned_* "
+    "cv::fastMalloc";
+
+class NameSet {
+ public:
+  explicit NameSet(std::string_view list) {
+    while (!list.empty()) {
+      const std::string_view name = list.substr(0, list.find(' '));
+      list.remove_prefix(std::min(list.size(), name.size() + 1));
+      name.ends_with('*') ? starts_.push_back(name.substr(0, name.size() - 1)) : names_.push_back(name);
+    }
+    std::ranges::sort(names_);
+  }
+
+  [[nodiscard]] bool contains(std::string_view name) const {
+    return std::ranges::binary_search(names_, name) ||
+           std::ranges::any_of(starts_, [&](std::string_view start) { return name.starts_with(start); });
+  }
+
+ private:
+  std::vector<std::string_view> names_, starts_;
+};
+
+// A name such as `operator[]` is meant as it stands.
+bool glob_matches(const std::string& glob, std::string_view text) {
+  return glob == text || fnmatch(glob.c_str(), std::string(text).c_str(), FNM_CASEFOLD) == 0;
+}
+
+}  // namespace
+
+bool is_allocator_entry(std::string_view function) {
+  static const NameSet kEntries(kAllocatorEntries);
+  return kEntries.contains(function) || function.ends_with("operator new") || function.ends_with("operator new[]") ||
+         function.find(" as core::alloc::global::GlobalAlloc>::") != std::string_view::npos;
+}
+
+bool is_known_wrapper(std::string_view function) {
+  static const NameSet kKnown(kWrappers);
+  return is_allocator_entry(function) || kKnown.contains(without_template_arguments(function));
+}
+
+SkipList::SkipList(std::string_view globs) {
+  for (std::string_view glob : split_list(globs)) {
+    // Names here have no parameters, but one pasted from a debugger does.
+    if (glob.ends_with(')') && !glob.ends_with("operator()")) glob = trimmed(glob.substr(0, glob.rfind('(')));
+    if (!glob.empty()) globs_.emplace_back(glob);
+  }
+}
+
+bool SkipList::matches_function(std::string_view function) const {
+  if (globs_.empty()) return false;
+  const std::string plain = without_template_arguments(function);
+  return std::ranges::any_of(globs_, [&](const std::string& glob) {
+    return glob_matches(glob, function) || glob_matches(glob, plain) || glob_matches(glob, unqualified(plain));
+  });
+}
+
+bool SkipList::matches_module(std::string_view name) const {
+  return std::ranges::any_of(globs_, [&](const std::string& glob) {
+    return glob.find(".so") != std::string::npos && glob_matches(glob, name);
+  });
+}
+
+}  // namespace heapmon::symbols
