@@ -1,10 +1,10 @@
 // Conclusions drawn from the figures. Each stays silent unless they support it.
 #pragma once
 
-#include <span>
 #include <string>
 #include <vector>
 
+#include "report/analysis/growth.h"
 #include "report/model/table.h"
 
 namespace heapmon {
@@ -12,13 +12,13 @@ namespace heapmon {
 // Runs once, when the sites are known. `suppressions` is a file's path, or empty.
 void classify_leaks(Report& report, const std::string& suppressions);
 
-// Of a group of rows. Called for every group when sorting by growth, otherwise for each that is listed.
-double growth_bytes_per_second(const Profile& profile, std::span<const RowId> members);
-
-// Fills the age, hint and sizes of a finished table's rows.
+// Fills the age, growth chains, keeper, hint and sizes of a finished table's rows.
 void add_answers(const Report& report, Table& table);
 
-// Lines for the end of the exit summary and the text report, without indentation or newline.
+// At most five lines for the exit summary, without indentation or newline. They draw on every site, listed or not.
 std::vector<std::string> answer_lines(const Report& report, const Table& table);
+
+// The same at length, for the end of the text report. An empty line comes before each section.
+std::vector<std::string> answer_sections(const Report& report, const Table& table);
 
 }  // namespace heapmon
