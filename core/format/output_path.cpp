@@ -1,6 +1,7 @@
 #include "core/format/output_path.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -71,10 +72,11 @@ bool put_pattern(Writer& path, std::string_view pattern, const OutputFacts& fact
   return true;
 }
 
-// A raw system call, because another preloaded library may wrap access() and allocate in it.
-bool exists(const char* path) {
+// A raw system call, because another preloaded library may wrap stat() and allocate in it.
+bool is_folder(const char* path) {
   const int saved_errno = errno;
-  const bool found = syscall(SYS_faccessat, AT_FDCWD, path, F_OK) == 0;
+  struct stat status {};
+  const bool found = syscall(SYS_newfstatat, AT_FDCWD, path, &status, 0) == 0 && S_ISDIR(status.st_mode);
   errno = saved_errno;
   return found;
 }
@@ -105,13 +107,8 @@ bool expand_output(std::string_view pattern, const OutputFacts& facts, std::span
   if (!put_pattern(path, pattern, facts) || !path.fits()) return false;
 
   if (path.text().back() != '/') {
-    const size_t size = path.text().size();
-    if (size + 1 == prefix.size()) return true;
+    if (!is_folder(prefix.data())) return true;
     path.put('/');
-    if (!exists(prefix.data())) {
-      path.cut_to(size);
-      return true;
-    }
   }
   return put_pattern(path, kDefaultName, facts) && path.fits();
 }

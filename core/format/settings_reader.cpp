@@ -51,11 +51,12 @@ const SettingSpec* nearest_setting(std::string_view name) {
     const std::string_view known = after(spec.variable, kPrefix.size());
     const size_t shared = std::min(typed.size(), known.size());
     const size_t distance = edit_distance(typed, known);
-    const bool is_near = distance <= (known.size() > 3 ? 2U : 1U) ||
-                         (shared >= 3 && same_word(head(typed, shared), head(known, shared)));
-    if (is_near && distance < least) {
+    const bool begins_alike = shared >= 3 && same_word(head(typed, shared), head(known, shared));
+    if (!begins_alike && distance > (known.size() > 3 ? 2U : 1U)) continue;
+    const size_t rank = begins_alike || distance <= 1 ? distance : kLongestName + distance;
+    if (rank < least) {
       nearest = &spec;
-      least = distance;
+      least = rank;
     }
   }
   return nearest;

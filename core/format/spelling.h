@@ -59,24 +59,21 @@ constexpr std::string_view trim(std::string_view text) {
 // Fills a buffer, leaving room for a NUL, and remembers whether anything was left out.
 class Writer {
  public:
-  explicit Writer(std::span<char> buffer) : buffer_(buffer), fits_(!buffer.empty()) { cut_to(0); }
+  explicit Writer(std::span<char> buffer) : buffer_(buffer), fits_(!buffer.empty()) {
+    if (fits_) buffer_[0] = '\0';
+  }
 
   void put(char c) {
     if (size_ + 1 >= buffer_.size()) {
       fits_ = false;
       return;
     }
-    buffer_[size_] = c;
-    cut_to(size_ + 1);
+    buffer_[size_++] = c;
+    buffer_[size_] = '\0';
   }
 
   void put(std::string_view text) {
     for (const char c : text) put(c);
-  }
-
-  void cut_to(size_t size) {
-    size_ = size;
-    if (size_ < buffer_.size()) buffer_[size_] = '\0';
   }
 
   [[nodiscard]] bool fits() const { return fits_; }
