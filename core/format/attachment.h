@@ -1,0 +1,32 @@
+// What `heapmon attach` and the library that it has loaded say to each other.
+//
+// They share one small mapping. The command holds `window` for as long as recording should last. It is a robust
+// mutex, so the kernel gives it up for a command that is killed; either way the library gets it, and detaches.
+#pragma once
+
+#include <pthread.h>
+
+#include <cstdint>
+#include <string_view>
+
+#include "core/format/layout.h"
+
+namespace heapmon::format {
+
+inline constexpr std::string_view kOwnThreadName = "heapmon";
+
+// AttachResult heapmon_attach(uint64_t version, int attachment, int profile). It keeps neither descriptor.
+inline constexpr std::string_view kAttachFunction = "heapmon_attach";
+inline constexpr uint64_t kAttachVersion = uint64_t{kMappedVersion} << 32 | 1;
+
+enum class AttachResult : int32_t { attached, other_version, already_recording, preloaded, cannot_record };
+
+struct Attachment {
+  pthread_mutex_t window;
+  uint32_t is_over;  // Set by the library once it has left the profile alone for good.
+  uint32_t pid;      // As the command sees it.
+  decltype(Process::start_folder) start_folder;
+  Settings settings;
+};
+
+}  // namespace heapmon::format
