@@ -1,0 +1,132 @@
+"""Measures heapmon beside its peers, and prints Markdown tables.
+
+  speed    wall time over a plain run, with the report at exit included
+  memory   what heapmon adds to the program's peak memory
+  scale    long runs, deep stacks, many blocks, threads, stacks and children
+
+A time is the median over the runs of profiled / plain, each pair run back to back.
+
+  scripts/bench
+  scripts/bench speed --only churn,python --profilers heapmon,heaptrack --runs 7
+  scripts/bench scale --only depth,small-child --scale 0.1
+"""
+import argparse
+import os
+import re
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+
+import scale
+from measure import ROOT, Bench, Command, RunFailed
+
+SAMPLED = "HEAPMON_SAMPLE=512KiB"
+JEMALLOC = "LD_PRELOAD=libjemalloc.so.2"
+JEMALLOC_PROFILER = "MALLOC_CONF=prof:true,prof_final:true,prof_accum:true"
+
+
+def profilers(bench: Bench) -> dict[str, tuple[Command, Command]]:
+    """The prefixes of the plain run and of the profiled run. Both use the same allocator."""
+    return {
+        "heapmon": ([], bench.heapmon()),
+        "heapmon-sampled": ([], bench.heapmon(SAMPLED)),
+        "heapmon-paused": ([], bench.heapmon("HEAPMON_COLLECT=0")),
+        "heaptrack": ([], ["heaptrack", "-o", "trace"]),
+        "jemalloc-exact": ([JEMALLOC], [JEMALLOC, f"{JEMALLOC_PROFILER},lg_prof_sample:0"]),
+        "jemalloc-sampled": ([JEMALLOC], [JEMALLOC, JEMALLOC_PROFILER]),
+    }
+
+
+def print_row(*cells: str) -> None:
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+def print_heading(title: str, *columns: str) -> None:
+    print(f"\n## {title}\n")
+    print_row(*columns)
+    print("|---" * len(columns) + "|")
+
+
+def print_figures(label: str, figure: Callable[[Command], float], commands: Iterable[Command], digits: int) -> None:
+    def cell(command: Command) -> str:
+        try:
+            return f"{figure(command):.{digits}f}"
+        except RunFailed as failure:
+            return str(failure)
+
+    print_row(label, *map(cell, commands))
+
+
+def print_speed(bench: Bench, workloads: dict[str, Command], chosen: list[str]) -> None:
+    def ratio(plain: Command, profiled: Command, command: Command) -> float:
+        return bench.median(lambda: bench.seconds(profiled, command, must_write=True) / bench.seconds(plain, command))
+
+    print_heading("Wall time over a plain run", "", *workloads)
+    print_figures("plain, seconds", lambda command: bench.median(partial(bench.seconds, [], command)),
+                  workloads.values(), 2)
+    for name in chosen:
+        print_figures(name, partial(ratio, *profilers(bench)[name]), workloads.values(), 2)
+
+
+def print_memory(bench: Bench, workloads: dict[str, Command]) -> None:
+    print_heading("MiB added to the program's peak memory", "", *workloads)
+    print_figures("heapmon", bench.extra_mib, workloads.values(), 1)
+    print_figures("heapmon-sampled", lambda command: bench.extra_mib(command, SAMPLED), workloads.values(), 1)
+
+
+def print_scale(bench: Bench, cases: list[str]) -> None:
+    print_heading("Scale", "", "Measured", "Target")
+    for name in cases:
+        try:
+            for row in scale.CASES[name](bench):
+                print_row(*row)
+        except RunFailed as failure:
+            print_row(name, str(failure), "")
+
+
+def machine() -> str:
+    models = re.findall(r"^model name\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.M)
+    return f"{len(models)} cores, {models[0]}, Linux {os.uname().release}, {os.confstr('CS_GNU_LIBC_VERSION')}"
+
+
+def main() -> None:
+    def names(text: str) -> list[str]:
+        return text.lower().replace(",", " ").split()
+
+    def positive(text: str) -> float:
+        if not float(text) > 0:
+            raise ValueError
+        return float(text)
+
+    parser = argparse.ArgumentParser("scripts/bench", description=__doc__,
+                                     formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("tables", nargs="*", metavar="TABLE", help="speed, memory or scale; all by default")
+    parser.add_argument("--build", type=Path, default=ROOT / "build", help="holds libheapmon.so and heapmon")
+    parser.add_argument("--only", type=names, default=[], help="workloads and scale cases, separated by commas")
+    parser.add_argument("--profilers", type=names, default=[], help="rows of the speed table, separated by commas")
+    parser.add_argument("--runs", type=int, choices=range(1, 100), metavar="N", default=5, help="5 by default")
+    parser.add_argument("--limit", type=positive, default=120, help="seconds for one run; 120 by default")
+    parser.add_argument("--scale", type=positive, default=1, help="multiplies the sizes of the C and C++ programs")
+    options = parser.parse_args()
+
+    bench = Bench(options.build.resolve(), options.runs, options.limit, options.scale)
+    workloads = bench.workloads()
+    for given, known in ((options.tables, ["speed", "memory", "scale"]), (options.only, [*workloads, *scale.CASES]),
+                         (options.profilers, list(profilers(bench)))):
+        if unknown := [name for name in given if name not in known]:
+            parser.error(f"{', '.join(unknown)}: choose from {', '.join(known)}")
+        given[:] = given or known
+    workloads = {name: command for name, command in workloads.items() if name in options.only}
+    cases = [name for name in scale.CASES if name in options.only]
+
+    print(f"{machine()}. Times are medians of {bench.runs}, at scale {bench.scale:g}.")
+    if "speed" in options.tables and workloads:
+        print_speed(bench, workloads, options.profilers)
+    if "memory" in options.tables and workloads:
+        print_memory(bench, workloads)
+    if "scale" in options.tables and cases:
+        print_scale(bench, cases)
+
+
+if __name__ == "__main__":
+    main()
