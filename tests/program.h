@@ -25,6 +25,7 @@
 
 #define CHECK(condition) check_line(!!(condition), __LINE__, #condition)
 
+// NOLINTBEGIN(bugprone-macro-parentheses): these are definitions, not products.
 // Defines `void* name(size_t size)`, whose frame is the caller of `call`.
 #define SITE_CALLING(name, call)   \
   MARKER void* name(size_t size) { \
@@ -41,6 +42,7 @@
     KEEP(block);                              \
     return block;                             \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 
 static inline void check_line(int holds, int line, const char* condition) {
   if (holds) return;

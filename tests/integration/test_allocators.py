@@ -1,0 +1,62 @@
+"""Programs that bring an allocator: it stays theirs, and is either counted exactly or named as unseen."""
+import pytest
+
+from harness import LIBRARY, compile_program, environment, only_row, profile, run
+
+ALLOCATORS = {"jemalloc": "libjemalloc.so.2", "tcmalloc": "libtcmalloc_minimal.so.4", "mimalloc": "libmimalloc.so.2"}
+SIZES = {"site_malloc": 8, "site_calloc": 24, "site_aligned": 128, "site_new": 40, "site_new_aligned": 192,
+         "site_realloc": 300}
+
+
+def run_on(source, allocator, how, folder):
+    """Profiles a program on an allocator, and checks that its output is that of a plain run on the same one."""
+    library = ALLOCATORS.get(allocator, "")
+    program = compile_program(source, *(["-Wl,--no-as-needed", f"-l:{library}"] if how == "linked" else []))
+    preload = {"linked": LIBRARY, "after": f"{LIBRARY} {library}", "before": f"{library} {LIBRARY}"}[how]
+    done = profile([program], folder, {"LD_PRELOAD": preload})
+    assert done.stdout == run([program], folder, environment({"LD_PRELOAD": library})).stdout
+    return done
+
+
+@pytest.mark.parametrize("how", ["linked", "after"])
+@pytest.mark.parametrize("allocator", ALLOCATORS)
+def test_counted_exactly(allocator, how, tmp_path):
+    done = run_on("allocator_user.cpp", allocator, how, tmp_path)
+    assert done.stdout == "8\n"  # glibc's smallest block holds 24.
+    for site, size in SIZES.items():
+        row = only_row(done.sites, function=site)
+        assert (row["allocations"], row["total_bytes"], row["live_bytes"]) == (2000, 2000 * size, 2 * size), site
+
+
+@pytest.mark.parametrize("allocator", ALLOCATORS)
+def test_allocator_preloaded_first_is_named_as_the_cause(allocator, tmp_path):
+    done = run_on("allocator_user.cpp", allocator, "before", tmp_path)
+    assert "LD_PRELOAD" in done.stderr
+
+
+@pytest.mark.parametrize("allocator, how", [("glibc", "after"), ("jemalloc", "linked"), ("jemalloc", "after"),
+                                            ("tcmalloc", "after")])
+def test_probe_for_jemalloc_gets_the_true_answer(allocator, how, tmp_path):
+    done = run_on("jemalloc_probe.c", allocator, how, tmp_path)
+    assert ("mallocx weak=1 dlsym=1" in done.stdout) == (allocator == "jemalloc")
+    for site, size in ("site_dlsym", 5000), ("site_weak", 7000):
+        # A failed dlsym allocates its message from the same function.
+        assert only_row(done.sites, function=site, total_bytes=10 * size)["live_bytes"] == size
+
+
+def test_allocator_built_into_the_executable(tmp_path):
+    done = profile([compile_program("built_in_allocator.c")], tmp_path)
+    assert done.stdout == "ok\n"
+    assert "malloc" in done.stderr and "executable" in done.stderr
+
+
+@pytest.mark.parametrize("compiler, sanitizer", [("gcc", "address"), ("gcc", "thread"), ("gcc", "leak"),
+                                                 ("clang", "address"), ("clang", "thread")])
+def test_sanitizer_is_named(compiler, sanitizer, tmp_path):
+    program = compile_program("known_work.c", f"-fsanitize={sanitizer}", compiler=compiler)
+    # The program leaks on purpose. Older sanitizers cannot start under wide address randomisation.
+    done = run(["setarch", "--addr-no-randomize", "env", f"LD_PRELOAD={LIBRARY}", program], tmp_path,
+               environment({"LSAN_OPTIONS": "detect_leaks=0"}))
+    assert done.stdout == "ok\n"
+    counted = "site_work" in done.stderr and only_row(done.sites, function="site_work")["allocations"] == 1000
+    assert counted or "sanitizer" in done.stderr.lower()

@@ -1,0 +1,48 @@
+"""The folders depend on each other in one direction only."""
+import os
+import re
+
+from harness import ROOT
+
+CORE = ["core/base", "core/format", "core/unwind", "core/track"]
+PRELOAD = ["preload/include", "preload/runtime", "preload/hooks"]
+REPORT = ["report/model", "report/symbols", "report/analysis", "report/render", "report/process", "report/cli"]
+
+# A folder may include from itself and from those before it in its chain.
+CHAINS = {"core": CORE, "preload": CORE + PRELOAD, "report": CORE[:2] + REPORT}
+
+
+def folder_of(path):
+    return "/".join(path.split("/")[:2])
+
+
+def breaches(path, text):
+    chain = CHAINS[path.split("/")[0]]
+    allowed = chain[:chain.index(folder_of(path)) + 1]
+    return [f"{path} includes {included}" for included in re.findall(r'^\s*#\s*include\s*["<](.*)[">]', text, re.M)
+            if included.startswith((*(f"{top}/" for top in CHAINS), "tests/", "../"))
+            and folder_of(os.path.normpath(included)) not in allowed]
+
+
+def sources(*folders):
+    return {str(path.relative_to(ROOT)): path.read_text()
+            for folder in folders for path in (ROOT / folder).rglob("*") if path.suffix in (".h", ".c", ".cpp")}
+
+
+def test_the_check_sees_a_breach():
+    assert breaches("core/format/a.h", '#include "core/track/b.h"')
+    assert breaches("report/cli/a.h", "#include <core/unwind/b.h>")
+    assert breaches("preload/runtime/a.h", '#include "../hooks/b.h"')
+    assert not breaches("report/cli/a.h", '#include "core/format/b.h"\n#include <sys/mman.h>')
+
+
+def test_includes_follow_the_order():
+    found = sources(*CHAINS)
+    assert {folder_of(path) for path in found} == {*CORE, *PRELOAD, *REPORT}
+    assert [breach for path, text in found.items() for breach in breaches(path, text)] == []
+
+
+def test_renderers_never_open_a_profile():
+    readers = re.compile(r'#include "report/(model/(read|profile_file|\w+_reader)|analysis/load)\.h"')
+    assert any(readers.search(text) for text in sources("report/cli", "report/process").values())
+    assert [path for path, text in sources("report/render").items() if readers.search(text)] == []

@@ -1,0 +1,68 @@
+"""Which processes of a tree get files, and who speaks."""
+import os
+import select
+
+from harness import TIMEOUT, compile_program, only_row, preloaded, profile, read_csv, started
+
+
+def profile_family(folder, **settings):
+    done = profile([compile_program("family.c"), compile_program("known_work.c")], folder, threshold=None, **settings)
+    assert done.stdout == "ok\nok\n"
+    return done
+
+
+def test_each_child_that_allocates_enough_has_its_own_files(tmp_path):
+    done = profile_family(tmp_path)
+    top_sites = [read_csv(path.with_suffix(".csv"))[0] for path in done.profiles]
+    assert sorted((row["function"], row["total_bytes"]) for row in top_sites) == [
+        ("site_forked", 1_500_000), ("site_parent", 2_000_000), ("site_work", 2_000_000), ("site_work", 2_000_000)]
+    assert len(list(tmp_path.iterdir())) == 3 * 4
+
+
+def test_only_the_first_process_prints_and_names_its_children(tmp_path):
+    done = profile_family(tmp_path)
+    assert done.stderr.count("heapmon: ") == 1
+    assert f"family[{done.pid}] exited 0" in done.stderr and "known_work" in done.stderr
+
+
+def test_follow_off(tmp_path):
+    done = profile_family(tmp_path, follow=0)
+    assert done.profiles == [done.profile]
+    assert only_row(done.sites, function="site_parent")["allocations"] == 10
+    assert not any(row["function"] in ("site_forked", "site_work") for row in done.sites)
+
+
+def test_follow_off_still_profiles_what_the_first_process_becomes(tmp_path):
+    done = profile(["env", compile_program("known_work.c")], tmp_path, follow=0)
+    (written,) = tmp_path.glob(f"heapmon.known_work.{done.pid}.csv")
+    assert only_row(read_csv(written), function="site_work")["allocations"] == 1000
+
+
+def test_summary_of_a_program_started_through_a_wrapper(tmp_path):
+    done = profile(["sh", "-c", 'exec "$0"', compile_program("known_work.c")], tmp_path, threshold=None)
+    assert f"known_work[{done.pid}] exited 0" in done.stderr
+
+
+def test_processes_never_share_a_file(tmp_path):
+    done = profile_family(tmp_path, output="same")
+    assert len(done.profiles) == 4
+    assert sorted(read_csv(path.with_suffix(".csv"))[0]["function"] for path in done.profiles) == [
+        "site_forked", "site_parent", "site_work", "site_work"]
+
+
+def test_output_is_relative_to_where_the_first_process_started(tmp_path):
+    (tmp_path / "elsewhere").mkdir()
+    profile(["sh", "-c", 'cd elsewhere && "$0"; true', compile_program("known_work.c")], tmp_path, output="out/")
+    assert len(list(tmp_path.glob("out/heapmon.known_work.*.heapmon"))) == 1
+    assert not list((tmp_path / "elsewhere").iterdir())
+
+
+def test_daemon_does_not_hold_its_callers_pipe_open(tmp_path):
+    """`output=$(start-daemon 2>&1)` returns only once nobody holds standard error."""
+    reader, writer = os.pipe()
+    script = "(exec >/dev/null 2>&1; read line <&3) 3<&0 & exec >/dev/null 2>&1"
+    with started(["bash", "-c", script], tmp_path, preloaded(log="off"), stderr=writer) as process:
+        os.close(writer)
+        assert select.select([reader], [], [], TIMEOUT / 10)[0] and os.read(reader, 1) == b""
+        assert process.wait(TIMEOUT) == 0
+    os.close(reader)
