@@ -1,0 +1,45 @@
+// Says who owns each piece of a process's address space. It uses no malloc and takes no lock.
+//
+// The kernel joins neighbouring mappings, so an area may have several owners. The caller claims the ranges that it
+// knows of. glibc makes its mappings where no hook sees them, so those are recognised by their headers. Whatever
+// fits neither stays `unknown`: the leak scan takes it for a root, and the resident size shows it as unexplained.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+
+#include "core/base/memory_map.h"
+#include "core/base/process_memory.h"
+
+namespace heapmon {
+
+enum class Owner : uint8_t { unknown, allocator, program_mapping, program_file, stack, code, heapmon };
+inline constexpr size_t kOwners = 7;
+
+struct Claim {
+  uintptr_t start = 0, end = 0;
+  Owner owner = Owner::unknown;
+};
+
+struct Piece {
+  uintptr_t start = 0, end = 0;
+  const Area* area = nullptr;
+  uintptr_t thread = 0;  // In a stack that glibc made, its thread descriptor; the thread may have ended.
+  Owner owner = Owner::unknown;
+};
+
+// Sorts the claims; where they overlap the first wins. The pieces are in order and cover every area.
+bool divide_address_space(std::span<const Area> areas, std::span<Claim> claims, const ProcessMemory& memory,
+                          LastingVector<Piece>& pieces);
+
+struct ResidentByOwner {
+  std::array<uint64_t, kOwners> bytes{};
+
+  uint64_t& operator[](Owner owner) { return bytes[static_cast<size_t>(owner)]; }
+};
+
+// The figures add up to the resident size of the pieces' areas.
+ResidentByOwner resident_by_owner(std::span<const Piece> pieces, const ProcessMemory& memory);
+
+}  // namespace heapmon

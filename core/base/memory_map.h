@@ -1,0 +1,37 @@
+// The kernel's list of a process's memory areas, from smaps. Any thread may call this; it uses no malloc.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "core/base/proc_file.h"
+#include "core/base/scratch_vector.h"
+
+namespace heapmon {
+
+inline constexpr uintptr_t kPageBytes = 4096;
+
+enum class Backing : uint8_t { anonymous, break_heap, main_stack, file, profile, device, kernel };
+
+struct Area {
+  uintptr_t start = 0, end = 0;
+  uint64_t resident = 0;
+  uint64_t written = 0;  // The bytes that belong to this process alone, swapped out or not.
+  uint64_t swapped = 0;
+  Backing backing = Backing::anonymous;
+  bool is_readable = false, is_writable = false, is_executable = false, is_shared = false;
+};
+
+// Takes one line of smaps, without its newline. Returns false if there was no room.
+bool parse_map_line(std::string_view line, LastingVector<Area>& areas);
+
+// `process` is its folder in /proc. The areas are in order, and the vector has not moved since they were listed.
+bool read_memory_map(const ProcFile& process, LastingVector<Area>& areas);
+
+const Area* area_at(std::span<const Area> areas, uintptr_t address);
+
+// The largest resident size so far; 0 if unknown.
+uint64_t peak_resident_bytes(const ProcFile& process);
+
+}  // namespace heapmon

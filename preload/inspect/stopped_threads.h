@@ -1,0 +1,68 @@
+// Stops the process's other threads for the leak scan, and tells their registers.
+//
+// A helper process that shares this memory holds them with ptrace. A signal would not do: threads block signals, and
+// a handler would end their sleeps early. The helper is invisible to wait() and SIGCHLD. While this object lives the
+// calling thread has every signal blocked and must take no lock, since a stopped thread may hold it.
+#pragma once
+
+#include <sys/types.h>
+
+#include <atomic>
+#include <cstdint>
+#include <span>
+
+#include "core/base/proc_file.h"
+#include "core/base/scratch_vector.h"
+#include "preload/inspect/registers_x86_64.h"
+
+namespace heapmon::inspect {
+
+struct StoppedThread {
+  pid_t tid = 0;
+  int signal = 0;  // One that it was about to take, to be given back.
+  Registers registers;
+};
+
+class StoppedThreads {
+ public:
+  // `spared` is heapmon's own thread, or 0.
+  explicit StoppedThreads(pid_t spared);
+  StoppedThreads(const StoppedThreads&) = delete;
+  StoppedThreads& operator=(const StoppedThreads&) = delete;
+  ~StoppedThreads();
+
+  // False under a debugger, where ptrace is forbidden, or if a thread does not stop in time.
+  [[nodiscard]] bool are_all_stopped() const { return are_all_stopped_; }
+  [[nodiscard]] std::span<const StoppedThread> all() const { return threads_; }
+
+  // Calls `visit(start, end)` for each mapping that this uses.
+  template <typename Visit>
+  void for_each_mapping(Visit visit) const {
+    visit(threads_.mapping_start(), threads_.mapping_end());
+    visit(helper_stack_.mapping_start(), helper_stack_.mapping_end());
+  }
+
+ private:
+  enum Phase : int { kGone, kStarting, kStopping, kHolding, kReleasing };
+
+  template <typename Visit>
+  bool for_each_other_thread(Visit visit) const;
+  [[nodiscard]] bool has_ended(pid_t tid) const;
+  bool stop(pid_t tid);
+  bool stop_all();
+  void start_helper();
+  static int run_helper(void* self);
+  void enter(Phase phase);
+  void wait_during(Phase phase);
+
+  const ProcFile tasks_{"/proc/self/task"};
+  const pid_t process_, caller_, spared_;
+  pid_t helper_ = 0;
+  uint64_t saved_signal_mask_ = 0;
+  std::atomic<int> phase_{kStarting};  // The kernel sets it to kGone when the helper ends, however it does.
+  bool are_all_stopped_ = false;
+  ScratchVector<StoppedThread> threads_;
+  ScratchVector<char> helper_stack_;
+};
+
+}  // namespace heapmon::inspect
