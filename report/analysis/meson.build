@@ -1,12 +1,18 @@
 report_sources += files(
   'answer_text.cpp',
   'answers.cpp',
+  'caveats.cpp',
   'chains.cpp',
   'findings.cpp',
+  'grouping.cpp',
+  'groups.cpp',
   'growth.cpp',
   'hints.cpp',
+  'interval.cpp',
   'leaks.cpp',
+  'load.cpp',
   'resident.cpp',
   'runtime_blocks.cpp',
+  'stack_order.cpp',
   'suppressions.cpp',
 )

@@ -4,6 +4,7 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <algorithm>
+#include <array>
 #include <string>
 #include <vector>
 
@@ -32,10 +33,22 @@ const Verb& find_verb(const std::vector<Verb>& verbs, const std::string& word) {
   throw Error("there is no command '" + word + "': the commands are " + names);
 }
 
+bool is_yes_or_no(const std::string& word) {
+  constexpr std::array kWords{"0", "1", "yes", "no", "on", "off", "true", "false"};
+  return std::ranges::find(kWords, lower_case(word)) != kWords.end();
+}
+
 // Splits off a program and its arguments, which the parser must not look into.
-Words take_rest(const CLI::App& parser, Words& words) {
+Words take_rest(const Verb& verb, const CLI::App& parser, Words& words) {
   auto word = words.begin();
   while (word != words.end() && word->starts_with('-') && *word != "--") {
+    const auto is_toggle = [&](const Option& option) { return option.arity == Arity::toggle && option.names == *word; };
+    if (std::ranges::any_of(verb.options, is_toggle)) {
+      const bool has_value =
+          words.end() - word > 2 && (word[2] == "--" ? !word[1].starts_with('-') : is_yes_or_no(word[1]));
+      word = has_value ? word + 2 : words.insert(word + 1, "1") + 1;
+      continue;
+    }
     const CLI::Option* option = parser.get_option_no_throw(*word++);
     if (option != nullptr && option->get_items_expected_min() > 0 && word != words.end()) ++word;
   }
@@ -74,7 +87,7 @@ int run_verb(const Verb& verb, Words words) {
       declare(parser, option);
     }
   }
-  const Words rest = rest_option != nullptr ? take_rest(parser, words) : Words{};
+  const Words rest = rest_option != nullptr ? take_rest(verb, parser, words) : Words{};
   const std::string advice = "; see 'heapmon " + verb.name + " --help'";
   try {
     std::reverse(words.begin(), words.end());

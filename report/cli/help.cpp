@@ -29,7 +29,11 @@ std::string paragraph(const std::string& label, size_t indent, std::string_view 
 std::string option_help(const Option& option) {
   std::string label = fmt::format("  {}", option.names);
   if (const size_t comma = label.find(','); comma != std::string::npos) label.insert(comma + 1, 1, ' ');
-  if (!is_positional(option) && option.arity != Arity::flag) label.append(1, ' ').append(option.value_name);
+  if (option.arity == Arity::toggle) {
+    label += fmt::format("[={}]", option.value_name);
+  } else if (!is_positional(option) && option.arity != Arity::flag) {
+    label += fmt::format(" {}", option.value_name);
+  }
   if (option.choices.empty()) return paragraph(label, 26, option.help);
   return paragraph(label, 26, fmt::format("{} [{}]", option.help, fmt::join(option.choices, ", ")));
 }

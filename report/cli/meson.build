@@ -1,6 +1,9 @@
 cli_sources = files(
   'help.cpp',
+  'internal.cpp',
   'main.cpp',
+  'profile_arguments.cpp',
+  'report.cpp',
   'verb.cpp',
   'verbs.cpp',
 )

@@ -15,6 +15,9 @@ namespace heapmon::cli {
 // appears once. Throws Error if an argument yields none.
 std::vector<std::string> profile_paths(std::span<const std::string> arguments);
 
+// For `-o FILE`, where a slip of the hand could cost the only copy of a profile.
+void refuse_to_overwrite_profile(const std::string& output);
+
 Option profiles_argument(std::vector<std::string>& arguments);  // PROFILE...
 
 // --skip, --suppressions and --debuginfod.

@@ -15,6 +15,7 @@ namespace heapmon::cli {
 
 enum class Arity : uint8_t {
   flag,      // An option without a value; `assign` gets "".
+  toggle,    // --leaks, --leaks=0 or --leaks 0; alone, `assign` gets "1". Only beside an option of arity `rest`.
   optional,  // At most one value.
   required,  // Exactly one.
   many,      // One or more; `assign` is called for each.

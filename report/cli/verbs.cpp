@@ -4,10 +4,14 @@
 namespace heapmon::cli {
 
 // Each is defined in the file of its name.
+Verb internal_verb();
+Verb report_verb();
 
 std::vector<Verb> all_verbs() {
   return {
       // One line a verb.
+      report_verb(),
+      internal_verb(),
   };
 }
 

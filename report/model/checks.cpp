@@ -61,6 +61,11 @@ void check_rows(const ProfileFile& file, const Profile& profile) {
                      row.kind <= Kind::file_mapping,
                  "a row is malformed");
   }
+  for (const HeldLeak& leak : profile.held_leaks) {
+    file.require(
+        leak.row < profile.rows.size() && leak.holder < profile.rows.size() && leak.blocks >= 0 && leak.bytes >= 0,
+        "a finding is malformed");
+  }
   for (const VtableFinding& finding : profile.vtables) {
     file.require(finding.row < profile.rows.size() && finding.address < profile.addresses.size() &&
                      finding.blocks >= 0 && finding.bytes >= 0,

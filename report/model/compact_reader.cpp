@@ -145,6 +145,8 @@ class CompactReader {
         return read_rows(pbf_reader(bytes_in(message)));
       case kVtable:
         return get(message, profile_.vtables.emplace_back());
+      case kHeldLeak:
+        return get(message, profile_.held_leaks.emplace_back());
       case kThread:
         return get(message, profile_.threads.emplace_back());
       case kScope:

@@ -37,6 +37,7 @@ enum Part : uint32_t {
   kThread,
   kScope,
   kTimelinePoint,
+  kHeldLeak,
 };
 
 // Nodes and rows are stored in blocks, as one packed field a column. Zeros at a column's end are left out, except in
@@ -199,6 +200,13 @@ void describe(Is<VtableFinding> auto& finding, const auto& field) {
   field(2, finding.address);
   field(3, finding.blocks);
   field(4, finding.bytes);
+}
+
+void describe(Is<HeldLeak> auto& leak, const auto& field) {
+  field(1, leak.row);
+  field(2, leak.holder);
+  field(3, leak.blocks);
+  field(4, leak.bytes);
 }
 
 void describe(Is<ThreadGroup> auto& group, const auto& field) {

@@ -71,6 +71,7 @@ class CompactWriter {
     put_nodes();
     put_rows();
     put_all(kVtable, profile_.vtables, 0);
+    put_all(kHeldLeak, profile_.held_leaks, 0);
     put_all(kThread, profile_.threads, 1);
     put_all(kScope, profile_.scopes, 1);
     put_all(kTimelinePoint, profile_.timeline, 0);

@@ -7,6 +7,7 @@
 #include <memory>
 #include <string>
 
+#include "report/model/progress.h"
 #include "report/model/text.h"
 
 namespace heapmon::log {
@@ -26,7 +27,9 @@ spdlog::logger& logger() {
 }
 
 void say(LogLevel level, spdlog::level::level_enum severity, std::string_view message) {
-  if (is_enabled(level)) logger().log(severity, "heapmon: " + terminal_safe(message));
+  if (!is_enabled(level)) return;
+  const auto hidden = Progress::hide();
+  logger().log(severity, "heapmon: " + terminal_safe(message));
 }
 
 }  // namespace
@@ -41,7 +44,9 @@ void debug(std::string_view message) { say(LogLevel::debug, spdlog::level::debug
 
 void block(std::string_view lines) {
   if (lines.ends_with('\n')) lines.remove_suffix(1);
-  if (is_enabled(LogLevel::info)) logger().log(spdlog::level::info, lines);
+  if (!is_enabled(LogLevel::info)) return;
+  const auto hidden = Progress::hide();
+  logger().log(spdlog::level::info, lines);
 }
 
 }  // namespace heapmon::log

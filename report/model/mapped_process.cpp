@@ -4,8 +4,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstring>
-#include <ctime>
 #include <fstream>
 #include <string>
 
@@ -31,13 +29,6 @@ bool is_mapped_by(uint32_t pid, const ProfileFile& file) {
     if (line.find(" rw-s ") != std::string::npos && line.find(inode) != std::string::npos) return true;
   }
   return false;
-}
-
-uint64_t milliseconds_since(uint64_t start_ns) {
-  timespec now{};
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  const uint64_t now_ns = static_cast<uint64_t>(now.tv_sec) * 1'000'000'000 + now.tv_nsec;
-  return now_ns > start_ns ? (now_ns - start_ns) / 1'000'000 : 0;
 }
 
 Settings settings_of(const ProfileFile& file, const format::Header& header) {
@@ -90,9 +81,8 @@ Process process_of(const ProfileFile& file, const format::Header& header) {
   process.exit_status = stored.exit_status;
   process.start_monotonic_ns = stored.start_monotonic_ns;
   process.start_realtime_ns = stored.start_realtime_ns;
-  process.end_ms =
-      std::max(header.books.latest_ms,
-               process.ending == Ending::running ? milliseconds_since(stored.start_monotonic_ns) : stored.end_ms);
+  process.end_ms = std::max(header.books.latest_ms,
+                            process.ending == Ending::running ? milliseconds_since_start(process) : stored.end_ms);
   process.cleared_ms = header.books.cleared_ms;
   process.generation = header.books.generation;
   process.gaps = header.gaps | (process.generation != 0 ? uint32_t{format::kGapCleared} : 0);

@@ -205,7 +205,8 @@ class MappedReader {
 
   void read_findings() {
     tables_.for_each<format::Finding>(TableId::findings, 0, [&](uint32_t, const format::Finding& finding) {
-      file_.require(finding.row < row_ids_.size(), "a finding is of a row that it does not have");
+      file_.require(std::max(finding.row, finding.holder) < row_ids_.size(),
+                    "a finding is of a row that it does not have");
       const RowId row = row_ids_[finding.row];
       if (row == kNoRow) return;
       const int64_t blocks = as_signed(finding.blocks);
@@ -216,6 +217,9 @@ class MappedReader {
       const bool is_indirect = finding.kind == format::FindingKind::leaked_indirectly;
       file_.require(is_indirect || finding.kind == format::FindingKind::leaked_directly,
                     "a finding is of no known kind");
+      if (is_indirect && row_ids_[finding.holder] != kNoRow) {
+        profile_.held_leaks.push_back({row, row_ids_[finding.holder], blocks, bytes});
+      }
       profile_.rows[row].figures += Figures{.leaked_allocations = blocks,
                                             .leaked_bytes = bytes,
                                             .indirectly_leaked_allocations = is_indirect ? blocks : 0,

@@ -91,7 +91,7 @@ class Merger::State {
     add_scopes(more, ids);
     const std::array<bool, format::kLedgers> has_peak = take_over_peaks(more);
     add_rows(more, has_peak, ids);
-    add_vtables(more, ids);
+    add_findings(more, ids);
     if (has_peak[static_cast<size_t>(Ledger::heap)]) take_timeline(more, ids);
     sum.is_compact = more.is_compact && (sum.is_compact || sum.processes.empty());
     sum.processes.insert(sum.processes.end(), more.processes.begin(), more.processes.end());
@@ -209,13 +209,20 @@ class Merger::State {
     }
   }
 
-  void add_vtables(const Profile& more, const Translation& ids) {
+  void add_findings(const Profile& more, const Translation& ids) {
+    const auto add_to = [](auto& total, const auto& finding) {
+      total.blocks = wrapping_sum(total.blocks, finding.blocks);
+      total.bytes = wrapping_sum(total.bytes, finding.bytes);
+    };
     for (const VtableFinding& from : more.vtables) {
-      const VtableFinding empty{ids.rows[from.row], ids.addresses[from.address], 0, 0};
-      const uint32_t id = intern(sum.vtables, vtables_, empty,
+      const uint32_t id = intern(sum.vtables, vtables_, VtableFinding{ids.rows[from.row], ids.addresses[from.address]},
                                  [](const VtableFinding& one) { return std::tuple(one.row, one.address); });
-      sum.vtables[id].blocks = wrapping_sum(sum.vtables[id].blocks, from.blocks);
-      sum.vtables[id].bytes = wrapping_sum(sum.vtables[id].bytes, from.bytes);
+      add_to(sum.vtables[id], from);
+    }
+    for (const HeldLeak& from : more.held_leaks) {
+      const uint32_t id = intern(sum.held_leaks, held_leaks_, HeldLeak{ids.rows[from.row], ids.rows[from.holder]},
+                                 [](const HeldLeak& one) { return std::tuple(one.row, one.holder); });
+      add_to(sum.held_leaks[id], from);
     }
   }
 
@@ -227,7 +234,7 @@ class Merger::State {
     }
   }
 
-  IdIndex modules_, addresses_, nodes_, threads_, scopes_, rows_, vtables_;
+  IdIndex modules_, addresses_, nodes_, threads_, scopes_, rows_, vtables_, held_leaks_;
   std::array<int64_t, format::kLedgers> peaks_{};
   std::array<std::vector<RowId>, format::kLedgers> rows_at_peak_;
 };

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ctime>
 
 namespace heapmon {
 namespace {
@@ -50,6 +51,13 @@ Summary summarize(const Profile& profile, Ledger ledger) {
   summary.figures.peak_variance = largest->figures.peak_variance;
   summary.lost_events = summary.statistics[format::Statistic::lost_events];
   return summary;
+}
+
+uint64_t milliseconds_since_start(const Process& process) {
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  const uint64_t now_ns = static_cast<uint64_t>(now.tv_sec) * 1'000'000'000 + now.tv_nsec;
+  return now_ns > process.start_monotonic_ns ? (now_ns - process.start_monotonic_ns) / 1'000'000 : 0;
 }
 
 std::string_view name_of(Ending ending) {

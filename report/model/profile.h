@@ -103,6 +103,12 @@ struct VtableFinding {
   int64_t blocks = 0, bytes = 0;
 };
 
+// Blocks of `row` that are leaked indirectly, through a directly leaked block of `holder`.
+struct HeldLeak {
+  RowId row = 0, holder = 0;
+  int64_t blocks = 0, bytes = 0;
+};
+
 // One thread, or several like ones.
 struct ThreadGroup {
   StringId name = 0;
@@ -175,6 +181,7 @@ struct Profile {
   std::vector<Node> nodes{1};
   std::vector<Row> rows;
   std::vector<VtableFinding> vtables;
+  std::vector<HeldLeak> held_leaks;
   std::vector<ThreadGroup> threads{1};
   std::vector<Scope> scopes{1};
   std::vector<TimelinePoint> timeline;  // Of processes[peak_process].
@@ -203,6 +210,13 @@ struct Summary {
 };
 
 Summary summarize(const Profile& profile, Ledger ledger = Ledger::heap);
+
+// Whether some process had an allocator that heapmon could not see.
+inline bool is_blind(const Summary& summary) {
+  return (summary.gaps & (format::kGapAllocatorInProgram | format::kGapSanitizer | format::kGapAllocatorFirst)) != 0;
+}
+
+uint64_t milliseconds_since_start(const Process& process);  // Meaningful on its own host only.
 
 std::string_view name_of(Ending ending);       // As in JSON: exited, cut_short.
 std::string_view name_of(Mark mark);           // As in a stack: (truncated).

@@ -12,7 +12,8 @@ struct FinishOptions {
   // How a process ended that could not say so itself: Ending::killed with the signal, or exited with the status.
   std::optional<Ending> ending;
   int exit_status = 0;
-  std::optional<bool> print_summary;  // By default, if it is the first process.
+  std::optional<bool> print_summary;  // By default, if it is a first process that `heapmon run` did not start.
+  bool name_children = true;          // In the summary.
 };
 
 // Writes the CSV files and the last interval, makes the profile compact, and prints the summary. Of a profile that is

@@ -1,4 +1,7 @@
 report_sources += files(
   'control.cpp',
+  'finish.cpp',
+  'interval_files.cpp',
   'profile_of_pid.cpp',
+  'session.cpp',
 )

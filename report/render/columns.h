@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <string>
 #include <string_view>
 #include <variant>
 #include <vector>
@@ -21,5 +22,17 @@ struct Column {
 
 // They refer to the report.
 std::vector<Column> columns_of(const Report& report, const Table& table);
+
+// Those of the intervals file, after its two times.
+std::vector<Column> interval_columns(const Report& report, const Table& table);
+
+// A scope's own counters, and those of each allocator function beneath it.
+using ScopeOfRow = std::function<Scope(const TableRow&)>;
+ScopeOfRow scopes_of(const Profile& profile, const Table& by_scope);
+std::vector<Column> scope_columns(const ScopeOfRow& scope_of, double run_seconds);
+double observed_seconds(const Profile& profile);  // What a scope's share is of.
+
+std::string_view mapping_name(Kind kind);  // anonymous, file
+std::string plain_number(double value);    // Never with an exponent.
 
 }  // namespace heapmon

@@ -10,6 +10,7 @@ namespace heapmon {
 
 void render_csv(const Report& report, Output& out);
 
+void write_csv(const Report& report, const Table& table, Output& out);
 void write_csv_header(std::span<const Column> columns, Output& out);
 void write_csv_rows(std::span<const Column> columns, std::span<const TableRow> rows, Output& out);
 

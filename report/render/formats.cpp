@@ -2,11 +2,18 @@
 
 #include <vector>
 
+#include "report/render/csv.h"
+#include "report/render/json.h"
+#include "report/render/text_report.h"
+
 namespace heapmon {
 
 std::span<const OutputFormat> output_formats() {
   static const std::vector<OutputFormat> formats{
-      // One line a format.
+      // One line a format; the first is the default.
+      {"text", render_text},
+      {"csv", render_csv},
+      {"json", render_json},
   };
   return formats;
 }

@@ -1,2 +1,12 @@
 report_sources += files(
+  'columns.cpp',
+  'csv.cpp',
+  'exit_summary.cpp',
+  'formats.cpp',
+  'interval_csv.cpp',
+  'json.cpp',
+  'text_grid.cpp',
+  'text_report.cpp',
+  'wording.cpp',
 )
+report_packages += dependency('nlohmann_json')

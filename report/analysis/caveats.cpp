@@ -1,0 +1,135 @@
+#include "report/analysis/caveats.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <set>
+#include <string_view>
+
+#include "report/model/text.h"
+#include "report/symbols/frame_flags.h"
+
+namespace heapmon {
+namespace {
+
+using Lines = std::vector<std::string>;
+
+struct GapText {
+  uint32_t gap;
+  std::string_view text;
+};
+
+constexpr std::array kGapTexts{
+    GapText{
+        format::kGapAllocatorInProgram,
+        "the allocator is built into the executable, so heapmon cannot see its allocations: link malloc dynamically"},
+    GapText{format::kGapSanitizer,
+            "a sanitizer owns the allocator, so heapmon cannot see the allocations: build without -fsanitize"},
+    GapText{format::kGapAllocatorFirst,
+            "another library's allocator comes first, so heapmon cannot see the allocations: put libheapmon.so first "
+            "in LD_PRELOAD"},
+    GapText{format::kGapStackLimit,
+            "the limit on distinct stacks was reached: later ones are summed in (overflow), and the totals stay exact"},
+    GapText{format::kGapProfileFull,
+            "the profile could not grow (a full disk or a limit on file size): later stacks are summed in (overflow)"},
+    GapText{format::kGapOutOfMemory, "heapmon ran out of memory to track some blocks or threads"},
+    GapText{format::kGapPaused,
+            "collection was paused for part of the run: what was allocated meanwhile is not counted"},
+    GapText{format::kGapCleared, "the figures were cleared during the run: they cover only the time since"},
+    GapText{format::kGapAttached,
+            "this covers only the window in which heapmon was attached: older blocks are not counted"},
+    GapText{format::kGapThreadLimit, "there were too many kinds of thread: later ones are listed as (unknown)"},
+    GapText{format::kGapScopeLimit, "there were too many scope names: later ones are counted under (no scope)"},
+    GapText{format::kGapLeakScanFailed,
+            "the leak scan could not see all of the program's memory, so no leaks are reported"},
+    GapText{format::kGapNoLibunwind, "libunwind could not be loaded, so the cached unwinder was used alone"},
+};
+
+// "a, b, c and 4 more"
+std::string few_of(const std::set<std::string>& names) {
+  constexpr size_t kNamed = 3;
+  if (names.size() <= kNamed) return fmt::format("{}", fmt::join(names, ", "));
+  return fmt::format("{} and {} more", fmt::join(names.begin(), std::next(names.begin(), kNamed), ", "),
+                     names.size() - kNamed);
+}
+
+// Says it of the processes for which `applies` holds, and names them if there are several in the profile.
+template <typename Applies>
+void say_of(const Profile& profile, Lines& lines, std::string_view text, const Applies& applies) {
+  std::set<std::string> names;
+  for (const Process& process : profile.processes) {
+    if (applies(process)) names.insert(label_of(process));
+  }
+  if (names.empty()) return;
+  lines.push_back(profile.processes.size() == 1 ? std::string(text) : fmt::format("{}: {}", few_of(names), text));
+}
+
+void add_gaps(const Profile& profile, Lines& lines) {
+  uint32_t known = 0;
+  for (const GapText& entry : kGapTexts) {
+    known |= entry.gap;
+    say_of(profile, lines, entry.text, [&](const Process& process) { return (process.gaps & entry.gap) != 0; });
+  }
+  say_of(profile, lines, "the profile is incomplete, for a reason that only a newer heapmon can name",
+         [&](const Process& process) { return (process.gaps & ~known) != 0; });
+  say_of(
+      profile, lines, "the run was cut short: the figures count every call that had returned by then",
+      [](const Process& process) { return process.ending == Ending::cut_short || process.ending == Ending::killed; });
+  say_of(profile, lines, "no leak scan ran, because the process did not reach its exit", [](const Process& process) {
+    return process.settings.leaks && !process.leaks_scanned && process.ending != Ending::running &&
+           process.ending != Ending::exited && (process.gaps & format::kGapLeakScanFailed) == 0;
+  });
+}
+
+void add_statistics(const Summary& summary, Lines& lines) {
+  using format::Statistic;
+  const auto say = [&](Statistic which, std::string_view noun, std::string_view rest) {
+    const auto count = static_cast<int64_t>(summary.statistics[which]);
+    if (count != 0) lines.push_back(fmt::format("{} {}", counted(count, noun), rest));
+  };
+  say(Statistic::lost_events, "event", "lost: the figures are incomplete");
+  say(Statistic::stacks_truncated, "stack", "truncated: raise HEAPMON_DEPTH to see the outer frames");
+  say(Statistic::unwinder_disagreements, "stack", "on which the two unwinders disagreed");
+  say(Statistic::unbalanced_scope_ends, "unbalanced scope end",
+      "ignored: heapmon_scope_end() was called with no scope open");
+}
+
+void add_modules(const Report& report, Lines& lines) {
+  const Profile& profile = report.profile;
+  std::vector<bool> has_site(profile.modules.size());
+  for (const Site& site : report.sites.all) {
+    const ModuleId module = profile.addresses[site.address].module;
+    has_site[module] = has_site[module] || !symbols::is_runtime(profile, profile.modules[module]);
+  }
+  // Most system libraries are stripped, which matters only if the user's own code is in one.
+  const auto say = [&](Symbols symbols, bool needs_site, std::string_view before, std::string_view after) {
+    std::set<std::string> names;
+    for (size_t id = 1; id < profile.modules.size(); ++id) {
+      const Module& module = profile.modules[id];
+      if (module.symbols == symbols && (has_site[id] || !needs_site)) names.emplace(profile.strings[module.name]);
+    }
+    if (!names.empty()) lines.push_back(fmt::format("{} {}{}", before, few_of(names), after));
+  };
+  say(Symbols::changed, false, "no symbols for", ": rebuilt or replaced since the run");
+  say(Symbols::missing, false, "no symbols for", ": the file is gone or unreadable");
+  say(Symbols::none, true, "no symbols in", ": build with -g, or install the debug package");
+  say(Symbols::functions, true, "no line tables in", ", so sites there are functions: build with -g");
+}
+
+}  // namespace
+
+std::vector<std::string> caveats(const Report& report, const Table& table) {
+  Lines lines;
+  const Summary& summary = table.summary;
+  if (summary.sample_bytes != 0 && table.view.ledger == Ledger::heap) {
+    lines.push_back(fmt::format("figures are estimates, sampled every {} on average; errors are for 95% confidence",
+                                human_bytes(static_cast<int64_t>(summary.sample_bytes))));
+  }
+  add_gaps(report.profile, lines);
+  add_statistics(summary, lines);
+  add_modules(report, lines);
+  return lines;
+}
+
+}  // namespace heapmon

@@ -1,0 +1,131 @@
+#include "report/analysis/interval.h"
+
+#include <algorithm>
+#include <array>
+#include <tuple>
+
+#include "report/analysis/grouping.h"
+#include "report/analysis/groups.h"
+
+namespace heapmon {
+namespace {
+
+std::vector<Figures> figures_by_site(const Profile& profile, const Sites& sites) {
+  std::vector<Figures> sums(sites.all.size());
+  for (const Row& row : profile.rows) {
+    if (row.kind == Kind::heap) sums[sites.of_node[row.node]] += row.figures;
+  }
+  return sums;
+}
+
+template <typename Count>
+Count gain(Count before, Count now) {
+  return now > before ? now - before : 0;
+}
+
+Table sites_between(const Profile* earlier, const Report& later, const View& view) {
+  const std::vector<Figures> now = figures_by_site(later.profile, later.sites);
+  const std::vector<Figures> before =
+      earlier != nullptr ? figures_by_site(*earlier, later.sites) : std::vector<Figures>(now.size());
+  Table table;
+  table.view = view;
+  table.summary = summarize(later.profile);
+  for (uint32_t site = 0; site < now.size(); ++site) {
+    TableRow row;
+    row.figures = now[site];
+    for (const auto field : {&Figures::allocations, &Figures::total_bytes, &Figures::allocator_ns}) {
+      row.figures.*field = gain(before[site].*field, now[site].*field);
+    }
+    // A site whose last blocks were freed in this interval gets one more row, to say so.
+    if ((row.figures.allocations | row.figures.total_bytes | row.figures.allocator_ns | now[site].live_allocations |
+         now[site].live_bytes | before[site].live_bytes) == 0) {
+      continue;
+    }
+    row.figures.total_variance = gain(before[site].total_variance, now[site].total_variance);
+    row.index = site;
+    row.site = &later.sites.all[site];
+    row.name = row.site->function;
+    table.rows.push_back(std::move(row));
+  }
+  const auto key_of = [&](const TableRow& row) {
+    if (view.sort == SortKey::growth) return row.figures.live_bytes - before[row.index].live_bytes;
+    return sort_figure(row.figures, view.sort == SortKey::peak ? SortKey::live : view.sort);
+  };
+  std::ranges::sort(table.rows, [&](const TableRow& left, const TableRow& right) {
+    return key_of(left) != key_of(right) ? key_of(left) > key_of(right) : precedes_by_name(later.profile, left, right);
+  });
+  cut_rows(table);
+  if (table.rows.empty()) {
+    table.rows.emplace_back().name = kOtherName;
+    table.rows.back().is_other = true;
+  }
+  return table;
+}
+
+Scope scope_gain(const Scope& before, Scope now) {
+  now.calls = gain(before.calls, now.calls);
+  now.nanoseconds = gain(before.nanoseconds, now.nanoseconds);
+  for (size_t call = 0; call < now.by_call.size(); ++call) {
+    for (const auto field :
+         {&format::CallCounts::calls, &format::CallCounts::nanoseconds, &format::CallCounts::bytes}) {
+      now.by_call[call].*field = gain(before.by_call[call].*field, now.by_call[call].*field);
+    }
+  }
+  return now;
+}
+
+std::vector<Interval::ScopeRow> scopes_between(const Profile* earlier, const Profile& later, uint64_t top) {
+  std::vector<Interval::ScopeRow> rows;
+  for (size_t id = 1; id < later.scopes.size(); ++id) {
+    const bool was_known = earlier != nullptr && id < earlier->scopes.size();
+    const Scope scope = scope_gain(was_known ? earlier->scopes[id] : Scope{}, later.scopes[id]);
+    const bool has_calls = std::ranges::any_of(scope.by_call, [](const auto& counts) { return counts.calls != 0; });
+    if (has_calls || scope.calls != 0 || scope.nanoseconds != 0) rows.push_back({later.strings[scope.name], scope});
+  }
+  std::ranges::sort(rows, {}, [](const auto& row) { return std::tuple(~row.counters.nanoseconds, row.name); });
+  if (top != 0 && rows.size() > top) {
+    rows[top].name = kOtherName;
+    for (size_t i = top + 1; i < rows.size(); ++i) rows[top].counters += rows[i].counters;
+    rows.resize(top + 1);
+  }
+  return rows;
+}
+
+}  // namespace
+
+bool is_earlier_reading(const Profile& earlier, const Profile& later) {
+  const auto identity = [](const Process& one) { return std::tuple(one.session, one.pid, one.start_monotonic_ns); };
+  return identity(earlier.processes[0]) == identity(later.processes[0]) && earlier.nodes.size() <= later.nodes.size() &&
+         earlier.modules.size() <= later.modules.size() && earlier.addresses.size() <= later.addresses.size();
+}
+
+void reuse_symbols(const Profile& earlier, Profile& later) {
+  const auto copy = [&](StringId id) { return later.strings.intern_bytes(earlier.strings[id]); };
+  for (size_t id = 1; id < earlier.modules.size(); ++id) later.modules[id].symbols = earlier.modules[id].symbols;
+  for (size_t id = 1; id < earlier.addresses.size(); ++id) {
+    const Address& known = earlier.addresses[id];
+    Address& address = later.addresses[id];
+    if (!known.is_resolved || known.module != address.module || known.offset != address.offset) continue;
+    address = known;
+    address.type = copy(known.type);
+    address.first_frame = static_cast<uint32_t>(later.frames.size());
+    for (Frame frame : earlier.frames_of(known)) {
+      for (StringId* text : {&frame.function, &frame.file, &frame.linkage_name}) *text = copy(*text);
+      later.frames.push_back(frame);
+    }
+  }
+}
+
+Interval interval_between(const Profile* earlier, const Report& later, const View& view) {
+  const Process& process = later.profile.processes[0];
+  Interval interval;
+  interval.start_ms = earlier != nullptr ? earlier->processes[0].end_ms : 0;
+  interval.end_ms = std::max(interval.start_ms, process.end_ms);
+  // After a clear the counters start again from zero.
+  if (earlier != nullptr && earlier->processes[0].generation != process.generation) earlier = nullptr;
+  interval.sites = sites_between(earlier, later, view);
+  interval.scopes = scopes_between(earlier, later.profile, view.top);
+  return interval;
+}
+
+}  // namespace heapmon

@@ -1,0 +1,34 @@
+// What happened between two readings of one process's profile.
+//
+// Ids of nodes and scopes only ever grow, so the earlier reading's rows are found among the later one's sites.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "report/model/table.h"
+
+namespace heapmon {
+
+struct Interval {
+  uint64_t start_ms = 0, end_ms = 0;
+  // Counts are those during the interval, and live figures those at its end. Never without a row.
+  Table sites;
+  // By time, cut by the top; those that were not entered are left out.
+  struct ScopeRow {
+    std::string_view name;
+    Scope counters;
+  };
+  std::vector<ScopeRow> scopes;
+};
+
+// Whether `earlier` is a reading of the same process image.
+bool is_earlier_reading(const Profile& earlier, const Profile& later);
+
+// Saves `later` the search for the symbols that `earlier` has.
+void reuse_symbols(const Profile& earlier, Profile& later);
+
+// Without `earlier`, the interval starts with the process.
+Interval interval_between(const Profile* earlier, const Report& later, const View& view);
+
+}  // namespace heapmon

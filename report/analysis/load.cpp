@@ -1,0 +1,60 @@
+#include "report/analysis/load.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "report/analysis/answers.h"
+#include "report/model/error.h"
+#include "report/model/merge.h"
+#include "report/model/progress.h"
+#include "report/model/read.h"
+#include "report/model/text.h"
+#include "report/symbols/find_sites.h"
+#include "report/symbols/symbolize.h"
+
+namespace heapmon {
+namespace {
+
+Profile read_with_symbols(const std::string& path, const LoadOptions& options) {
+  Profile profile = read_profile(path);
+  if (!profile.is_compact) symbolize(profile, {.debuginfod = options.debuginfod});
+  return profile;
+}
+
+// Whose settings apply: those of the process that the user started, if it is there.
+const Process& leading_process(const Profile& profile) {
+  const auto first = std::ranges::find_if(profile.processes, &Process::is_first);
+  return first != profile.processes.end() ? *first : profile.processes.front();
+}
+
+std::string recorded_suppressions(const Process& process) {
+  const std::string_view path = text_in(process.settings.suppressions);
+  if (path.empty() || path.starts_with('/')) return std::string(path);
+  return (process.start_folder + '/').append(path);
+}
+
+}  // namespace
+
+Report load_report(std::span<const std::string> paths, const LoadOptions& options) {
+  if (paths.empty()) throw Error("there is no profile to read");
+  Progress progress("reading profiles", paths.size());
+  if (paths.size() == 1) return make_report(read_with_symbols(paths[0], options), options);
+  Merger merger;
+  for (const std::string& path : paths) {
+    merger.add(read_with_symbols(path, options));
+    progress.advance();
+  }
+  return make_report(merger.take(), options);
+}
+
+Report make_report(Profile profile, const LoadOptions& options) {
+  Report report;
+  report.profile = std::move(profile);
+  const Process& leader = leading_process(report.profile);
+  report.view.sort = leader.settings.sort;
+  report.sites = find_sites(report.profile, options.skip ? *options.skip : text_in(leader.settings.skip));
+  classify_leaks(report, options.suppressions.value_or(recorded_suppressions(leader)));
+  return report;
+}
+
+}  // namespace heapmon

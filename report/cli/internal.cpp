@@ -1,0 +1,39 @@
+// The steps that the library has this command take for it.
+#include <array>
+#include <csignal>
+#include <memory>
+
+#include "report/cli/verb.h"
+#include "report/process/finish.h"
+
+namespace heapmon::cli {
+
+Verb internal_verb() {
+  static constexpr std::array<std::string_view, 3> kSteps{"finish", "interval", "now"};
+  struct State {
+    std::string_view step;
+    std::string path;
+  };
+  const auto state = std::make_shared<State>();
+  Verb verb;
+  verb.name = "internal";
+  verb.summary = "Write the files beside a profile; the library runs this";
+  verb.is_hidden = true;
+  verb.options = {
+      required(choice_option("STEP", "", "At the end, at an interval or on request", kSteps,
+                             [state](uint64_t step) { state->step = kSteps[step]; })),
+      required(text_option("PROFILE", "", "PREFIX.heapmon", state->path)),
+  };
+  verb.run = [state] {
+    // Limits and pipes come from the profiled program; a write that fails must not leave temporary files behind.
+    std::signal(SIGXFSZ, SIG_IGN);
+    std::signal(SIGPIPE, SIG_IGN);
+    if (state->step == "finish") finish_profile(state->path);
+    if (state->step == "interval") report_interval(state->path);
+    if (state->step == "now") report_now(state->path);
+    return 0;
+  };
+  return verb;
+}
+
+}  // namespace heapmon::cli

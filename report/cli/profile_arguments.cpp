@@ -1,0 +1,100 @@
+#include "report/cli/profile_arguments.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+#include <utility>
+
+#include "report/model/error.h"
+#include "report/model/read.h"
+#include "report/process/profile_of_pid.h"
+
+namespace heapmon::cli {
+namespace {
+
+std::vector<std::string> profiles_in(const std::string& folder) {
+  std::vector<std::string> paths;
+  std::error_code failure;
+  for (std::filesystem::directory_iterator entry(folder, failure), end; entry != end; entry.increment(failure)) {
+    if (entry->path().native().ends_with(".heapmon")) paths.push_back(entry->path());
+  }
+  if (failure) throw system_failure("cannot read the folder " + folder, failure.value());
+  if (paths.empty()) throw Error("the folder " + folder + " holds no .heapmon file");
+  std::ranges::sort(paths);
+  return paths;
+}
+
+std::vector<std::string> paths_of(const std::string& argument) {
+  struct stat status {};
+  if (stat(argument.c_str(), &status) == 0)
+    return S_ISDIR(status.st_mode) ? profiles_in(argument) : std::vector{argument};
+  const bool is_number = !argument.empty() && argument.find_first_not_of("0123456789") == std::string::npos;
+  if (!is_number) throw system_failure("cannot open " + argument);
+  return {profile_of_pid(parse_pid(argument))};
+}
+
+}  // namespace
+
+std::vector<std::string> profile_paths(std::span<const std::string> arguments) {
+  std::vector<std::string> paths;
+  std::set<std::pair<dev_t, ino_t>> seen;
+  for (const std::string& argument : arguments) {
+    for (std::string& path : paths_of(argument)) {
+      struct stat status {};
+      if (stat(path.c_str(), &status) != 0) throw system_failure("cannot open " + path);
+      if (seen.emplace(status.st_dev, status.st_ino).second) paths.push_back(std::move(path));
+    }
+  }
+  return paths;
+}
+
+void refuse_to_overwrite_profile(const std::string& output) {
+  struct stat status {};
+  if (stat(output.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return;
+  try {
+    read_process(output);
+  } catch (const Error&) {
+    return;
+  }
+  throw Error(output + " is a profile, which the report would overwrite: give -o another name");
+}
+
+Option profiles_argument(std::vector<std::string>& arguments) {
+  return {"PROFILE", "", "A .heapmon file, a folder of them, or the pid of a process under heapmon; several are merged",
+          [&arguments](const std::string& argument) { arguments.push_back(argument); }, Arity::many};
+}
+
+void add_load_options(Verb& verb, LoadOptions& options) {
+  verb.options.push_back({"--skip", "GLOBS",
+                          "Wrapper functions that are no sites, separated by commas; replaces the run's HEAPMON_SKIP",
+                          [&options](const std::string& globs) { options.skip = globs; }});
+  verb.options.push_back({"--suppressions", "FILE", "Leaks to leave out, in LeakSanitizer's syntax",
+                          [&options](const std::string& path) { options.suppressions = path; }});
+  verb.options.push_back(
+      flag_option("--debuginfod", "Fetch missing symbols from the servers in DEBUGINFOD_URLS", options.debuginfod));
+}
+
+View ViewOptions::over(const View& defaults) const {
+  return {by.value_or(defaults.by),     ledger.value_or(defaults.ledger),
+          sort.value_or(defaults.sort), threshold_bytes.value_or(defaults.threshold_bytes),
+          top.value_or(defaults.top),   defaults.scopes_by_time && !sort};
+}
+
+void add_view_options(Verb& verb, ViewOptions& options) {
+  verb.options.insert(
+      verb.options.end(),
+      {choice_option("--by", "GROUP", "What a row stands for; site by default", kGroupNames,
+                     [&options](uint64_t index) { options.by = static_cast<GroupBy>(index); }),
+       choice_option("--kind", "KIND", "Which memory; heap by default", kLedgerNames,
+                     [&options](uint64_t index) { options.ledger = static_cast<Ledger>(index); }),
+       choice_option("--sort", "FIGURE", "Largest first; by default as the run's HEAPMON_SORT", kSortNames,
+                     [&options](uint64_t index) { options.sort = static_cast<SortKey>(index); }),
+       bytes_option("--threshold", "List a row when its total bytes are at least this",
+                    [&options](uint64_t bytes) { options.threshold_bytes = bytes; }),
+       count_option("--top", "List at most this many rows; 0 is all",
+                    [&options](uint64_t count) { options.top = count; })});
+}
+
+}  // namespace heapmon::cli

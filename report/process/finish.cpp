@@ -1,0 +1,187 @@
+#include "report/process/finish.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <functional>
+#include <utility>
+
+#include "report/analysis/caveats.h"
+#include "report/analysis/grouping.h"
+#include "report/analysis/load.h"
+#include "report/model/compact.h"
+#include "report/model/descriptor.h"
+#include "report/model/error.h"
+#include "report/model/log.h"
+#include "report/model/progress.h"
+#include "report/model/read.h"
+#include "report/process/interval_files.h"
+#include "report/process/session.h"
+#include "report/render/csv.h"
+#include "report/render/exit_summary.h"
+#include "report/symbols/symbolize.h"
+
+namespace heapmon {
+namespace {
+
+// Waits for the other commands that report on this profile. The library holds the first byte; this is the second.
+Descriptor open_in_turn(const std::string& path, struct stat& status) {
+  for (;;) {
+    Descriptor file(open(path.c_str(), O_RDWR | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+    // A process that gave up its privileges can no longer lock its profile, but may still report on it.
+    if (!file) file = Descriptor(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+    if (!file) throw system_failure("cannot open " + path);
+    struct flock lock {};
+    lock.l_type = F_WRLCK;
+    lock.l_start = 1;
+    lock.l_len = 1;
+    const bool is_interrupted = fcntl(file.get(), F_OFD_SETLKW, &lock) != 0 && errno == EINTR;
+    struct stat named {};
+    if (fstat(file.get(), &status) != 0 || stat(path.c_str(), &named) != 0) throw system_failure("cannot open " + path);
+    if (!is_interrupted && named.st_ino == status.st_ino) return file;
+  }
+}
+
+// One process's profile, and the files beside it. A file that cannot be written does not keep the others back.
+class Reporter {
+ public:
+  explicit Reporter(const std::string& path)
+      : path_(path), prefix_(path.ends_with(kSuffix) ? path.substr(0, path.size() - kSuffix.size()) : path) {
+    struct stat status {};
+    file_ = open_in_turn(path, status);
+    mode_ = status.st_mode & DEFFILEMODE;
+    report_.profile = read_profile(file_.get(), path);
+    log::set_level(settings().log);
+  }
+
+  [[nodiscard]] bool is_finished() const { return report_.profile.is_compact; }
+  Process& process() { return report_.profile.processes[0]; }
+
+  void find_symbols() {
+    if (settings().interval_ms != 0) intervals_.emplace(prefix_, report_.profile, mode_);
+    symbolize(report_.profile, {.debuginfod = settings().debuginfod});
+  }
+
+  // Suppressions change the figures, so this comes before analyse().
+  void encode_profile() { write_compact(report_.profile, compact_); }
+
+  void analyse() { report_ = make_report(std::move(report_.profile)); }
+  void make_sites() { sites_ = make_table(report_, view()); }
+
+  void write_tables() {
+    if (settings().detail) {
+      attempt([&] {
+        replace_file(prefix_ + ".stacks.csv",
+                     [&](Output& out) { write_csv(report_, make_stack_table(report_, sites_), out); });
+      });
+    }
+    attempt([&] { replace_file(prefix_ + ".csv", [&](Output& out) { write_csv(report_, sites_, out); }); });
+  }
+
+  void write_interval(bool is_last) {
+    if (intervals_)
+      attempt([&] { is_last ? intervals_->append_last(report_, view()) : intervals_->append(report_, view()); });
+  }
+
+  void replace_profile() {
+    attempt([&] {
+      replace_file(
+          path_, [&](Output& out) { out << compact_.text(); }, mode_);
+    });
+  }
+
+  void print_summary(bool name_children) {
+    if (!log::is_enabled(LogLevel::info)) {
+      for (const std::string& caveat : caveats(report_, sites_)) log::warn(caveat);
+      return;
+    }
+    const std::string csv_path = prefix_ + ".csv";
+    log::block(exit_summary(report_, sites_, name_children ? session_processes(process()) : std::vector<Process>{},
+                            access(csv_path.c_str(), F_OK) == 0 && failure_.empty() ? csv_path : "",
+                            Output(STDERR_FILENO, "").wants_colour()));
+  }
+
+  void throw_if_failed() const {
+    if (!failure_.empty()) throw Error(failure_ + "; 'heapmon report " + path_ + "' reads the profile");
+  }
+
+ private:
+  static constexpr std::string_view kSuffix = ".heapmon";
+
+  [[nodiscard]] const Settings& settings() const { return report_.profile.processes[0].settings; }
+  [[nodiscard]] View view() const {
+    return {.sort = settings().sort, .threshold_bytes = settings().threshold_bytes, .top = settings().top};
+  }
+
+  // Failures usually share a cause, so only the first is told.
+  void attempt(const std::function<void()>& step) {
+    try {
+      step();
+    } catch (const Error& error) {
+      if (failure_.empty()) failure_ = error.what();
+    }
+  }
+
+  std::string path_, prefix_;
+  Descriptor file_;
+  unsigned mode_ = 0;
+  Report report_;
+  Table sites_;
+  std::optional<IntervalFiles> intervals_;
+  Output compact_;
+  std::string failure_;
+};
+
+}  // namespace
+
+void finish_profile(const std::string& path, const FinishOptions& options) {
+  Reporter reporter(path);
+  Process& process = reporter.process();
+  const bool prints =
+      options.print_summary.value_or(process.is_first && !is_started_by_run(process.session, process.pid));
+  const bool was_finished = reporter.is_finished();
+  if (was_finished && !prints) return;
+  if (options.ending && process.ending == Ending::cut_short) {
+    process.ending = *options.ending;
+    process.exit_status = options.exit_status;
+    process.end_ms = std::max(process.end_ms, milliseconds_since_start(process));
+  }
+  std::optional<Progress> progress;
+  if (process.is_first) progress.emplace("reading symbols");
+  if (!was_finished) {
+    reporter.find_symbols();
+    reporter.encode_profile();
+  }
+  reporter.analyse();
+  reporter.make_sites();
+  if (!was_finished) {
+    reporter.write_tables();
+    reporter.write_interval(true);
+    reporter.replace_profile();
+  }
+  progress.reset();
+  if (prints) reporter.print_summary(options.name_children);
+  reporter.throw_if_failed();
+}
+
+void report_now(const std::string& path) {
+  Reporter reporter(path);
+  if (reporter.is_finished()) return;
+  reporter.find_symbols();
+  reporter.analyse();
+  reporter.make_sites();
+  reporter.write_tables();
+  reporter.throw_if_failed();
+}
+
+void report_interval(const std::string& path) {
+  Reporter reporter(path);
+  if (reporter.is_finished()) return;
+  reporter.find_symbols();
+  reporter.analyse();
+  reporter.write_interval(false);
+  reporter.throw_if_failed();
+}
+
+}  // namespace heapmon

@@ -1,0 +1,141 @@
+#include "report/render/exit_summary.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <tuple>
+#include <vector>
+
+#include "report/analysis/answers.h"
+#include "report/analysis/caveats.h"
+#include "report/analysis/grouping.h"
+#include "report/model/text.h"
+#include "report/render/text_grid.h"
+#include "report/render/wording.h"
+
+namespace heapmon {
+namespace {
+
+using Lines = std::vector<std::string>;
+using Rows = std::vector<const TableRow*>;
+
+constexpr size_t kMostLines = 15;
+constexpr size_t kMostRows = 6;
+constexpr size_t kFewestRows = 3;
+constexpr size_t kMostChildren = 3;
+
+// In the default order the peak and the churn take turns, since either may be what the user is after.
+Rows rows_to_show(const Table& table, size_t count) {
+  Rows listed;
+  for (const TableRow& row : table.rows) {
+    if (!row.is_other) listed.push_back(&row);
+  }
+  count = std::min(count, listed.size());
+  if (table.view.sort != SortKey::total) return {listed.data(), listed.data() + count};
+  constexpr std::array kTurns{SortKey::peak, SortKey::total, SortKey::peak, SortKey::allocations};
+  Rows shown;
+  for (size_t turn = 0; shown.size() < count; ++turn) {
+    const auto best = std::ranges::max_element(
+        listed, {}, [&](const TableRow* row) { return sort_figure(row->figures, kTurns[turn % kTurns.size()]); });
+    shown.push_back(*best);
+    listed.erase(best);
+  }
+  std::ranges::sort(shown, {}, [](const TableRow* row) { return std::tuple(-row->figures.bytes_at_peak, row); });
+  return shown;
+}
+
+Lines site_lines(const Profile& profile, const Table& table, size_t count) {
+  const Rows rows = rows_to_show(table, count);
+  if (rows.empty()) return {};
+  const bool has_live = table.view.sort == SortKey::live || table.view.sort == SortKey::growth;
+  const bool has_types = std::ranges::any_of(rows, [](const TableRow* row) { return !row->type.empty(); });
+  TextGrid grid(4);
+  grid.add({"AT PEAK", has_live ? "LIVE" : "", "IN ALL", "ALLOCATIONS", "WHERE", has_types ? "TYPE" : ""});
+  for (const TableRow* row : rows) {
+    const Figures& figures = row->figures;
+    grid.add({bytes_with_error(figures.bytes_at_peak, figures.peak_variance),
+              has_live ? bytes_with_error(figures.live_bytes, figures.live_variance) : "",
+              bytes_with_error(figures.total_bytes, figures.total_variance), human_count(figures.allocations),
+              place_of(profile, *row->site, 44), shortened(row->type, 32), row->hint});
+  }
+  return grid.lines();
+}
+
+Lines child_lines(const Process& parent, std::span<const Process> children) {
+  std::vector<const Process*> largest;
+  for (const Process& child : children) largest.push_back(&child);
+  std::ranges::sort(largest, {},
+                    [](const Process* child) { return std::tuple(-child->of(Ledger::heap).peak_bytes, child->pid); });
+  Lines lines;
+  for (const Process* child : std::span(largest).first(std::min(largest.size(), kMostChildren))) {
+    const LedgerTotals& totals = child->of(Ledger::heap);
+    lines.push_back(fmt::format("{} {}{}: peak {}, {}, {} in all", child->pid == parent.pid ? "before exec," : "child",
+                                label_of(*child), child->ending == Ending::running ? " (still running)" : "",
+                                human_bytes(totals.peak_bytes), counted(totals.figures.allocations, "allocation"),
+                                human_bytes(totals.figures.total_bytes)));
+  }
+  if (largest.size() > kMostChildren) {
+    lines.back() +=
+        fmt::format("; and {}", counted(std::ssize(largest) - std::ssize(lines), "smaller child", "smaller children"));
+  }
+  return lines;
+}
+
+// As it could be typed.
+std::string setting_bytes(uint64_t bytes) {
+  constexpr std::array kUnits{"", "KiB", "MiB", "GiB"};
+  size_t unit = 0;
+  for (; bytes != 0 && bytes % 1024 == 0 && unit + 1 < kUnits.size(); ++unit) bytes /= 1024;
+  return fmt::format("{}{}", bytes, kUnits[unit]);
+}
+
+std::string wrote_line(const Process& process, const Table& table, std::string_view path) {
+  if (path.starts_with(process.start_folder + '/')) path.remove_prefix(process.start_folder.size() + 1);
+  const int64_t listed = std::ranges::count(table.rows, false, &TableRow::is_other);
+  std::string line = fmt::format("wrote {} ({}", path, counted(listed, "site"));
+  if (table.beyond_top != 0) {
+    line += fmt::format("; {} more beyond HEAPMON_TOP={}", human_count(static_cast<int64_t>(table.beyond_top)),
+                        table.view.top);
+  }
+  if (table.under_threshold != 0) {
+    line +=
+        fmt::format("; {} more under HEAPMON_THRESHOLD={}", human_count(static_cast<int64_t>(table.under_threshold)),
+                    setting_bytes(table.view.threshold_bytes));
+  }
+  return line + ')';
+}
+
+}  // namespace
+
+std::string exit_summary(const Report& report, const Table& sites, std::span<const Process> children,
+                         std::string_view csv_path, bool has_colour) {
+  const Process& process = report.profile.processes[0];
+  // A small program has no site over the threshold, and its user still wants an answer.
+  std::optional<Table> uncut;
+  if (!sites.rows.empty() && sites.rows[0].is_other)
+    uncut = make_table(report, {.sort = sites.view.sort, .top = sites.view.top});
+  const Table& shown = uncut ? *uncut : sites;
+
+  const bool has_figures = !is_blind(sites.summary);
+  Lines notes = has_figures ? answer_lines(report, shown) : Lines{};
+  for (const Lines& more : {child_lines(process, children), caveats(report, sites)}) {
+    notes.insert(notes.end(), more.begin(), more.end());
+  }
+  if (has_figures && !csv_path.empty()) notes.push_back(wrote_line(process, sites, csv_path));
+
+  std::string text = fmt::format("heapmon: {}\n", terminal_safe(headline(report, sites)));
+  if (has_colour) text = fmt::format("\x1b[1m{}\x1b[0m\n", text.substr(0, text.size() - 1));
+  if (has_figures) {
+    text += fmt::format("  {}\n", totals_line(report, sites));
+    const size_t room = kMostLines - std::min(kMostLines, notes.size() + 3);
+    for (const std::string& line : site_lines(report.profile, shown, std::clamp(room, kFewestRows, kMostRows))) {
+      text.append(line).push_back('\n');
+    }
+  }
+  for (const std::string& note : notes) text += fmt::format("  {}\n", terminal_safe(note));
+  return text;
+}
+
+}  // namespace heapmon

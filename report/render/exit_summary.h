@@ -1,0 +1,16 @@
+// The summary that the first process prints on standard error: about 15 lines at most.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "report/model/table.h"
+
+namespace heapmon {
+
+// `sites` is the table that was written to `csv_path`, which is empty if that failed.
+std::string exit_summary(const Report& report, const Table& sites, std::span<const Process> children,
+                         std::string_view csv_path, bool has_colour);
+
+}  // namespace heapmon

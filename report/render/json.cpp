@@ -1,0 +1,157 @@
+#include "report/render/json.h"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+#include <string>
+
+#include "report/analysis/answers.h"
+#include "report/analysis/caveats.h"
+#include "report/analysis/grouping.h"
+
+namespace heapmon {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int kJsonVersion = 1;
+
+std::string dumped(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+Json figures_json(const Figures& figures, bool leaks_scanned) {
+  return {{"allocations", figures.allocations},
+          {"total_bytes", figures.total_bytes},
+          {"live_allocations", figures.live_allocations},
+          {"live_bytes", figures.live_bytes},
+          {"bytes_at_peak", figures.bytes_at_peak},
+          {"reallocations", figures.reallocations},
+          {"realloc_old_bytes", figures.realloc_old_bytes},
+          {"allocator_seconds", static_cast<double>(figures.allocator_ns) / 1e9},
+          {"temporary_allocations", figures.temporary_allocations},
+          {"leaked_allocations", leaks_scanned ? Json(figures.leaked_allocations) : Json()},
+          {"leaked_bytes", leaks_scanned ? Json(figures.leaked_bytes) : Json()}};
+}
+
+Json summary_json(const Report& report, const Table& table) {
+  const Summary& summary = table.summary;
+  Json json = figures_json(summary.figures, summary.leaks_scanned);
+  json["peak_bytes"] = summary.peak_bytes;
+  json["sample_bytes"] = summary.sample_bytes;
+  json["estimated"] = summary.sample_bytes != 0;
+  json["total_bytes_error"] = margin_of_error(summary.figures.total_variance);
+  json["live_bytes_error"] = margin_of_error(summary.figures.live_variance);
+  json["bytes_at_peak_error"] = margin_of_error(summary.figures.peak_variance);
+  json["ending"] = name_of(summary.ending);
+  json["lost_events"] = summary.lost_events;
+  json["seconds"] = static_cast<double>(summary.duration_ms) / 1e3;
+  json["processes"] = report.profile.processes.size();
+  json["by"] = kGroupNames[static_cast<size_t>(table.view.by)];
+  json["kind"] = kLedgerNames[static_cast<size_t>(table.view.ledger)];
+  return json;
+}
+
+Json process_json(const Process& process, Ledger ledger) {
+  const LedgerTotals& totals = process.of(ledger);
+  Json json{{"program", process.program},
+            {"pid", process.pid},
+            {"parent_pid", process.parent_pid},
+            {"host", process.host},
+            {"command", process.command},
+            {"allocator", process.allocator},
+            {"session", fmt::format("{:016x}", process.session)},
+            {"ending", name_of(process.ending)},
+            {"exit_status", process.ending == Ending::exited ? Json(process.exit_status) : Json()},
+            {"signal", process.ending == Ending::killed ? Json(process.exit_status) : Json()},
+            {"start_unix_seconds", static_cast<double>(process.start_realtime_ns / 1'000'000) / 1e3},
+            {"seconds", static_cast<double>(process.end_ms) / 1e3},
+            {"sample_bytes", process.settings.sample_bytes},
+            {"peak_bytes", totals.peak_bytes},
+            {"peak_seconds", static_cast<double>(totals.peak_ms) / 1e3}};
+  json.update(figures_json(totals.figures, process.leaks_scanned));
+  return json;
+}
+
+Json statistics_json(const format::Statistics& statistics) {
+  Json json = Json::object();
+  for (size_t i = 0; i < format::kStatisticSpecs.size(); ++i)
+    json[format::kStatisticSpecs[i].name] = statistics.values[i];
+  return json;
+}
+
+// Of the process with the largest peak.
+Json timeline_json(const Profile& profile) {
+  Json json = Json::array();
+  for (const TimelinePoint& point : profile.timeline) {
+    json.push_back({{"seconds", static_cast<double>(point.time_ms) / 1e3},
+                    {"live_bytes", point.live_bytes},
+                    {"highest_bytes", point.highest_bytes},
+                    {"allocations", point.allocations},
+                    {"total_bytes", point.total_bytes},
+                    {"resident_bytes", point.resident_bytes != 0 ? Json(point.resident_bytes) : Json()}});
+  }
+  return json;
+}
+
+void write_cell(const Cell& cell, Output& out) {
+  if (const auto* count = std::get_if<int64_t>(&cell)) {
+    out.number(*count);
+  } else if (const auto* measure = std::get_if<double>(&cell)) {
+    out << plain_number(*measure);
+  } else if (const auto* text = std::get_if<std::string_view>(&cell)) {
+    write_json_string(*text, out);
+  } else {
+    out << "null";
+  }
+}
+
+void write_sizes(const TableRow& row, Output& out) {
+  if (row.sizes.empty()) return;
+  Json json = Json::array();
+  for (const SizeBucket& bucket : row.sizes) {
+    json.push_back({{"smallest", bucket.smallest},
+                    {"largest", bucket.largest},
+                    {"allocations", bucket.allocations},
+                    {"total_bytes", bucket.bytes}});
+  }
+  out << ",\"sizes\":" << dumped(json);
+}
+
+}  // namespace
+
+void write_json_string(std::string_view text, Output& out) { out << dumped(text); }
+
+// Streamed, because a document of a million rows would not fit in memory.
+void write_json_rows(std::span<const Column> columns, std::span<const TableRow> rows, Output& out) {
+  out << '[';
+  for (const TableRow& row : rows) {
+    out << (&row == rows.data() ? "\n  {" : ",\n  {");
+    for (const Column& column : columns) {
+      out << (&column == columns.data() ? "\"" : ",\"") << column.name << "\":";
+      write_cell(column.cell(row), out);
+    }
+    write_sizes(row, out);
+    out << '}';
+  }
+  out << ']';
+}
+
+void render_json(const Report& report, Output& out) {
+  const Table table = make_table(report, report.view);
+  out << "{\"version\":";
+  out.number(kJsonVersion);
+  const auto key = [&out](std::string_view name) -> Output& { return out << ",\n\"" << name << "\":"; };
+  key("summary") << dumped(summary_json(report, table));
+  key("caveats") << dumped(caveats(report, table));
+  key("findings") << dumped(answer_lines(report, table));
+  key("processes") << '[';
+  for (const Process& process : report.profile.processes) {
+    out << (&process == report.profile.processes.data() ? "\n  " : ",\n  ")
+        << dumped(process_json(process, table.view.ledger));
+  }
+  out << ']';
+  write_json_rows(columns_of(report, table), table.rows, key("rows"));
+  key("timeline") << dumped(timeline_json(report.profile));
+  key("statistics") << dumped(statistics_json(table.summary.statistics)) << "}\n";
+}
+
+}  // namespace heapmon

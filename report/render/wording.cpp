@@ -1,0 +1,80 @@
+#include "report/render/wording.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <cstring>
+
+#include "report/model/text.h"
+
+namespace heapmon {
+namespace {
+
+std::string how_it_ended(const Process& process) {
+  switch (process.ending) {
+    case Ending::running:
+      return "is still running";
+    case Ending::exited:
+      return fmt::format("exited {}", process.exit_status);
+    case Ending::replaced_by_exec:
+      return "called exec";
+    case Ending::closed:
+      return "closed its profile";
+    case Ending::detached:
+      return "was detached";
+    case Ending::killed: {
+      const char* name = sigabbrev_np(process.exit_status);
+      return name != nullptr ? fmt::format("was killed by SIG{}", name)
+                             : fmt::format("was killed by signal {}", process.exit_status);
+    }
+    default:
+      return "was cut short";
+  }
+}
+
+}  // namespace
+
+std::string headline(const Report& report, const Table& table) {
+  const std::vector<Process>& processes = report.profile.processes;
+  const Summary& summary = table.summary;
+  const std::string duration = human_seconds(static_cast<double>(summary.duration_ms) / 1e3);
+  std::string_view accuracy = summary.sample_bytes != 0 ? "sampled estimate" : "exact";
+  if (summary.lost_events != 0 || is_blind(summary)) accuracy = "incomplete";
+  if (processes.size() > 1) {
+    return fmt::format("{} merged, the longest ran {}, {}", counted(std::ssize(processes), "process", "processes"),
+                       duration, accuracy);
+  }
+  return fmt::format("{} {} after {}, {}", label_of(processes[0]), how_it_ended(processes[0]), duration, accuracy);
+}
+
+std::string totals_line(const Report& report, const Table& table) {
+  const Summary& summary = table.summary;
+  const Figures& figures = summary.figures;
+  std::string_view moment = summary.ending == Ending::running ? "now" : "at the end";
+  if (summary.ending == Ending::exited) moment = "at exit";
+  return fmt::format("{} {}, live {} {}, {}, {} in all",
+                     report.profile.processes.size() > 1 ? "largest peak of one process" : "peak",
+                     bytes_with_error(summary.peak_bytes, figures.peak_variance), moment,
+                     bytes_with_error(figures.live_bytes, figures.live_variance),
+                     counted(figures.allocations, table.view.ledger == Ledger::mappings ? "mapping" : "allocation"),
+                     bytes_with_error(figures.total_bytes, figures.total_variance));
+}
+
+std::string place_of(const Profile& profile, const Site& site, size_t function_width) {
+  std::string function = shortened(site.function, function_width);
+  if (site.file != 0 && site.line != 0) {
+    return fmt::format("{}:{} {}", base_name(profile.strings[site.file]), site.line, function);
+  }
+  const std::string_view module = profile.strings[site.module];
+  if (module.empty() || site.function.starts_with(std::string(module) + "+0x")) return function;
+  return fmt::format("{} ({})", function, module);
+}
+
+std::string bytes_with_error(int64_t bytes, float variance) {
+  const int64_t margin = margin_of_error(variance);
+  if (margin == 0 || bytes <= 0) return human_bytes(bytes);
+  return fmt::format("{} ±{:.0f}%", human_bytes(bytes),
+                     std::ceil(100 * static_cast<double>(margin) / static_cast<double>(bytes)));
+}
+
+}  // namespace heapmon

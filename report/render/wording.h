@@ -1,0 +1,17 @@
+// Phrases that the exit summary and the text report share. They are not yet safe for a terminal.
+#pragma once
+
+#include <string>
+
+#include "report/model/table.h"
+
+namespace heapmon {
+
+std::string headline(const Report& report, const Table& table);     // shop[4121] exited 0 after 2.1 s, exact
+std::string totals_line(const Report& report, const Table& table);  // peak 66.1 MiB, live at exit 0 B, ...
+std::string place_of(const Profile& profile, const Site& site, size_t function_width);  // shop.cpp:13 load_orders
+
+// 48.0 MiB, or of an estimate, 48.0 MiB ±3%.
+std::string bytes_with_error(int64_t bytes, float variance);
+
+}  // namespace heapmon
