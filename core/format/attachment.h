@@ -1,10 +1,10 @@
 // What `heapmon attach` and the library that it has loaded say to each other.
 //
-// They share one small mapping. The command holds `window` for as long as recording should last. It is a robust
-// mutex, so the kernel gives it up for a command that is killed; either way the library gets it, and detaches.
+// They share one small mapping. `window` is a robust futex that the command owns for as long as recording should
+// last, so the kernel gives it up for a command that is killed. Either way the library wakes, and detaches.
 #pragma once
 
-#include <pthread.h>
+#include <linux/futex.h>
 
 #include <cstdint>
 #include <string_view>
@@ -22,11 +22,13 @@ inline constexpr uint64_t kAttachVersion = uint64_t{kMappedVersion} << 32 | 1;
 enum class AttachResult : int32_t { attached, other_version, already_recording, preloaded, cannot_record };
 
 struct Attachment {
-  pthread_mutex_t window;
+  uint32_t window;
   uint32_t is_over;  // Set by the library once it has left the profile alone for good.
   uint32_t pid;      // As the command sees it.
   decltype(Process::start_folder) start_folder;
   Settings settings;
 };
+
+constexpr bool is_open(uint32_t window) { return (window & FUTEX_TID_MASK) != 0; }
 
 }  // namespace heapmon::format

@@ -28,7 +28,8 @@ std::string describe(const ThreadFrame& frame, bool by_line) {
   const std::string address = fmt::format("{}{}{:#x}", frame.module, frame.module.empty() ? "" : "+", frame.offset);
   if (source.function.empty()) return address;
   const std::string line = source.line == 0 ? address : fmt::format("{}:{}", source.file, source.line);
-  return fmt::format("{} ({}){}", source.function, by_line ? line : frame.module, source.is_inlined ? " [inlined]" : "");
+  return fmt::format("{} ({}){}", source.function, by_line ? line : frame.module,
+                     source.is_inlined ? " [inlined]" : "");
 }
 
 void write_text(const std::vector<ThreadStack>& threads, const ThreadStackOptions& options, Output& out) {

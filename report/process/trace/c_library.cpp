@@ -103,8 +103,9 @@ std::unique_ptr<CLibrary> CLibrary::find(const Target& target, const Images& ima
                              loader == nullptr ? "unknown" : loader->path));
   }
   if (program != loader && defines(*program, "malloc")) {
-    throw refuse("its allocator is built into the executable, where its calls cannot be redirected; link it against "
-                 "the allocator's shared library, or build it without one");
+    throw refuse(
+        "its allocator is built into the executable, where its calls cannot be redirected; link it against "
+        "the allocator's shared library, or build it without one");
   }
 
   std::vector<const Image*> copies;
@@ -146,7 +147,8 @@ bool CLibrary::is_ours(const RawFrame& frame) const {
 
 bool CLibrary::is_allocator(const Image& image) {
   const auto [entry, is_new] = allocators_.try_emplace(&image);
-  if (is_new) entry->second = base_name(image.path).find("malloc") != std::string_view::npos || defines(image, "malloc");
+  if (is_new)
+    entry->second = base_name(image.path).find("malloc") != std::string_view::npos || defines(image, "malloc");
   return entry->second;
 }
 

@@ -46,11 +46,11 @@ uint64_t HelperThread::call_at(uint64_t address, std::string_view name, Argument
   if (!wait_for(kLongestHold, has_returned)) {
     borrowed_.release();
     if (!wait_for(limit_, has_returned)) {
-      throw Error(fmt::format("found no safe point in {} within {}: {} did not return, so another thread keeps the "
-                              "loader's or the allocator's lock; see `heapmon threads {}`, or allow longer with "
-                              "--timeout",
-                              target_.label(), human_duration(limit_), name,
-                              target_.pid()));
+      throw Error(
+          fmt::format("found no safe point in {} within {}: {} did not return, so another thread keeps the "
+                      "loader's or the allocator's lock; see `heapmon threads {}`, or allow longer with "
+                      "--timeout",
+                      target_.label(), human_duration(limit_), name, target_.pid()));
     }
   }
   const auto result = target_.read<uint64_t>(mailbox_ + offsetof(Mailbox, result));
@@ -60,15 +60,17 @@ uint64_t HelperThread::call_at(uint64_t address, std::string_view name, Argument
 }
 
 int HelperThread::open_with(std::string_view name, Arguments arguments) {
-  const auto descriptor = static_cast<int>(call_at(function(name), name, arguments, descriptor_slots(1)));
-  if (descriptor < 0) --slots_used_;
-  return descriptor;
+  constexpr int kNone = -1;
+  const uint64_t descriptor = place(&kNone, sizeof kNone);
+  close_later(descriptor);
+  return static_cast<int>(call_at(function(name), name, arguments, descriptor));
 }
 
-uint64_t HelperThread::descriptor_slots(size_t count) {
-  const size_t first = std::exchange(slots_used_, slots_used_ + count);
-  if (slots_used_ > std::tuple_size_v<decltype(Mailbox::descriptors)>) throw Error("too many descriptors to pass");
-  return mailbox_ + offsetof(Mailbox, descriptors) + first * sizeof(int32_t);
+void HelperThread::close_later(uint64_t address) {
+  if (slots_used_ == std::tuple_size_v<decltype(Mailbox::descriptors)>) throw Error("too many descriptors to pass");
+  const auto offset = static_cast<uint16_t>(address - mailbox_);
+  const uint64_t slot = mailbox_ + offsetof(Mailbox, descriptors) + slots_used_++ * sizeof offset;
+  if (!target_.write(slot, &offset, sizeof offset)) throw lost();
 }
 
 uint64_t HelperThread::place(const void* bytes, size_t size) {

@@ -34,7 +34,7 @@ class HelperThread {
 
   // Calls a function that returns a descriptor or -1. The helper closes it when it leaves, however that comes about.
   int open_with(std::string_view name, Arguments arguments);
-  uint64_t descriptor_slots(size_t count);  // Where other calls may store descriptors to be closed likewise.
+  void close_later(uint64_t address);  // Likewise for the int there, which is -1 until a call stores a descriptor.
 
   // Copies into the target, for as long as the helper lives.
   uint64_t place(const void* bytes, size_t size);

@@ -91,28 +91,31 @@ class Injection {
     is_done_ = true;
     HelperThread helper(target_, *library_, tracee, *mailbox, options_.limit);
     use_(helper);
-    log::debug(fmt::format("thread {} was borrowed for {} and held for {}", thread, human_duration(returned - stopped), human_duration(Clock::now() - stopped)));
+    log::debug(fmt::format("thread {} was borrowed for {} and held for {}", thread, human_duration(returned - stopped),
+                           human_duration(Clock::now() - stopped)));
   }
 
   void check_surroundings(const Tracee& tracee) const {
     if (!options_.ignore_seccomp) check_seccomp(target_, tracee);
     if (status_field(tracee.id(), "x86_Thread_features").find("shstk") != std::string::npos) {
-      throw Error(fmt::format("cannot attach to {}: it uses a shadow stack; start it with "
-                              "GLIBC_TUNABLES=glibc.cpu.hwcaps=-SHSTK",
-                              target_.label()));
+      throw Error(
+          fmt::format("cannot attach to {}: it uses a shadow stack; start it with "
+                      "GLIBC_TUNABLES=glibc.cpu.hwcaps=-SHSTK",
+                      target_.label()));
     }
   }
 
   // Only modules that are never unloaded will do.
   [[nodiscard]] uint64_t place_for(size_t size) const {
-    for (const Image* image : {&library_->loader(), &library_->image(),
-                               images_->at(target_.auxiliary_value(AT_PHDR).value_or(0)),
-                               images_->at(target_.auxiliary_value(AT_SYSINFO_EHDR).value_or(0))}) {
+    for (const Image* image :
+         {&library_->loader(), &library_->image(), images_->at(target_.auxiliary_value(AT_PHDR).value_or(0)),
+          images_->at(target_.auxiliary_value(AT_SYSINFO_EHDR).value_or(0))}) {
       if (const auto room = image == nullptr ? std::nullopt : room_for_code(*image, size)) return *room;
     }
-    throw Error(fmt::format("cannot attach to {}: its modules leave no room for {} bytes of code; start it with "
-                            "`heapmon run --collect 0` instead",
-                            target_.label(), size));
+    throw Error(
+        fmt::format("cannot attach to {}: its modules leave no room for {} bytes of code; start it with "
+                    "`heapmon run --collect 0` instead",
+                    target_.label(), size));
   }
 
   // Returns the helper's mailbox, with the thread stopped exactly as it was; or nothing, if it may be tried again.
@@ -135,9 +138,10 @@ class Injection {
     const auto outcome = target_.read<Departure>(diversion.departure_address);
     if (!outcome || !tracee.set_signal_mask(*own_mask) || !tracee.set_registers(own)) return std::nullopt;
     if (outcome->error != 0) {
-      throw Error(fmt::format("cannot attach to {}: it cannot start a thread ({}); raise its limits on processes and "
-                              "memory, with prlimit or in its control group",
-                              target_.label(), std::strerror(static_cast<int>(outcome->error))));
+      throw Error(
+          fmt::format("cannot attach to {}: it cannot start a thread ({}); raise its limits on processes and "
+                      "memory, with prlimit or in its control group",
+                      target_.label(), std::strerror(static_cast<int>(outcome->error))));
     }
     return outcome->mailbox;
   }
@@ -158,10 +162,11 @@ class Injection {
 
   [[nodiscard]] Error no_safe_point() const {
     const auto usual = std::ranges::max_element(obstacles_, {}, [](const auto& entry) { return entry.second; });
-    return Error(fmt::format("found no safe point in {} within {}: it was {}; see `heapmon threads {}`, or allow "
-                             "longer with --timeout",
-                             target_.label(), human_duration(options_.limit),
-                             usual == obstacles_.end() ? "never at one" : usual->first, target_.pid()));
+    return Error(
+        fmt::format("found no safe point in {} within {}: it was {}; see `heapmon threads {}`, or allow "
+                    "longer with --timeout",
+                    target_.label(), human_duration(options_.limit),
+                    usual == obstacles_.end() ? "never at one" : usual->first, target_.pid()));
   }
 
   const Target& target_;

@@ -23,12 +23,12 @@ struct NamedCall {
 #define CALL(name) \
   NamedCall { SYS_##name, #name }
 constexpr std::array kNeededCalls{
-    CALL(clone),      CALL(clone3),       CALL(exit),        CALL(set_robust_list), CALL(rseq),
-    CALL(futex),      CALL(mmap),         CALL(munmap),      CALL(mprotect),        CALL(madvise),
-    CALL(openat),     CALL(read),         CALL(pread64),     CALL(close),           CALL(newfstatat),
-    CALL(fstat),      CALL(readlink),     CALL(ftruncate),   CALL(memfd_create),    CALL(socketpair),
-    CALL(recvmsg),    CALL(getpid),       CALL(gettid),      CALL(getppid),         CALL(getrandom),
-    CALL(prctl),      CALL(prlimit64),    CALL(uname),       CALL(rt_sigprocmask),  CALL(clock_nanosleep),
+    CALL(clone),      CALL(clone3),    CALL(exit),      CALL(set_robust_list), CALL(rseq),
+    CALL(futex),      CALL(mmap),      CALL(munmap),    CALL(mprotect),        CALL(madvise),
+    CALL(openat),     CALL(read),      CALL(pread64),   CALL(close),           CALL(newfstatat),
+    CALL(fstat),      CALL(readlink),  CALL(ftruncate), CALL(memfd_create),    CALL(socketpair),
+    CALL(recvmsg),    CALL(getpid),    CALL(gettid),    CALL(getppid),         CALL(getrandom),
+    CALL(prctl),      CALL(prlimit64), CALL(uname),     CALL(rt_sigprocmask),  CALL(clock_nanosleep),
     CALL(sched_yield)};
 #undef CALL
 
@@ -101,8 +101,9 @@ void check_seccomp(const Target& target, const Tracee& stopped) {
   }
   // In one container both have the same filter, and it lets this command do the same things.
   if (mode != "2" || status_field(stopped.id(), "Seccomp_filters") != status_field(getpid(), "Seccomp_filters")) {
-    throw refuse("it runs under seccomp, which may kill it for heapmon's calls; run heapmon as root outside any "
-                 "container, so that it can read the filter");
+    throw refuse(
+        "it runs under seccomp, which may kill it for heapmon's calls; run heapmon as root outside any "
+        "container, so that it can read the filter");
   }
 }
 

@@ -108,24 +108,28 @@ Error Target::refusal(int thread) const {
   }
   const int yama = number_in(file_text("/proc/sys/kernel/yama/ptrace_scope"));
   if (yama >= 3) {
-    return because("Yama forbids tracing until the next boot (kernel.yama.ptrace_scope is 3); start the program with "
-                   "`heapmon run --collect 0` instead");
+    return because(
+        "Yama forbids tracing until the next boot (kernel.yama.ptrace_scope is 3); start the program with "
+        "`heapmon run --collect 0` instead");
   }
   const auto owner = static_cast<uid_t>(std::strtoul(status_field(thread, "Uid").c_str(), nullptr, 10));
   if (geteuid() == 0) {
-    return because("no permission, even for root; in a container add the capability SYS_PTRACE, or run heapmon on "
-                   "the host");
+    return because(
+        "no permission, even for root; in a container add the capability SYS_PTRACE, or run heapmon on "
+        "the host");
   }
   if (owner != getuid()) {
     return because(fmt::format("no permission, as it belongs to user {}; run heapmon as root, with sudo", owner));
   }
   if (yama > 0) {
-    return because(fmt::format("Yama gives no permission (kernel.yama.ptrace_scope is {}); run heapmon with sudo, or "
-                               "`sudo sysctl kernel.yama.ptrace_scope=0`",
-                               yama));
+    return because(
+        fmt::format("Yama gives no permission (kernel.yama.ptrace_scope is {}); run heapmon with sudo, or "
+                    "`sudo sysctl kernel.yama.ptrace_scope=0`",
+                    yama));
   }
-  return because("no permission, as it has privileges, changed its user or made itself undumpable; run heapmon as "
-                 "root, with sudo");
+  return because(
+      "no permission, as it has privileges, changed its user or made itself undumpable; run heapmon as "
+      "root, with sudo");
 }
 
 }  // namespace heapmon::trace

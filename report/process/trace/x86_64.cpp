@@ -34,9 +34,6 @@ heapmon_code_begin:
   mov r14, rax
   js .Lrestore
   mov r15, rax
-  or qword ptr [r15 + DESCRIPTORS], -1
-  or qword ptr [r15 + DESCRIPTORS + 8], -1
-  or qword ptr [r15 + DESCRIPTORS + 16], -1
   lea rdi, [rbx + MAILBOX]              # Holds the pthread_t for a moment.
   xor esi, esi
   lea rdx, [rip + .Lhelper]
@@ -140,11 +137,14 @@ heapmon_code_checkpoint:
   and qword ptr [rbx], 0                # idle
   jmp .Lidle
 .Lleave:
-  mov ebp, 6
+  mov ebp, 12
 .Lclose:
-  mov edi, [rbx + DESCRIPTORS - 4 + rbp * 4]
+  movzx ecx, word ptr [rbx + DESCRIPTORS - 2 + rbp * 2]
+  jrcxz .Lclosed
+  mov edi, [rbx + rcx]
   mov eax, 3                            # close
   syscall
+.Lclosed:
   dec ebp
   jnz .Lclose
   mov qword ptr [rbx], 2                # left
@@ -221,10 +221,11 @@ std::optional<SystemCall> system_call_of(const Registers& registers) {
 bool make_restartable(Registers& registers) {
   // Those of signal(7), with the calls that wait on a socket that has a timeout. None has done anything when it fails.
   constexpr std::array<long, 24> kNeverRestarted{
-      SYS_epoll_wait, SYS_epoll_pwait,  SYS_epoll_pwait2,   SYS_rt_sigtimedwait, SYS_semop,    SYS_semtimedop,
-      SYS_accept,     SYS_accept4,      SYS_connect,        SYS_recvfrom,        SYS_recvmsg,  SYS_recvmmsg,
-      SYS_sendto,     SYS_sendmsg,      SYS_sendmmsg,       SYS_read,            SYS_readv,    SYS_write,
-      SYS_writev,     SYS_io_getevents, SYS_io_uring_enter, SYS_splice,          SYS_sendfile, SYS_preadv2};
+      SYS_epoll_wait,     SYS_epoll_pwait, SYS_epoll_pwait2, SYS_rt_sigtimedwait, SYS_semop,
+      SYS_semtimedop,     SYS_accept,      SYS_accept4,      SYS_connect,         SYS_recvfrom,
+      SYS_recvmsg,        SYS_recvmmsg,    SYS_sendto,       SYS_sendmsg,         SYS_sendmmsg,
+      SYS_read,           SYS_readv,       SYS_write,        SYS_writev,          SYS_io_getevents,
+      SYS_io_uring_enter, SYS_splice,      SYS_sendfile,     SYS_preadv2};
   const auto call = system_call_of(registers);
   if (!call || static_cast<long>(registers.rax) != -EINTR || std::ranges::count(kNeverRestarted, call->number) == 0) {
     return false;
@@ -234,7 +235,8 @@ bool make_restartable(Registers& registers) {
 }
 
 std::vector<uint64_t> injected_code() {
-  const uintptr_t size = reinterpret_cast<uintptr_t>(heapmon_code_end) - reinterpret_cast<uintptr_t>(heapmon_code_begin);
+  const uintptr_t size =
+      reinterpret_cast<uintptr_t>(heapmon_code_end) - reinterpret_cast<uintptr_t>(heapmon_code_begin);
   std::vector<uint64_t> words((size + 7) / 8);
   std::memcpy(words.data(), heapmon_code_begin, size);
   return words;

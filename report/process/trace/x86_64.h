@@ -51,7 +51,7 @@ struct Mailbox {
   State state;
   Request request;
   uint64_t result;
-  std::array<int32_t, 6> descriptors;  // -1 if unused.
+  std::array<uint16_t, 12> descriptors;  // Where in the mailbox each is kept, or 0.
   std::array<char, 32768 - 104> data;
 };
 inline constexpr Duration kHelperPatience{3000};

@@ -1,0 +1,4 @@
+// flags: -shared -fPIC
+#include "tests/program.h"
+
+SITE(in_plugin)
