@@ -4,6 +4,7 @@ cli_sources = files(
   'main.cpp',
   'profile_arguments.cpp',
   'report.cpp',
+  'threads.cpp',
   'verb.cpp',
   'verbs.cpp',
 )

@@ -6,11 +6,13 @@ namespace heapmon::cli {
 // Each is defined in the file of its name.
 Verb internal_verb();
 Verb report_verb();
+Verb threads_verb();
 
 std::vector<Verb> all_verbs() {
   return {
       // One line a verb.
       report_verb(),
+      threads_verb(),
       internal_verb(),
   };
 }
