@@ -8,7 +8,6 @@
 #include "report/model/text.h"
 
 namespace heapmon {
-namespace {
 
 std::string how_it_ended(const Process& process) {
   switch (process.ending) {
@@ -31,8 +30,6 @@ std::string how_it_ended(const Process& process) {
       return "was cut short";
   }
 }
-
-}  // namespace
 
 std::string headline(const Report& report, const Table& table) {
   const std::vector<Process>& processes = report.profile.processes;

@@ -7,6 +7,7 @@
 
 namespace heapmon {
 
+std::string how_it_ended(const Process& process);                   // exited 0
 std::string headline(const Report& report, const Table& table);     // shop[4121] exited 0 after 2.1 s, exact
 std::string totals_line(const Report& report, const Table& table);  // peak 66.1 MiB, live at exit 0 B, ...
 std::string place_of(const Profile& profile, const Site& site, size_t function_width);  // shop.cpp:13 load_orders

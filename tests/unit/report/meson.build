@@ -1,2 +1,7 @@
 report_test_sources = files(
+  'compact_test.cpp',
+  'grouping_test.cpp',
+  'mapped_reader_test.cpp',
+  'merge_test.cpp',
+  'text_test.cpp',
 )

@@ -1,0 +1,145 @@
+// Lays out a mapped profile by hand, for states that a real process is in only for an instant.
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+#include <string>
+#include <vector>
+
+#include "core/format/ledger.h"
+
+namespace heapmon::test {
+
+struct MappedBuilder {
+  format::Header header{};
+  std::vector<format::Node> nodes{1};
+  std::vector<format::Row> rows{1};
+  std::vector<format::Module> modules{1};
+  std::vector<char> text;
+  std::vector<format::ThreadGroup> threads{1};
+  std::vector<format::Scope> scopes{1};
+  std::vector<format::Buffer> buffers;
+  std::vector<format::TimelinePoint> timeline;
+  std::vector<format::Finding> findings;
+
+  MappedBuilder() {
+    header.magic = format::kMappedMagic;
+    header.version = format::kMappedVersion;
+    header.control = format::kControlCollecting;
+    header.process.ending = format::Ending::exited;
+    header.process.program = {'a', 'p', 'p'};
+    header.process.session = 7;
+    header.process.end_ms = 1000;
+  }
+
+  format::Text add_text(const std::string& more) {
+    text.insert(text.end(), more.begin(), more.end());
+    return {static_cast<uint32_t>(text.size() - more.size()), static_cast<uint32_t>(more.size())};
+  }
+
+  uint16_t add_module(const std::string& path) {
+    modules.emplace_back().path = add_text(path);
+    return static_cast<uint16_t>(modules.size() - 1);
+  }
+
+  uint32_t add_node(uint32_t parent, uint16_t module, uint32_t offset) {
+    nodes.push_back({parent, offset, 0, module});
+    return static_cast<uint32_t>(nodes.size() - 1);
+  }
+
+  uint32_t add_row(uint32_t node, uint64_t size = 16) {
+    rows.emplace_back().node = node;
+    rows.back().first_size = size;
+    return static_cast<uint32_t>(rows.size() - 1);
+  }
+
+  format::Buffer& add_buffer(format::BufferState state, uint64_t time_ms) {
+    format::Buffer& buffer = buffers.emplace_back();
+    buffer.id = static_cast<uint32_t>(buffers.size() - 1);
+    buffer.state = state;
+    buffer.time_ms = buffer.sequence = time_ms;
+    buffer.high_epoch = 1;
+    return buffer;
+  }
+
+  static void record(format::Buffer& buffer, uint32_t row, uint64_t allocations, uint64_t frees, uint64_t size) {
+    format::Record& entry = buffer.records[buffer.used++];
+    entry.row = row;
+    entry.counts.allocations = allocations;
+    entry.counts.bytes = allocations * size;
+    entry.counts.frees = frees;
+    entry.counts.freed_bytes = frees * size;
+  }
+
+  // As the library's reader thread would.
+  void apply(format::Buffer& buffer) {
+    const format::Application application(header.books, buffer);
+    for (uint32_t i = 0; i < buffer.used; ++i) application.apply(buffer.records[i], rows[buffer.records[i].row]);
+    buffer.state = format::BufferState::free;
+  }
+
+  // One applied buffer with one record.
+  void count(uint32_t row, uint64_t allocations, uint64_t frees, uint64_t size, uint64_t time_ms = 0) {
+    record(add_buffer(format::BufferState::submitted, time_ms), row, allocations, frees, size);
+    apply(buffers.back());
+    buffers.pop_back();
+  }
+
+  std::string bytes() {
+    std::string file(format::kHeaderBytes, '\0');
+    using format::TableId;
+    lay_out(file, TableId::nodes, nodes);
+    lay_out(file, TableId::rows, rows);
+    lay_out(file, TableId::modules, modules);
+    lay_out(file, TableId::text, text);
+    lay_out(file, TableId::threads, threads);
+    lay_out(file, TableId::scopes, scopes);
+    lay_out(file, TableId::buffers, buffers);
+    lay_out(file, TableId::timeline, timeline);
+    lay_out(file, TableId::findings, findings);
+    std::memcpy(file.data(), &header, sizeof header);
+    return file;
+  }
+
+ private:
+  template <typename Element>
+  void lay_out(std::string& file, format::TableId id, const std::vector<Element>& elements) {
+    format::Table& table = header.tables[static_cast<size_t>(id)];
+    table.count = elements.size();
+    for (size_t i = 0; i < elements.size(); ++i) {
+      const format::Place place = format::place_of(id, i);
+      if (place.index == 0) table.offsets[place.segment] = file.size();
+      file.append(reinterpret_cast<const char*>(&elements[i]), sizeof(Element));
+    }
+  }
+};
+
+// Something in every table.
+inline MappedBuilder varied_profile() {
+  MappedBuilder built;
+  const uint16_t program = built.add_module("/absent/caf\xe9");
+  const uint16_t library = built.add_module("/absent/libcache.so");
+  built.modules[program].is_program = 1;
+  built.modules[library].build_id = {0xab, 0x01};
+  built.modules[library].build_id_size = 2;
+  const uint32_t outer = built.add_node(built.add_node(0, format::kTruncatedMark, 0), program, 0x10);
+  built.threads.push_back({outer, built.add_node(0, program, 0x91), 3, 42, {'w', '1'}});
+  built.scopes.push_back({built.add_text("parse"), 4, 5000, {{{8, 900, 640}}}});
+  for (uint32_t i = 1; i <= 6; ++i) {
+    const uint32_t row = built.add_row(built.add_node(outer, i % 2 == 0 ? program : library, 0x100 * i), 100 * i);
+    built.rows[row].thread = i % 2;
+    built.rows[row].scope = i % 3 == 0 ? 1 : 0;
+    built.count(row, 10, i, uint64_t{100} * i, uint64_t{100} * i);
+  }
+  MappedBuilder::record(built.add_buffer(format::BufferState::open, 900), 2, 5, 1, 200);
+  built.timeline.push_back({500, 4000, 4500, 50, 15000, 1 << 20, {{{2, 1600}}}});
+  built.header.process.leaks_scanned = 1;
+  built.findings = {{format::FindingKind::leaked_directly, 1, 0, 0, 2, 200},
+                    {format::FindingKind::leaked_indirectly, 2, 0, 1, 1, 200},
+                    {format::FindingKind::vtable, 3, built.add_node(0, program, 0x5000), 0, 7, 2100}};
+  built.header.statistics[format::Statistic::stacks_taken] = 65;
+  built.header.resident.total = 1 << 20;
+  return built;
+}
+
+}  // namespace heapmon::test

@@ -1,0 +1,194 @@
+#include <catch2/catch.hpp>
+#include <cmath>
+#include <random>
+
+#include "report/analysis/load.h"
+#include "report/model/error.h"
+#include "report/model/stack_text.h"
+#include "report/render/formats.h"
+#include "tests/unit/report/mapped_builder.h"
+#include "tests/unit/report/profile_bytes.h"
+
+namespace heapmon::test {
+namespace {
+
+using Catch::Contains;
+using format::BufferState;
+
+MappedBuilder with_rows(uint32_t count) {
+  MappedBuilder built;
+  const uint16_t module = built.add_module("/absent/app");
+  for (uint32_t i = 1; i <= count; ++i) built.add_row(built.add_node(0, module, i));
+  return built;
+}
+
+TEST_CASE("buffers are applied in order: submitted by sequence, then open", "[reader]") {
+  MappedBuilder built = with_rows(2);
+  MappedBuilder::record(built.add_buffer(BufferState::open, 30), 2, 1, 0, 70);
+  MappedBuilder::record(built.add_buffer(BufferState::submitted, 20), 1, 0, 1, 100);
+  MappedBuilder::record(built.add_buffer(BufferState::submitted, 10), 1, 1, 0, 100);
+  MappedBuilder::record(built.add_buffer(BufferState::free, 5), 1, 9, 0, 999);
+  const Profile profile = read_bytes(built.bytes());
+  const Summary summary = summarize(profile);
+  CHECK(summary.figures.allocations == 2);
+  CHECK(summary.figures.live_bytes == 70);
+  CHECK(summary.peak_bytes == 100);
+  CHECK(profile.rows[0].figures.bytes_at_peak == 100);
+  CHECK(profile.rows[1].figures.bytes_at_peak == 0);
+  CHECK(profile.rows[1].figures.live_age_ms == 970);
+}
+
+TEST_CASE("an application interrupted at any record is counted exactly once", "[reader]") {
+  const uint32_t interrupted = GENERATE(0U, 1U, 2U);
+  const bool row_was_changed = GENERATE(false, true);
+  MappedBuilder built = with_rows(3);
+  built.count(2, 4, 1, 8);
+  format::Buffer& buffer = built.add_buffer(BufferState::submitted, 40);
+  for (uint32_t row = 1; row <= 3; ++row) MappedBuilder::record(buffer, row, 10, row, 8);
+  const std::string expected = compact_bytes(read_bytes(built.bytes()));
+
+  format::Journal& journal = built.header.journal;
+  journal.books = built.header.books;
+  journal.progress = format::journal_progress(buffer.id, interrupted + 1);
+  journal.rows[(interrupted + 1) % 2] = built.rows[interrupted + 1];
+  const format::Application application(built.header.books, buffer);
+  for (uint32_t i = 0; i < interrupted + (row_was_changed ? 1 : 0); ++i)
+    application.apply(buffer.records[i], built.rows[i + 1]);
+  CHECK(compact_bytes(read_bytes(built.bytes())) == expected);
+}
+
+TEST_CASE("a pending clear hides the old figures and buffers", "[reader]") {
+  MappedBuilder built = varied_profile();
+  built.header.control += format::kControlClearUnit;
+  format::Buffer& fresh = built.add_buffer(BufferState::open, 950);
+  fresh.generation = 1;
+  MappedBuilder::record(fresh, 1, 1, 0, 100);
+  const Profile profile = read_bytes(built.bytes());
+  CHECK(summarize(profile).figures.total_bytes == 100);
+  CHECK(summarize(profile).peak_bytes == 100);
+  CHECK(profile.scopes[1].calls == 0);
+  CHECK((profile.processes[0].gaps & format::kGapCleared) != 0);
+}
+
+TEST_CASE("heapmon's own frames are dropped and marks are kept", "[reader]") {
+  MappedBuilder built;
+  const uint16_t program = built.add_module("/absent/app");
+  const uint16_t own = built.add_module("/absent/libheapmon.so");
+  built.modules[own].is_heapmon = 1;
+  const uint32_t start = built.add_node(built.add_node(0, format::kTruncatedMark, 0), own, 1);
+  built.count(built.add_row(built.add_node(built.add_node(start, program, 0x20), own, 2)), 1, 0, 8);
+  const Profile profile = read_bytes(built.bytes());
+  CHECK(StackTexts(profile).of_stack(profile.rows[0].node) == "(truncated);?? (app+0x20)");
+}
+
+TEST_CASE("a row that was negative at the peak leaves the column adding up", "[reader]") {
+  MappedBuilder built = with_rows(3);
+  built.count(1, 1, 0, 1000);
+  built.count(2, 0, 1, 30);
+  built.count(3, 2, 0, 100);
+  built.count(3, 0, 2, 100);
+  built.count(2, 1, 0, 30);
+  const Profile profile = read_bytes(built.bytes());
+  CHECK(summarize(profile).peak_bytes == 1170);
+  CHECK(profile.rows[0].figures.bytes_at_peak == 1000);
+  CHECK(profile.rows[1].figures.bytes_at_peak == 0);
+  CHECK(profile.rows[2].figures.bytes_at_peak == 170);
+}
+
+TEST_CASE("the stated error covers about 95% of sampled estimates", "[reader]") {
+  const uint64_t size = GENERATE(64U, 3000U);
+  constexpr uint64_t kMean = 4096;
+  constexpr uint32_t kTrials = 2000;
+  const uint64_t blocks = 400 * kMean / size;
+  const double chance = -std::expm1(-static_cast<double>(size) / kMean);
+  std::mt19937_64 random(size);
+  std::binomial_distribution<uint64_t> samples(blocks, chance);
+  MappedBuilder built = with_rows(kTrials);
+  built.header.settings.sample_bytes = kMean;
+  for (uint32_t row = 1; row <= kTrials; ++row) {
+    built.count(row, std::llround(static_cast<double>(samples(random)) / chance), 0, size);
+  }
+  const Profile profile = read_bytes(built.bytes());
+  const auto covered = std::ranges::count_if(profile.rows, [&](const Row& row) {
+    return std::abs(row.figures.total_bytes - static_cast<int64_t>(blocks * size)) <=
+           margin_of_error(row.figures.total_variance);
+  });
+  CHECK(static_cast<double>(covered) / kTrials == Approx(0.95).margin(0.02));
+}
+
+TEST_CASE("a profile without its process was cut short", "[reader]") {
+  MappedBuilder built = varied_profile();
+  built.header.process.ending = format::Ending::running;
+  built.header.process.end_ms = 0;
+  built.header.process.pid = getpid();  // A process that exists, but does not record into this file.
+  const Profile profile = read_bytes(built.bytes());
+  CHECK(profile.processes[0].ending == Ending::cut_short);
+  CHECK(profile.processes[0].end_ms == 900);
+}
+
+TEST_CASE("a bad mapped profile is refused with its cause", "[reader]") {
+  MappedBuilder built = varied_profile();
+  std::string cause;
+  SECTION("newer") {
+    ++built.header.version;
+    cause = "newer";
+  }
+  SECTION("a stack that loops") {
+    built.nodes[2].parent = 2;
+    cause = "corrupt: a stack";
+  }
+  SECTION("a stack deeper than any setting") {
+    for (uint32_t node = 0, depth = 0; depth < 2 * kMaxDepth; ++depth) node = built.add_node(node, 1, 1);
+    cause = "impossibly deep";
+  }
+  SECTION("a record of no row") {
+    built.buffers[0].records[0].row = 1000;
+    cause = "corrupt";
+  }
+  SECTION("figures whose sum overflows") {
+    for (format::Row& row : built.rows) row.counts.bytes = uint64_t{1} << 61;
+    cause = "impossible figure";
+  }
+  SECTION("a table that is a hole") {
+    built.nodes.resize(100'000);
+    cause = "blank";
+  }
+  CHECK_THROWS_WITH(read_bytes(built.bytes()), Contains("test.heapmon") && Contains(cause));
+}
+
+TEST_CASE("a mapped profile cut at any length is refused", "[reader]") {
+  const std::string whole = varied_profile().bytes();
+  for (size_t length = 1; length < whole.size(); length += 97) {
+    REQUIRE_THROWS_WITH(read_bytes(whole.substr(0, length)), Contains("truncated"));
+  }
+}
+
+TEST_CASE("whatever damaged profile the reader accepts can be shown in every way", "[reader]") {
+  MappedBuilder built = varied_profile();
+  built.buffers.clear();
+  const std::string whole = built.bytes();
+  std::mt19937 random(1);
+  int accepted = 0;
+  int refused = 0;
+  for (size_t round = 0; round < 3000; ++round) {
+    std::string damaged = whole;
+    const size_t at = round % 2 == 0 ? random() % offsetof(format::Header, process.program)
+                                     : format::kHeaderBytes + random() % (whole.size() - format::kHeaderBytes);
+    damaged[at] = static_cast<char>(random());
+    try {
+      Report report = make_report(read_bytes(damaged));
+      report.view.by = static_cast<GroupBy>(random() % kGroupNames.size());
+      report.view.sort = static_cast<SortKey>(random() % kSortNames.size());
+      Output out;
+      output_formats()[random() % output_formats().size()].render(report, out);
+      ++accepted;
+    } catch (const Error&) {
+      ++refused;
+    }
+  }
+  CHECK(accepted > 100);
+  CHECK(refused > 100);
+}
+
+}  // namespace
+}  // namespace heapmon::test
