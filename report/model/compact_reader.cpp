@@ -204,13 +204,11 @@ class CompactReader {
   // Only a module's path may be other than UTF-8.
   void make_names_valid() {
     std::vector<StringId> valid(profile_.strings.size());
-    bool were_valid = true;
-    for (StringId id = 0; id < valid.size(); ++id) {
-      valid[id] = profile_.strings.intern(profile_.strings[id]);
-      were_valid = were_valid && valid[id] == id;
-    }
-    if (were_valid) return;
-    const auto mend = [&](auto&... ids) { ((ids = valid[ids]), ...); };
+    const auto mend_one = [&](StringId& id) {
+      if (id != 0 && valid[id] == 0) valid[id] = profile_.strings.intern(profile_.strings[id]);
+      id = valid[id];
+    };
+    const auto mend = [&](auto&... ids) { (mend_one(ids), ...); };
     for (Module& module : profile_.modules) mend(module.name, module.build_id);
     for (Frame& frame : profile_.frames) mend(frame.function, frame.file, frame.linkage_name);
     for (Address& address : profile_.addresses) mend(address.type);

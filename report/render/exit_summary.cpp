@@ -46,23 +46,6 @@ Rows rows_to_show(const Table& table, size_t count) {
   return shown;
 }
 
-Lines site_lines(const Profile& profile, const Table& table, size_t count) {
-  const Rows rows = rows_to_show(table, count);
-  if (rows.empty()) return {};
-  const bool has_live = table.view.sort == SortKey::live || table.view.sort == SortKey::growth;
-  const bool has_types = std::ranges::any_of(rows, [](const TableRow* row) { return !row->type.empty(); });
-  TextGrid grid(4);
-  grid.add({"AT PEAK", has_live ? "LIVE" : "", "IN ALL", "ALLOCATIONS", "WHERE", has_types ? "TYPE" : ""});
-  for (const TableRow* row : rows) {
-    const Figures& figures = row->figures;
-    grid.add({bytes_with_error(figures.bytes_at_peak, figures.peak_variance),
-              has_live ? bytes_with_error(figures.live_bytes, figures.live_variance) : "",
-              bytes_with_error(figures.total_bytes, figures.total_variance), human_count(figures.allocations),
-              place_of(profile, *row->site, 44), shortened(row->type, 32), row->hint});
-  }
-  return grid.lines();
-}
-
 Lines child_lines(const Process& parent, std::span<const Process> children) {
   std::vector<const Process*> largest;
   for (const Process& child : children) largest.push_back(&child);
@@ -109,6 +92,23 @@ std::string wrote_line(const Process& process, const Table& table, std::string_v
 
 }  // namespace
 
+std::vector<std::string> summary_site_lines(const Profile& profile, const Table& table, size_t count) {
+  const Rows rows = rows_to_show(table, count);
+  if (rows.empty()) return {};
+  const bool has_live = table.view.sort == SortKey::live || table.view.sort == SortKey::growth;
+  const bool has_types = std::ranges::any_of(rows, [](const TableRow* row) { return !row->type.empty(); });
+  TextGrid grid(4);
+  grid.add({"AT PEAK", has_live ? "LIVE" : "", "IN ALL", "ALLOCATIONS", "WHERE", has_types ? "TYPE" : ""});
+  for (const TableRow* row : rows) {
+    const Figures& figures = row->figures;
+    grid.add({bytes_with_error(figures.bytes_at_peak, figures.peak_variance),
+              has_live ? bytes_with_error(figures.live_bytes, figures.live_variance) : "",
+              bytes_with_error(figures.total_bytes, figures.total_variance), human_count(figures.allocations),
+              place_of(profile, *row->site, 44), shortened(row->type, 32), row->hint});
+  }
+  return grid.lines();
+}
+
 std::string exit_summary(const Report& report, const Table& sites, std::span<const Process> children,
                          std::string_view csv_path, bool has_colour) {
   const Process& process = report.profile.processes[0];
@@ -130,7 +130,8 @@ std::string exit_summary(const Report& report, const Table& sites, std::span<con
   if (has_figures) {
     text += fmt::format("  {}\n", totals_line(report, sites));
     const size_t room = kMostLines - std::min(kMostLines, notes.size() + 3);
-    for (const std::string& line : site_lines(report.profile, shown, std::clamp(room, kFewestRows, kMostRows))) {
+    for (const std::string& line :
+         summary_site_lines(report.profile, shown, std::clamp(room, kFewestRows, kMostRows))) {
       text.append(line).push_back('\n');
     }
   }

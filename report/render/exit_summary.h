@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "report/model/table.h"
 
@@ -12,5 +13,8 @@ namespace heapmon {
 // `sites` is the table that was written to `csv_path`, which is empty if that failed.
 std::string exit_summary(const Report& report, const Table& sites, std::span<const Process> children,
                          std::string_view csv_path, bool has_colour);
+
+// Its table: a heading and at most `count` rows, safe for a terminal.
+std::vector<std::string> summary_site_lines(const Profile& profile, const Table& table, size_t count);
 
 }  // namespace heapmon

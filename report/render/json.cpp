@@ -118,6 +118,14 @@ void write_sizes(const TableRow& row, Output& out) {
 
 }  // namespace
 
+void write_json_summary(const Report& report, const Table& table, Output& out) {
+  out << dumped(summary_json(report, table));
+}
+
+void write_json_statistics(const format::Statistics& statistics, Output& out) {
+  out << dumped(statistics_json(statistics));
+}
+
 void write_json_string(std::string_view text, Output& out) { out << dumped(text); }
 
 // Streamed, because a document of a million rows would not fit in memory.

@@ -41,7 +41,10 @@ std::string headline(const Report& report, const Table& table) {
     return fmt::format("{} merged, the longest ran {}, {}", counted(std::ssize(processes), "process", "processes"),
                        duration, accuracy);
   }
-  return fmt::format("{} {} after {}, {}", label_of(processes[0]), how_it_ended(processes[0]), duration, accuracy);
+  const Process& process = processes[0];
+  const bool is_usual = process.allocator.empty() || process.allocator == "glibc";
+  return fmt::format("{} {} after {}{}, {}", label_of(process), how_it_ended(process), duration,
+                     is_usual ? "" : " on " + process.allocator, accuracy);
 }
 
 std::string totals_line(const Report& report, const Table& table) {

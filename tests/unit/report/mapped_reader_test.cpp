@@ -4,6 +4,7 @@
 
 #include "report/analysis/load.h"
 #include "report/model/error.h"
+#include "report/model/log.h"
 #include "report/model/stack_text.h"
 #include "report/render/formats.h"
 #include "tests/unit/report/mapped_builder.h"
@@ -168,6 +169,7 @@ TEST_CASE("whatever damaged profile the reader accepts can be shown in every way
   built.buffers.clear();
   const std::string whole = built.bytes();
   std::mt19937 random(1);
+  log::set_level(LogLevel::off);
   int accepted = 0;
   int refused = 0;
   for (size_t round = 0; round < 3000; ++round) {
@@ -186,6 +188,7 @@ TEST_CASE("whatever damaged profile the reader accepts can be shown in every way
       ++refused;
     }
   }
+  log::set_level(LogLevel::info);
   CHECK(accepted > 100);
   CHECK(refused > 100);
 }
