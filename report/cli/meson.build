@@ -1,10 +1,16 @@
 cli_sources = files(
+  'complete.cpp',
+  'control.cpp',
   'help.cpp',
   'internal.cpp',
   'main.cpp',
+  'manual.cpp',
   'profile_arguments.cpp',
   'report.cpp',
   'threads.cpp',
+  'run.cpp',
+  'setting_options.cpp',
+  'snapshot.cpp',
   'verb.cpp',
   'verbs.cpp',
 )

@@ -4,16 +4,26 @@
 namespace heapmon::cli {
 
 // Each is defined in the file of its name.
+Verb complete_verb();
+Verb control_verb();
 Verb internal_verb();
+Verb manual_verb();
 Verb report_verb();
+Verb run_verb();
+Verb snapshot_verb();
 Verb threads_verb();
 
 std::vector<Verb> all_verbs() {
   return {
       // One line a verb.
+      run_verb(),
       report_verb(),
+      control_verb(),
+      snapshot_verb(),
       threads_verb(),
       internal_verb(),
+      manual_verb(),
+      complete_verb(),
   };
 }
 

@@ -84,7 +84,7 @@ uint32_t own_pid_of(int pid) {
 enum class Verdict : uint8_t { recording, other, unreadable };
 
 // A viewer maps profiles too, and a forked child may still have its parent's.
-Verdict examine(const std::string& path, uint32_t own_pid) {
+Verdict examine(const std::string& path, uint32_t pid, uint32_t own_pid) {
   const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (file < 0) return Verdict::unreadable;
   format::Header header{};
@@ -92,7 +92,9 @@ Verdict examine(const std::string& path, uint32_t own_pid) {
   close(file);
   if (!is_whole || header.magic != format::kMappedMagic) return Verdict::other;
   if (header.version != format::kMappedVersion) return Verdict::recording;  // Its reader will say what is wrong.
-  const bool is_recording = header.process.pid == own_pid && header.process.ending == format::Ending::running;
+  // `heapmon attach` records the pid that it was given.
+  const bool is_its_own = header.process.pid == own_pid || header.process.pid == pid;
+  const bool is_recording = is_its_own && header.process.ending == format::Ending::running;
   return is_recording ? Verdict::recording : Verdict::other;
 }
 
@@ -125,7 +127,7 @@ std::optional<std::string> find_profile_of_pid(int pid) {
     if (!is_header || base_name(mapping.path).find(".heapmon") == std::string_view::npos) continue;
     bool was_read = false;
     for (const std::string& path : ways_to_open(space, mapping)) {
-      const Verdict verdict = examine(path, own_pid);
+      const Verdict verdict = examine(path, pid, own_pid);
       if (verdict == Verdict::recording) return path;
       was_read = was_read || verdict == Verdict::other;
     }

@@ -7,6 +7,7 @@ report_sources += files(
   'json.cpp',
   'text_grid.cpp',
   'text_report.cpp',
+  'tree_summary.cpp',
   'wording.cpp',
 )
 report_packages += dependency('nlohmann_json')

@@ -1,0 +1,153 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdlib>
+#include <memory>
+
+#include "report/analysis/caveats.h"
+#include "report/analysis/grouping.h"
+#include "report/analysis/load.h"
+#include "report/cli/setting_options.h"
+#include "report/cli/verb.h"
+#include "report/model/log.h"
+#include "report/model/output.h"
+#include "report/model/text.h"
+#include "report/process/child.h"
+#include "report/process/companions.h"
+#include "report/process/finish.h"
+#include "report/process/preload_list.h"
+#include "report/process/program_check.h"
+#include "report/process/run_session.h"
+#include "report/render/tree_summary.h"
+
+namespace heapmon::cli {
+namespace {
+
+struct Request {
+  const AllocatorChoice* allocator = nullptr;
+  std::vector<std::string> command;
+};
+
+void print_tree(const Process& first, const std::vector<Process>& processes) {
+  std::vector<std::string> paths(processes.size());
+  std::ranges::transform(processes, paths.begin(), &Process::path);
+  const Report all = load_report(paths);
+  const Report largest = load_report({&all.profile.processes[all.profile.peak_process].path, 1});
+  if (!log::is_enabled(LogLevel::info)) {
+    for (const std::string& caveat : caveats(all, make_table(all, all.view))) log::warn(caveat);
+    return;
+  }
+  log::block(tree_summary(first, all, largest, Output(STDERR_FILENO, "").wants_colour()));
+}
+
+class Run {
+ public:
+  explicit Run(const Request& request)
+      : request_(request),
+        settings_(checked_settings()),
+        path_(find_program(request.command[0])),
+        check_(check_program(path_)),
+        session_(settings_),
+        preload_(request.allocator) {}
+
+  ChildEnding to_the_end() {
+    log::set_level(settings_.log);
+    if (!check_.explanation.empty()) log::warn(check_.explanation);
+    pid_ = start_child(path_, request_.command, [this] {
+      setenv(std::string(kSessionVariable).c_str(), session_.variable_for(getpid()).c_str(), 1);
+      if (check_.survives_preload) setenv("LD_PRELOAD", preload_.text().c_str(), 1);
+    });
+    const ChildEnding ending = wait();
+    allow_interruption_soon();
+    conclude(ending);
+    return ending;
+  }
+
+ private:
+  ChildEnding wait() {
+    const Guardian guardian([this] { conclude({true, SIGKILL, true}); });
+    return wait_for_child(pid_);
+  }
+
+  // Nothing that goes wrong here changes how the command ends.
+  void conclude(const ChildEnding& ending) {
+    try {
+      const std::vector<Process> processes = session_.finish(pid_, ending);
+      if (std::ranges::count(processes, Ending::running, &Process::ending) != 0) preload_.keep_links();
+      compare_allocators(processes);
+      print_summary(processes, ending);
+    } catch (const std::exception& failure) {
+      log::error(failure.what());
+    }
+    preload_.remove_links();
+  }
+
+  void compare_allocators(const std::vector<Process>& processes) const {
+    if (request_.allocator == nullptr) return;
+    const auto other = std::ranges::find_if(
+        processes, [this](const Process& process) { return process.allocator != request_.allocator->name; });
+    if (other == processes.end()) return;
+    log::warn(fmt::format("{} ran on {}, not {}: it brings its own allocator", label_of(*other), other->allocator,
+                          request_.allocator->name));
+  }
+
+  void print_summary(const std::vector<Process>& processes, const ChildEnding& ending) const {
+    Process first;
+    first.program = valid_utf8(base_name(path_));
+    first.pid = static_cast<uint32_t>(pid_);
+    first.ending = ending.was_killed ? Ending::killed : Ending::exited;
+    first.exit_status = ending.status;
+    if (processes.empty()) {
+      if (check_.can_be_profiled) log::warn(label_of(first) + " left no profile");
+    } else if (processes.size() == 1 && processes[0].pid == first.pid && processes[0].ending != Ending::running) {
+      FinishOptions options;
+      options.print_summary = true;
+      options.name_children = false;
+      finish_profile(processes[0].path, options);
+    } else if (log::is_enabled(LogLevel::warn)) {
+      print_tree(first, processes);
+    }
+  }
+
+  const Request& request_;
+  Settings settings_;
+  std::string path_;
+  ProgramCheck check_;
+  RunSession session_;
+  PreloadList preload_;
+  pid_t pid_ = -1;
+};
+
+}  // namespace
+
+Verb run_verb() {
+  const auto request = std::make_shared<Request>();
+  std::vector<std::string_view> allocators(kAllocatorChoices.size());
+  std::ranges::transform(kAllocatorChoices, allocators.begin(), &AllocatorChoice::name);
+  Verb verb;
+  verb.name = "run";
+  verb.summary = "Profile a program and the processes that it starts";
+  verb.description =
+      "Writes the reports however the program ends, Ctrl-C and SIGKILL included, and then ends as it did. Signals and "
+      "the terminal are passed on. Each setting's flag overrides its variable: --threshold is HEAPMON_THRESHOLD.";
+  verb.options = {
+      {"PROGRAM", "PROGRAM", "The program, and then its arguments",
+       [request](const std::string& word) { request->command.push_back(word); }, Arity::rest},
+      choice_option("--allocator", "NAME", "Run on this allocator, to compare them", allocators,
+                    [request](uint64_t index) { request->allocator = &kAllocatorChoices[index]; }),
+  };
+  add_setting_options(verb);
+  verb.examples = {
+      {"heapmon run -- ./app input.txt", "Write heapmon.app.PID.csv and print a summary"},
+      {"heapmon run --leaks --threshold 0 -- ./app", "Find unreachable blocks, and list every site"},
+      {"heapmon run --output profiles/ -- make -j8", "Profile a whole build, with a row for each program"},
+      {"heapmon run --sample 512k --interval 1m -- ./server", "Watch a server at little cost"},
+      {"heapmon run --allocator jemalloc -- ./app", "See how the program does on jemalloc"},
+  };
+  verb.run = [request] { return end_as(Run(*request).to_the_end()); };
+  return verb;
+}
+
+}  // namespace heapmon::cli

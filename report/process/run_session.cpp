@@ -1,0 +1,205 @@
+#include "report/process/run_session.h"
+
+#include <fmt/format.h>
+#include <glob.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <climits>
+#include <csignal>
+#include <filesystem>
+#include <random>
+#include <set>
+#include <thread>
+
+#include "core/format/output_path.h"
+#include "report/model/error.h"
+#include "report/model/log.h"
+#include "report/model/progress.h"
+#include "report/model/read.h"
+#include "report/process/finish.h"
+
+namespace heapmon {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+
+constexpr auto kWaitForDying = 1s;
+constexpr auto kWaitForReporting = 30s;
+constexpr auto kBetweenLooks = 20ms;
+
+// Stands for "anything" while the pattern is made absolute. A path that really holds it is still matched.
+constexpr char kAnything = '\x01';
+
+std::string without_placeholders(std::string_view pattern) {
+  std::string plain;
+  for (size_t i = 0; i < pattern.size(); ++i) {
+    if (pattern[i] != '%') {
+      plain += pattern[i];
+    } else if (pattern[++i] == '%') {
+      plain += "%%";
+    } else {
+      plain += kAnything;
+      if (pattern[i] == 'q') i = pattern.find('}', i);
+    }
+  }
+  return plain;
+}
+
+std::string glob_of(std::string_view path) {
+  std::string glob;
+  for (const char c : path) {
+    if (std::string_view("*?[\\").find(c) != std::string_view::npos) glob += '\\';
+    glob += c == kAnything ? '*' : c;
+  }
+  return glob;
+}
+
+// The prefix may turn out to be a folder, which the program or an earlier rank has made.
+std::vector<std::string> globs_for(std::string_view pattern, const std::string& start_folder) {
+  std::array<char, PATH_MAX> prefix{};
+  const OutputFacts facts{start_folder, "program", "host", 0, environ};
+  if (!expand_output(without_placeholders(pattern), facts, prefix)) throw Error("the output path is too long");
+  return {glob_of(fs::path(prefix.data()).parent_path().native()) + "/*.heapmon",
+          glob_of(prefix.data()) + "/*.heapmon"};
+}
+
+struct Found {
+  Process process;
+  bool is_compact = false;
+};
+
+class Collector {
+ public:
+  Collector(uint64_t session, const std::vector<std::string>& globs) : session_(session), globs_(globs) {}
+
+  // Reads each header once, but for those of the session that may still change.
+  std::vector<Found> look() {
+    std::erase_if(found_, [this](const Found& one) { return !one.is_compact && seen_.erase(one.process.path) > 0; });
+    for (const std::string& pattern : globs_) {
+      glob_t matches{};
+      glob(pattern.c_str(), GLOB_NOSORT | GLOB_PERIOD, nullptr, &matches);
+      for (const char* path : std::span(matches.gl_pathv, matches.gl_pathc)) consider(path);
+      globfree(&matches);
+    }
+    std::ranges::sort(found_, {}, [](const Found& one) { return one.process.start_monotonic_ns; });
+    return found_;
+  }
+
+ private:
+  void consider(const fs::path& match) {
+    std::error_code ignored;
+    const std::string path = fs::canonical(match.parent_path(), ignored) / match.filename();
+    if (!fs::is_regular_file(fs::symlink_status(path, ignored)) || !seen_.insert(path).second) return;
+    try {
+      Found one;
+      one.process = read_process(path, &one.is_compact);
+      if (one.process.session == session_) found_.push_back(std::move(one));
+    } catch (const Error& failure) {
+      log::debug(failure.what());  // Someone else's, or just being made.
+    }
+  }
+
+  uint64_t session_;
+  const std::vector<std::string>& globs_;
+  std::set<std::string> seen_;
+  std::vector<Found> found_;
+};
+
+bool is_running(const Found& one) { return one.process.ending == Ending::running; }
+
+// It has ended its profile, and waits for the command that writes its reports.
+bool is_reporting(const Found& one) {
+  if (one.is_compact || is_running(one) || one.process.ending == Ending::cut_short) return false;
+  return kill(static_cast<pid_t>(one.process.pid), 0) == 0;
+}
+
+std::vector<Found> settled_profiles(Collector& collector, bool was_interrupted) {
+  const auto start = std::chrono::steady_clock::now();
+  while (true) {
+    std::vector<Found> found = collector.look();
+    const auto waited = std::chrono::steady_clock::now() - start;
+    const bool may_die = was_interrupted && waited < kWaitForDying && std::ranges::any_of(found, is_running);
+    const bool may_report = waited < kWaitForReporting && std::ranges::any_of(found, is_reporting);
+    if (!may_die && !may_report) return found;
+    std::this_thread::sleep_for(kBetweenLooks);
+  }
+}
+
+// Such a child would have removed its own file.
+bool is_too_small_to_keep(const Process& header) {
+  if (header.is_first || header.settings.interval_ms != 0) return false;
+  const Summary summary = summarize(read_profile(header.path));
+  return static_cast<uint64_t>(summary.figures.total_bytes) < header.settings.threshold_bytes;
+}
+
+// Returns whether the profile is kept.
+bool finish_for(Process& process, const ChildEnding* ending) {
+  if (is_too_small_to_keep(process)) {
+    fs::remove(process.path);
+    return false;
+  }
+  FinishOptions options;
+  options.print_summary = false;
+  if (ending != nullptr && process.ending == Ending::cut_short) {
+    options.ending = ending->was_killed ? Ending::killed : Ending::exited;
+    options.exit_status = ending->status;
+  }
+  finish_profile(process.path, options);
+  process = read_process(process.path);
+  return true;
+}
+
+std::string current_folder() {
+  std::error_code problem;
+  std::string folder = fs::current_path(problem);
+  if (problem) throw system_failure("cannot tell the working folder, where the output path starts", problem.value());
+  return folder;
+}
+
+}  // namespace
+
+RunSession::RunSession(const Settings& settings)
+    : random_(std::random_device{}()),
+      start_folder_(current_folder()),
+      globs_(globs_for(settings.output.data(), start_folder_)) {}
+
+uint64_t RunSession::number_for(pid_t program) const {
+  return uint64_t{random_} << 32 | static_cast<uint32_t>(program);
+}
+
+std::string RunSession::variable_for(pid_t program) const {
+  return fmt::format("{:016x}:{}", number_for(program), start_folder_);
+}
+
+std::vector<Process> RunSession::finish(pid_t program, const ChildEnding& ending) const {
+  const Progress waiting("waiting for the last reports");
+  Collector collector(number_for(program), globs_);
+  std::vector<Found> found = settled_profiles(collector, ending.was_interrupted);
+  const Found* last_image = nullptr;
+  for (const Found& one : found) {
+    if (one.process.pid == static_cast<uint32_t>(program)) last_image = &one;
+  }
+
+  const auto needs_us = [](const Found& one) { return !one.is_compact && !is_running(one); };
+  Progress writing("writing reports", std::ranges::count_if(found, needs_us));
+  std::vector<Process> processes;
+  for (Found& one : found) {
+    try {
+      if (needs_us(one)) {
+        const bool is_kept = finish_for(one.process, &one == last_image ? &ending : nullptr);
+        writing.advance();
+        if (!is_kept) continue;
+      }
+    } catch (const std::exception& failure) {
+      log::error(fmt::format("{}; `heapmon report {}` reads what was recorded", failure.what(), one.process.path));
+    }
+    processes.push_back(std::move(one.process));
+  }
+  return processes;
+}
+
+}  // namespace heapmon

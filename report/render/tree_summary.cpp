@@ -1,0 +1,128 @@
+#include "report/render/tree_summary.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <span>
+#include <vector>
+
+#include "report/analysis/answers.h"
+#include "report/analysis/caveats.h"
+#include "report/analysis/grouping.h"
+#include "report/model/text.h"
+#include "report/render/exit_summary.h"
+#include "report/render/text_grid.h"
+#include "report/render/wording.h"
+
+namespace heapmon {
+namespace {
+
+using Lines = std::vector<std::string>;
+
+constexpr size_t kMostLines = 15;
+constexpr size_t kMostPrograms = 8;
+constexpr size_t kFewestSites = 3;
+constexpr size_t kMostSites = 5;
+constexpr size_t kNameWidth = 48;
+
+struct Program {
+  std::string name;
+  int64_t processes = 0;
+  int64_t peak_bytes = 0;
+  float peak_variance = 0;
+  Figures figures;
+
+  void add(const Program& more) {
+    processes += more.processes;
+    figures += more.figures;
+    if (more.peak_bytes <= peak_bytes) return;
+    peak_bytes = more.peak_bytes;
+    peak_variance = more.peak_variance;
+  }
+};
+
+// The highest peak first; the last may stand for all the rest.
+std::vector<Program> programs_of(const Profile& profile) {
+  std::map<std::string, Program> by_name;
+  for (const Process& process : profile.processes) {
+    const LedgerTotals& heap = process.of(Ledger::heap);
+    Program& program = by_name.try_emplace(process.program).first->second;
+    program.name = process.program;
+    program.add({"", 1, heap.peak_bytes, heap.figures.peak_variance, heap.figures});
+  }
+  std::vector<Program> programs;
+  programs.reserve(by_name.size());
+  for (auto& entry : by_name) programs.push_back(std::move(entry.second));
+  std::ranges::stable_sort(programs, std::greater{}, &Program::peak_bytes);
+  if (programs.size() > kMostPrograms) {
+    Program& rest = programs[kMostPrograms - 1];
+    for (const Program& program : std::span(programs).subspan(kMostPrograms)) rest.add(program);
+    rest.name = fmt::format("({} more programs)", programs.size() - kMostPrograms + 1);
+    programs.resize(kMostPrograms);
+  }
+  return programs;
+}
+
+Lines program_lines(const Profile& profile) {
+  TextGrid grid(4);
+  grid.add({"LARGEST PEAK", "IN ALL", "ALLOCATIONS", "PROCESSES", "PROGRAM"});
+  for (const Program& program : programs_of(profile)) {
+    grid.add({bytes_with_error(program.peak_bytes, program.peak_variance),
+              bytes_with_error(program.figures.total_bytes, program.figures.total_variance),
+              human_count(program.figures.allocations), human_count(program.processes),
+              shortened(program.name, kNameWidth)});
+  }
+  return grid.lines();
+}
+
+void add_running(const Profile& profile, Lines& notes) {
+  const auto is_running = [](const Process& process) { return process.ending == Ending::running; };
+  const auto one = std::ranges::find_if(profile.processes, is_running);
+  if (one == profile.processes.end()) return;
+  const int64_t others = std::ranges::count_if(profile.processes, is_running) - 1;
+  notes.push_back(fmt::format("still running: {}{}; 'heapmon report {}' shows it until it writes its own files",
+                              label_of(*one), others > 0 ? fmt::format(" and {} more", others) : "", one->pid));
+}
+
+// Names the largest process's file, if it has one yet.
+void add_files(const Profile& profile, const Process& largest, Lines& notes) {
+  int64_t count = 0;
+  const Process* named = nullptr;
+  for (const Process& process : profile.processes) {
+    if (process.ending == Ending::running) continue;
+    ++count;
+    if (named == nullptr || process.path == largest.path) named = &process;
+  }
+  if (named == nullptr) return;
+  std::string_view prefix = std::string_view(named->path).substr(0, named->path.rfind('.'));
+  if (prefix.starts_with(named->start_folder + '/')) prefix.remove_prefix(named->start_folder.size() + 1);
+  notes.push_back(
+      fmt::format("wrote {}.csv{}{}", prefix, count > 1 ? fmt::format(" and {} more", count - 1) : "",
+                  named->settings.threshold_bytes != 0 ? " (children under the threshold are left out)" : ""));
+}
+
+}  // namespace
+
+std::string tree_summary(const Process& first, const Report& all, const Report& largest, bool has_colour) {
+  const Table merged = make_table(all, all.view);
+  const Process& largest_process = largest.profile.processes[0];
+  Lines notes = answer_lines(all, merged);
+  std::ranges::move(caveats(all, merged), std::back_inserter(notes));
+  add_running(all.profile, notes);
+  add_files(all.profile, largest_process, notes);
+
+  Lines lines = program_lines(all.profile);
+  const size_t room = kMostLines - std::min(kMostLines, lines.size() + notes.size() + 3);
+  const Lines sites = summary_site_lines(largest.profile, make_table(largest, largest.view),
+                                         std::clamp(room, kFewestSites, kMostSites));
+  if (!sites.empty()) lines.push_back(fmt::format("  in {}, the largest:", terminal_safe(label_of(largest_process))));
+  lines.insert(lines.end(), sites.begin(), sites.end());
+  for (const std::string& note : notes) lines.push_back("  " + terminal_safe(note));
+
+  const std::string title =
+      terminal_safe(fmt::format("heapmon: {} {}; {}", label_of(first), how_it_ended(first), headline(all, merged)));
+  return fmt::format("{}\n{}\n", has_colour ? fmt::format("\x1b[1m{}\x1b[0m", title) : title, fmt::join(lines, "\n"));
+}
+
+}  // namespace heapmon

@@ -1,0 +1,15 @@
+// The summary that `heapmon run` prints for several processes: a row for each program, then the largest process's
+// sites. Peaks of different processes are never added.
+#pragma once
+
+#include <string>
+
+#include "report/model/table.h"
+
+namespace heapmon {
+
+// `first` is the process that the user started, `all` is every profile merged, and `largest` is the one with the
+// highest peak.
+std::string tree_summary(const Process& first, const Report& all, const Report& largest, bool has_colour);
+
+}  // namespace heapmon
