@@ -2,7 +2,10 @@ project(
   'heapmon', 'c', 'cpp',
   version: '0.1.0',
   meson_version: '>=1.0',
-  default_options: ['buildtype=release', 'cpp_std=c++20', 'c_std=gnu11', 'warning_level=2', 'b_ndebug=if-release'],
+  default_options: [
+    'buildtype=release', 'cpp_std=c++20', 'c_std=gnu11', 'warning_level=2', 'b_ndebug=if-release',
+    'pkgconfig.relocatable=true',
+  ],
 )
 
 cpp = meson.get_compiler('cpp')
@@ -20,6 +23,8 @@ libheapmon = shared_library(
   install: true,
 )
 heapmon = executable('heapmon', cli_sources, dependencies: cli_dependencies, install: true)
+
+subdir('scripts/install')
 
 if get_option('tests')
   subdir('tests')

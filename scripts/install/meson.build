@@ -1,0 +1,19 @@
+# What is installed besides the library and the command. Nothing names the prefix, so it may be moved.
+
+# No Libs: a program that includes the header links against nothing.
+import('pkgconfig').generate(
+  name: 'heapmon',
+  description: 'The C API of the heapmon heap profiler',
+  variables: {'preload': '${prefix}' / get_option('libdir') / 'libheapmon.so'},
+)
+
+custom_target(
+  'manual',
+  output: 'heapmon.1',
+  command: [heapmon, 'manual'],
+  capture: true,
+  install: true,
+  install_dir: get_option('mandir') / 'man1',
+)
+
+install_data('completion.bash', rename: 'heapmon', install_dir: get_option('datadir') / 'bash-completion/completions')
