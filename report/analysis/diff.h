@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "report/analysis/load.h"
 #include "report/model/table.h"
 
 namespace heapmon {
@@ -51,5 +52,8 @@ struct Diff {
 // By site, function, module or type; any other grouping throws Error. The threshold applies to the largest change
 // among a row's bytes.
 Diff make_diff(const Report& before, const Report& after, const View& view);
+
+// For loading the other side: it skips the wrappers that `report` skips, or their sites would not match.
+LoadOptions options_to_compare_with(const Report& report, LoadOptions options);
 
 }  // namespace heapmon

@@ -1,8 +1,11 @@
 report_sources += files(
   'answer_text.cpp',
   'answers.cpp',
+  'budgets.cpp',
   'caveats.cpp',
   'chains.cpp',
+  'coverage.cpp',
+  'diff.cpp',
   'findings.cpp',
   'grouping.cpp',
   'groups.cpp',
@@ -13,6 +16,8 @@ report_sources += files(
   'load.cpp',
   'resident.cpp',
   'runtime_blocks.cpp',
+  'site_matching.cpp',
+  'stack_cursor.cpp',
   'stack_order.cpp',
   'suppressions.cpp',
 )

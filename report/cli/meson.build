@@ -1,6 +1,8 @@
 cli_sources = files(
   'complete.cpp',
   'control.cpp',
+  'check.cpp',
+  'diff.cpp',
   'help.cpp',
   'internal.cpp',
   'main.cpp',

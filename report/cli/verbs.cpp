@@ -6,6 +6,8 @@ namespace heapmon::cli {
 // Each is defined in the file of its name.
 Verb complete_verb();
 Verb control_verb();
+Verb check_verb();
+Verb diff_verb();
 Verb internal_verb();
 Verb manual_verb();
 Verb report_verb();
@@ -24,6 +26,7 @@ std::vector<Verb> all_verbs() {
       internal_verb(),
       manual_verb(),
       complete_verb(),
+      report_verb(), diff_verb(), check_verb(), threads_verb(), internal_verb(),
   };
 }
 

@@ -16,6 +16,7 @@
 #include "report/model/log.h"
 #include "report/model/progress.h"
 #include "report/model/read.h"
+#include "report/process/export_folder.h"
 #include "report/process/interval_files.h"
 #include "report/process/session.h"
 #include "report/render/csv.h"
@@ -82,6 +83,7 @@ class Reporter {
   void write_interval(bool is_last) {
     if (intervals_)
       attempt([&] { is_last ? intervals_->append_last(report_, view()) : intervals_->append(report_, view()); });
+    if (settings().export_folder[0] != '\0') attempt([&] { update_export_folder(report_); });
   }
 
   void replace_profile() {

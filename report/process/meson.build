@@ -4,6 +4,7 @@ report_sources += files(
   'child.cpp',
   'companions.cpp',
   'control.cpp',
+  'export_folder.cpp',
   'finish.cpp',
   'interval_files.cpp',
   'preload_list.cpp',

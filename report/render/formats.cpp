@@ -3,7 +3,11 @@
 #include <vector>
 
 #include "report/render/csv.h"
+#include "report/render/folded.h"
 #include "report/render/json.h"
+#include "report/render/massif.h"
+#include "report/render/pprof.h"
+#include "report/render/prometheus.h"
 #include "report/render/text_report.h"
 
 namespace heapmon {
@@ -14,6 +18,10 @@ std::span<const OutputFormat> output_formats() {
       {"text", render_text},
       {"csv", render_csv},
       {"json", render_json},
+      {"pprof", render_pprof, true},
+      {"folded", render_folded},
+      {"massif", render_massif},
+      {"prometheus", render_prometheus},
   };
   return formats;
 }

@@ -4,4 +4,6 @@ report_test_sources = files(
   'mapped_reader_test.cpp',
   'merge_test.cpp',
   'text_test.cpp',
+  'budgets_test.cpp',
+  'site_matching_test.cpp',
 )
