@@ -4,9 +4,9 @@
 namespace heapmon::cli {
 
 // Each is defined in the file of its name.
+Verb check_verb();
 Verb complete_verb();
 Verb control_verb();
-Verb check_verb();
 Verb diff_verb();
 Verb internal_verb();
 Verb manual_verb();
@@ -20,13 +20,14 @@ std::vector<Verb> all_verbs() {
       // One line a verb.
       run_verb(),
       report_verb(),
+      diff_verb(),
+      check_verb(),
       control_verb(),
       snapshot_verb(),
       threads_verb(),
       internal_verb(),
       manual_verb(),
       complete_verb(),
-      report_verb(), diff_verb(), check_verb(), threads_verb(), internal_verb(),
   };
 }
 
