@@ -9,7 +9,7 @@
 namespace heapmon::cli {
 
 inline Option pid_argument(int& pid) {
-  return {"PID", "PID", "A process under heapmon, or the `heapmon run` that started it",
+  return {"PID", "PID", "A process under heapmon, or the 'heapmon run' that started it",
           [&pid](const std::string& value) { pid = parse_pid(value); }, Arity::required};
 }
 

@@ -5,6 +5,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <memory>
+#include <span>
 
 #include "report/analysis/caveats.h"
 #include "report/analysis/grouping.h"
@@ -30,7 +31,15 @@ struct Request {
   std::vector<std::string> command;
 };
 
-void print_tree(const Process& first, const std::vector<Process>& processes) {
+bool has_ended(const Process& process) { return process.ending != Ending::running; }
+
+void name_running(std::span<const Process> running) {
+  if (running.empty()) return;
+  log::info(fmt::format("still running, and not counted: {}{}; see 'heapmon report {}'", label_of(running[0]),
+                        running.size() > 1 ? fmt::format(" and {} more", running.size() - 1) : "", running[0].pid));
+}
+
+void print_tree(const Process& first, std::span<const Process> processes) {
   std::vector<std::string> paths(processes.size());
   std::ranges::transform(processes, paths.begin(), &Process::path);
   const Report all = load_report(paths);
@@ -74,10 +83,12 @@ class Run {
   // Nothing that goes wrong here changes how the command ends.
   void conclude(const ChildEnding& ending) {
     try {
-      const std::vector<Process> processes = session_.finish(pid_, ending);
-      if (std::ranges::count(processes, Ending::running, &Process::ending) != 0) preload_.keep_links();
+      std::vector<Process> processes = session_.finish(pid_, ending);
       compare_allocators(processes);
-      print_summary(processes, ending);
+      const auto running = std::ranges::stable_partition(processes, has_ended);
+      if (!running.empty()) preload_.keep_links();
+      print_summary({processes.begin(), running.begin()}, ending);
+      name_running(running);
     } catch (const std::exception& failure) {
       log::error(failure.what());
     }
@@ -93,7 +104,7 @@ class Run {
                           request_.allocator->name));
   }
 
-  void print_summary(const std::vector<Process>& processes, const ChildEnding& ending) const {
+  void print_summary(std::span<const Process> processes, const ChildEnding& ending) const {
     Process first;
     first.program = valid_utf8(base_name(path_));
     first.pid = static_cast<uint32_t>(pid_);
@@ -101,7 +112,7 @@ class Run {
     first.exit_status = ending.status;
     if (processes.empty()) {
       if (check_.can_be_profiled) log::warn(label_of(first) + " left no profile");
-    } else if (processes.size() == 1 && processes[0].pid == first.pid && processes[0].ending != Ending::running) {
+    } else if (processes.size() == 1 && processes[0].pid == first.pid) {
       FinishOptions options;
       options.print_summary = true;
       options.name_children = false;

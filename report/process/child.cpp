@@ -71,7 +71,11 @@ class Supervisor {
  private:
   std::optional<ChildEnding> look_at_child() {
     int status = 0;
-    const pid_t changed = waitpid(child_, &status, WNOHANG | WUNTRACED);
+    pid_t changed = 0;
+    // As the first process of a container, this one also inherits every orphan.
+    do {
+      changed = waitpid(-1, &status, WNOHANG | WUNTRACED);
+    } while (changed > 0 && changed != child_);
     if (changed < 0) throw system_failure("cannot wait for the program");
     if (changed == 0) return std::nullopt;
     if (WIFEXITED(status)) return ChildEnding{false, WEXITSTATUS(status), was_told_to_end_};

@@ -29,7 +29,7 @@ void rename_self(std::string_view name) {
 }
 
 void dismiss(pid_t pid) {
-  if (pid < 0) return;
+  if (pid < 0 || waitpid(pid, nullptr, WNOHANG) != 0) return;  // If it has been reaped, its pid may be another's.
   kill(pid, SIGKILL);
   waitpid(pid, nullptr, 0);
 }

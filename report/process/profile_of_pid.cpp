@@ -11,6 +11,7 @@
 
 #include "core/format/layout.h"
 #include "report/model/error.h"
+#include "report/model/log.h"
 #include "report/model/text.h"
 
 namespace heapmon {
@@ -140,22 +141,32 @@ std::optional<std::string> find_profile_of_pid(int pid) {
 
 int program_behind(int pid) {
   if (!is_heapmon_run(pid)) return pid;
-  int program = pid;  // It is the eldest child.
-  std::ifstream(folder_of(pid) + "/task/" + std::to_string(pid) + "/children") >> program;
-  return program;
+  std::ifstream children(folder_of(pid) + "/task/" + std::to_string(pid) + "/children");
+  for (int child = 0; children >> child;) {
+    try {
+      if (find_profile_of_pid(child)) return child;
+    } catch (const Error& failure) {
+      log::debug(failure.what());
+    }
+  }
+  return pid;
 }
 
 std::string profile_of_pid(int pid) {
   pid = program_behind(pid);
   if (std::optional<std::string> path = find_profile_of_pid(pid)) return *std::move(path);
-  const std::string attach = "`heapmon attach " + std::to_string(pid) + "`";
+  if (is_heapmon_run(pid)) {
+    throw Error(describe(pid) + " is a 'heapmon run' whose program has no profile that you can read: " +
+                "give the pid of the program or of one of its children");
+  }
   for (const Mapping& mapping : read_address_space(pid).mappings) {
     if (base_name(mapping.path).starts_with("libheapmon.so")) {
       throw Error(describe(pid) + " has heapmon loaded but no profile: it has closed it, could not write it, " +
                   "or is a child that is not followed or has yet to allocate");
     }
   }
-  throw Error(describe(pid) + " is not running under heapmon: start it with `heapmon run`, or use " + attach);
+  throw Error(describe(pid) + " is not running under heapmon: start it with 'heapmon run', or use 'heapmon attach " +
+              std::to_string(pid) + "'");
 }
 
 int parse_pid(const std::string& text) {
@@ -163,7 +174,7 @@ int parse_pid(const std::string& text) {
   int pid = 0;
   const auto [end, problem] = std::from_chars(digits.begin(), digits.end(), pid);
   if (problem != std::errc{} || end != digits.end() || pid <= 0) {
-    throw Error("'" + text + "' is not a process id: give a number, as `pgrep` or `pidof` prints it");
+    throw Error("'" + text + "' is not a process id: give a number, as pgrep or pidof prints it");
   }
   return pid;
 }

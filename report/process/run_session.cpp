@@ -8,7 +8,6 @@
 #include <array>
 #include <chrono>
 #include <climits>
-#include <csignal>
 #include <filesystem>
 #include <random>
 #include <set>
@@ -28,7 +27,6 @@ namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 
 constexpr auto kWaitForDying = 1s;
-constexpr auto kWaitForReporting = 30s;
 constexpr auto kBetweenLooks = 20ms;
 
 // Stands for "anything" while the pattern is made absolute. A path that really holds it is still matched.
@@ -111,20 +109,12 @@ class Collector {
 
 bool is_running(const Found& one) { return one.process.ending == Ending::running; }
 
-// It has ended its profile, and waits for the command that writes its reports.
-bool is_reporting(const Found& one) {
-  if (one.is_compact || is_running(one) || one.process.ending == Ending::cut_short) return false;
-  return kill(static_cast<pid_t>(one.process.pid), 0) == 0;
-}
-
+// After Ctrl-C the program's children die at about the same time as it does.
 std::vector<Found> settled_profiles(Collector& collector, bool was_interrupted) {
-  const auto start = std::chrono::steady_clock::now();
+  const auto deadline = std::chrono::steady_clock::now() + (was_interrupted ? kWaitForDying : 0s);
   while (true) {
     std::vector<Found> found = collector.look();
-    const auto waited = std::chrono::steady_clock::now() - start;
-    const bool may_die = was_interrupted && waited < kWaitForDying && std::ranges::any_of(found, is_running);
-    const bool may_report = waited < kWaitForReporting && std::ranges::any_of(found, is_reporting);
-    if (!may_die && !may_report) return found;
+    if (std::ranges::none_of(found, is_running) || std::chrono::steady_clock::now() >= deadline) return found;
     std::this_thread::sleep_for(kBetweenLooks);
   }
 }
@@ -136,7 +126,7 @@ bool is_too_small_to_keep(const Process& header) {
   return static_cast<uint64_t>(summary.figures.total_bytes) < header.settings.threshold_bytes;
 }
 
-// Returns whether the profile is kept.
+// Waits its turn if the process is reporting at this moment. Returns whether the profile is kept.
 bool finish_for(Process& process, const ChildEnding* ending) {
   if (is_too_small_to_keep(process)) {
     fs::remove(process.path);
@@ -176,7 +166,6 @@ std::string RunSession::variable_for(pid_t program) const {
 }
 
 std::vector<Process> RunSession::finish(pid_t program, const ChildEnding& ending) const {
-  const Progress waiting("waiting for the last reports");
   Collector collector(number_for(program), globs_);
   std::vector<Found> found = settled_profiles(collector, ending.was_interrupted);
   const Found* last_image = nullptr;
@@ -195,7 +184,8 @@ std::vector<Process> RunSession::finish(pid_t program, const ChildEnding& ending
         if (!is_kept) continue;
       }
     } catch (const std::exception& failure) {
-      log::error(fmt::format("{}; `heapmon report {}` reads what was recorded", failure.what(), one.process.path));
+      if (access(one.process.path.c_str(), F_OK) != 0) continue;  // A small child has just removed it.
+      log::error(failure.what());
     }
     processes.push_back(std::move(one.process));
   }

@@ -76,30 +76,12 @@ Lines program_lines(const Profile& profile) {
   return grid.lines();
 }
 
-void add_running(const Profile& profile, Lines& notes) {
-  const auto is_running = [](const Process& process) { return process.ending == Ending::running; };
-  const auto one = std::ranges::find_if(profile.processes, is_running);
-  if (one == profile.processes.end()) return;
-  const int64_t others = std::ranges::count_if(profile.processes, is_running) - 1;
-  notes.push_back(fmt::format("still running: {}{}; 'heapmon report {}' shows it until it writes its own files",
-                              label_of(*one), others > 0 ? fmt::format(" and {} more", others) : "", one->pid));
-}
-
-// Names the largest process's file, if it has one yet.
-void add_files(const Profile& profile, const Process& largest, Lines& notes) {
-  int64_t count = 0;
-  const Process* named = nullptr;
-  for (const Process& process : profile.processes) {
-    if (process.ending == Ending::running) continue;
-    ++count;
-    if (named == nullptr || process.path == largest.path) named = &process;
-  }
-  if (named == nullptr) return;
-  std::string_view prefix = std::string_view(named->path).substr(0, named->path.rfind('.'));
-  if (prefix.starts_with(named->start_folder + '/')) prefix.remove_prefix(named->start_folder.size() + 1);
-  notes.push_back(
-      fmt::format("wrote {}.csv{}{}", prefix, count > 1 ? fmt::format(" and {} more", count - 1) : "",
-                  named->settings.threshold_bytes != 0 ? " (children under the threshold are left out)" : ""));
+std::string wrote_line(const Profile& profile, const Process& largest) {
+  std::string_view prefix = std::string_view(largest.path).substr(0, largest.path.rfind('.'));
+  if (prefix.starts_with(largest.start_folder + '/')) prefix.remove_prefix(largest.start_folder.size() + 1);
+  const size_t others = profile.processes.size() - 1;
+  return fmt::format("wrote {}.csv{}{}", prefix, others > 0 ? fmt::format(" and {} more", others) : "",
+                     largest.settings.threshold_bytes != 0 ? " (children under the threshold are left out)" : "");
 }
 
 }  // namespace
@@ -109,8 +91,7 @@ std::string tree_summary(const Process& first, const Report& all, const Report& 
   const Process& largest_process = largest.profile.processes[0];
   Lines notes = answer_lines(all, merged);
   std::ranges::move(caveats(all, merged), std::back_inserter(notes));
-  add_running(all.profile, notes);
-  add_files(all.profile, largest_process, notes);
+  if (largest.profile.is_compact) notes.push_back(wrote_line(all.profile, largest_process));
 
   Lines lines = program_lines(all.profile);
   const size_t room = kMostLines - std::min(kMostLines, lines.size() + notes.size() + 3);
