@@ -156,14 +156,20 @@ const std::vector<DebugInfo::Range<Die>>& DebugInfo::inlined_calls(const Die& fu
   return entry->second;
 }
 
-std::vector<Die> DebugInfo::functions_at(uint64_t address) {
+Die DebugInfo::function_at(uint64_t address) {
   Unit* unit = find_unit(address);
   if (unit == nullptr) return {};
   if (covering(unit->functions, address) == nullptr && !unit->has_local_functions) list_functions(*unit, true);
+  const auto* range = covering(unit->functions, address);
+  return range == nullptr ? Die() : range->value;
+}
+
+std::vector<Die> DebugInfo::functions_at(uint64_t address) {
   std::vector<Die> chain;
-  for (const auto* range = covering(unit->functions, address); range != nullptr;) {
-    chain.push_back(range->value);
-    range = covering(inlined_calls(range->value), address);
+  for (Die function = function_at(address); function;) {
+    chain.push_back(function);
+    const auto* range = covering(inlined_calls(function), address);
+    function = range == nullptr ? Die() : range->value;
   }
   return chain;
 }

@@ -28,6 +28,7 @@ class DebugInfo {
   // The function that holds the address, then each call inlined there, outermost first.
   std::vector<Die> functions_at(uint64_t address);
 
+  Die function_at(uint64_t address);  // The first of those, or null.
   Die unit_at(uint64_t address);
   Language language_of(const Die& die);
   DieTree& tree() { return tree_; }

@@ -32,6 +32,8 @@ std::optional<ElfFile> ElfFile::open(const std::string& path) {
   file.bytes_ = {reinterpret_cast<const uint8_t*>(bytes), size};
   file.path_ = path;
   file.modified_ns_ = static_cast<uint64_t>(status.st_mtim.tv_sec) * 1'000'000'000 + status.st_mtim.tv_nsec;
+  GElf_Ehdr header;
+  file.is_fixed_ = gelf_getehdr(file.elf(), &header) != nullptr && header.e_type == ET_EXEC;
   file.list_sections();
   return file;
 }

@@ -31,6 +31,7 @@ class ElfFile {
   [[nodiscard]] uint64_t modified_ns() const { return modified_ns_; }
   [[nodiscard]] std::span<const uint8_t> bytes() const { return bytes_; }
   [[nodiscard]] std::string build_id() const;
+  [[nodiscard]] bool is_fixed() const { return is_fixed_; }  // Not position-independent.
 
   // Those with contents in this file.
   [[nodiscard]] const std::vector<Section>& sections() const { return sections_; }
@@ -50,6 +51,7 @@ class ElfFile {
   std::unique_ptr<Elf, Closer> elf_;
   std::string path_;
   uint64_t modified_ns_ = 0;
+  bool is_fixed_ = false;
   std::span<const uint8_t> bytes_;
   std::vector<Section> sections_;
 };

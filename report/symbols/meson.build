@@ -1,4 +1,10 @@
-report_packages += [dependency('libdw'), dependency('libelf'), dependency('zlib'), cpp.find_library('iberty')]
+report_packages += [
+  dependency('libdw'),
+  dependency('libelf'),
+  dependency('zlib'),
+  cpp.find_library('iberty'),
+  cpp.find_library('Zydis', has_headers: 'Zydis/Zydis.h'),
+]
 
 report_sources += files(
   'debug_info.cpp',
@@ -6,6 +12,18 @@ report_sources += files(
   'die.cpp',
   'elf_file.cpp',
   'find_sites.cpp',
+  'inference/block_trace.cpp',
+  'inference/callees.cpp',
+  'inference/clues.cpp',
+  'inference/control_flow.cpp',
+  'inference/dwarf_types.cpp',
+  'inference/infer_types.cpp',
+  'inference/instruction_x86_64.cpp',
+  'inference/library_types.cpp',
+  'inference/machine.cpp',
+  'inference/rust_types.cpp',
+  'inference/typed_state.cpp',
+  'inference/variables.cpp',
   'module_files.cpp',
   'module_symbols.cpp',
   'names.cpp',

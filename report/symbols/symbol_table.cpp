@@ -65,4 +65,18 @@ bool SymbolTable::is_folded(uint64_t address) const {
                              [&](const Symbol& other) { return demangle(other.name).text != first; });
 }
 
+std::vector<uint64_t> SymbolTable::members_of(std::string_view mangled_class) const {
+  constexpr size_t kEnough = 4;
+  // A qualified name is wrapped in N and E, and a member's name goes inside them.
+  if (mangled_class.starts_with('N')) mangled_class = mangled_class.substr(1, mangled_class.size() - 2);
+  std::vector<uint64_t> members;
+  for (const Symbol& symbol : symbols_) {
+    if (std::strncmp(symbol.name, "_ZN", 3) != 0) continue;
+    const char* name = symbol.name + (symbol.name[3] == 'K' ? 4 : 3);
+    if (std::strncmp(name, mangled_class.data(), mangled_class.size()) == 0) members.push_back(symbol.start);
+    if (members.size() == kEnough) break;
+  }
+  return members;
+}
+
 }  // namespace heapmon::symbols

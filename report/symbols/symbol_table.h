@@ -30,6 +30,9 @@ class SymbolTable {
   // Whether identical code of different functions was folded here, so that any one name may be another's.
   [[nodiscard]] bool is_folded(uint64_t address) const;
 
+  // The addresses of a few of a class's member functions, from its mangled name.
+  [[nodiscard]] std::vector<uint64_t> members_of(std::string_view mangled_class) const;
+
  private:
   [[nodiscard]] std::span<const Symbol> aliases_before(uint64_t address) const;
 

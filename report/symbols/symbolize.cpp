@@ -7,6 +7,7 @@
 #include <future>
 
 #include "report/symbols/frame_flags.h"
+#include "report/symbols/inference/infer_types.h"
 #include "report/symbols/profile_modules.h"
 
 namespace heapmon {
@@ -100,6 +101,7 @@ void symbolize(Profile& profile, const SymbolOptions& options) {
     }
   }
   for (Address& address : profile.addresses) address.is_resolved = true;
+  infer_types(profile, modules);
 }
 
 }  // namespace heapmon

@@ -1,0 +1,167 @@
+#include "report/symbols/inference/library_types.h"
+
+#include <algorithm>
+#include <array>
+
+#include "report/symbols/names.h"
+#include "report/symbols/wrappers.h"
+
+namespace heapmon::symbols {
+namespace {
+
+using namespace std::string_view_literals;
+using Functions = std::span<const std::string_view>;
+
+struct Internal {
+  std::string_view in_libstdcxx, in_libcxx;
+  std::string_view container, keyed_container;
+};
+
+constexpr std::array kNodes{
+    Internal{"std::_Rb_tree_node<", "std::__tree_node<", "set", "map"},
+    Internal{"std::__detail::_Hash_node<", "std::__hash_node<", "unordered_set", "unordered_map"},
+    Internal{"std::_List_node<", "std::__list_node<", "list", ""},
+    Internal{"std::_Fwd_list_node<", "std::__forward_list_node<", "forward_list", ""},
+};
+constexpr const Internal& kHashNode = kNodes[1];
+
+// Functions whose own allocations are all of one type.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 12> kAllocatedBy{{
+    {"strdup", "char"},
+    {"strndup", "char"},
+    {"getdelim", "char"},
+    {"__vasprintf_internal", "char"},
+    {"wcsdup", "wchar_t"},
+    {"__fopen_internal", "FILE"},
+    {"_IO_file_doallocate", "FILE buffer"},
+    {"std::filebuf::_M_allocate_internal_buffer", "std::filebuf buffer"},
+    {"std::_Function_base::_Base_manager::_M_create", "std::function target"},
+    {"std::_Function_base::_Base_manager::_M_init_functor", "std::function target"},
+    {"std::_Function_base::_Base_manager::_M_clone", "std::function target"},
+    {"__cxa_allocate_exception", "exception"},
+}};
+
+bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> starts) {
+  return std::ranges::any_of(starts, [&](std::string_view start) { return text.starts_with(start); });
+}
+
+std::string_view first_argument(std::string_view name) {
+  const auto arguments = template_arguments(name);
+  return arguments.empty() ? "" : arguments[0];
+}
+
+// The innermost function of the library's that is not its allocator's.
+std::string_view container_function(Functions functions) {
+  for (const std::string_view function : functions) {
+    const bool is_allocator =
+        function.ends_with("::allocate") || starts_with_any(function, {"std::__libcpp_", "std::__allocate"});
+    if (!is_allocator && !is_known_wrapper(function)) return function;
+  }
+  return {};
+}
+
+// `map<int, Order>`, from the type of its node.
+std::string container_of(std::string_view node, const Internal& kind, Functions functions) {
+  const std::string_view value = first_argument(node);
+  auto parts = template_arguments(value);
+  const bool is_keyed =
+      !kind.keyed_container.empty() && parts.size() == 2 &&
+      ((value.starts_with("std::pair<") && (parts[0].starts_with("const ") || parts[0].ends_with(" const"))) ||
+       starts_with_any(value, {"std::__value_type<", "std::__hash_value_type<"}));
+  std::string container(is_keyed ? kind.keyed_container : kind.container);
+  std::string multiple = container;
+  multiple.insert(container.size() - std::min<size_t>(3, container.size()), "multi");
+  const auto user = std::ranges::find_if(functions, [&](std::string_view function) {
+    return function.starts_with("std::" + container + "<") || function.starts_with("std::" + multiple + "<");
+  });
+  if (user != functions.end() && user->starts_with("std::" + multiple)) container = multiple;
+  if (!is_keyed) return container.append("<").append(value).append(">");
+
+  if (parts[0].ends_with(" const")) {
+    parts[0].remove_suffix(" const"sv.size());
+  } else if (value.starts_with("std::pair<")) {
+    parts[0].remove_prefix("const "sv.size());
+  }
+  return container.append("<").append(parts[0]).append(", ").append(parts[1]).append(">");
+}
+
+std::string buckets_of(std::string_view type, Functions functions) {
+  for (const std::string_view text : {type, container_function(functions)}) {
+    const size_t node = std::min(text.find(kHashNode.in_libstdcxx), text.find(kHashNode.in_libcxx));
+    if (node != std::string_view::npos) return container_of(text.substr(node), kHashNode, functions) + " buckets";
+  }
+  return "hash table buckets";
+}
+
+std::string string_type(std::string_view function) {
+  for (const auto type : {"std::string"sv, "std::wstring"sv}) {
+    if (function.starts_with(type) && function.substr(type.size()).starts_with("::")) return std::string(type);
+  }
+  return {};
+}
+
+// The T of `std::allocator<T>::allocate`, or of `std::allocator_traits<Own<T>>::allocate`.
+std::string_view allocated_by(std::string_view function) {
+  if (!function.ends_with(">::allocate")) return {};
+  if (starts_with_any(function, {"std::allocator<", "std::__new_allocator<", "__gnu_cxx::new_allocator<"})) {
+    return first_argument(function);
+  }
+  // A memory resource hands out its blocks in pieces.
+  const bool has_traits =
+      function.starts_with("std::allocator_traits<") && !first_argument(function).starts_with("std::pmr::");
+  return has_traits ? first_argument(first_argument(function)) : "";
+}
+
+std::string allocated_directly_by(std::string_view function) {
+  const std::string plain = without_template_arguments(function);
+  if (plain == "std::make_unique" || plain == "std::make_unique_for_overwrite") {
+    const std::string_view type = first_argument(function);
+    return std::string(type.ends_with("[]") ? type.substr(0, type.size() - 2) : type);
+  }
+  const auto* known = std::ranges::find(kAllocatedBy, plain, &std::pair<std::string_view, std::string_view>::first);
+  return known != kAllocatedBy.end() ? std::string(known->second) : string_type(function);
+}
+
+}  // namespace
+
+std::string familiar_type(std::string_view type, Functions functions) {
+  if (type.starts_with("const ") && !type.ends_with('*')) type.remove_prefix("const "sv.size());
+  for (const Internal& kind : kNodes) {
+    const bool is_node = type.ends_with('>') && starts_with_any(type, {kind.in_libstdcxx, kind.in_libcxx});
+    if (is_node) return container_of(type, kind, functions) + " node";
+  }
+  if (starts_with_any(type, {"std::__detail::_Hash_node_base*", "std::__hash_node_base<"}))
+    return buckets_of(type, functions);
+  if (starts_with_any(type, {"std::_Sp_counted_ptr_inplace<", "std::__shared_ptr_emplace<"})) {
+    return familiar_type(first_argument(type), {});
+  }
+  if (starts_with_any(type, {"std::_Sp_counted_ptr<", "std::_Sp_counted_deleter<", "std::__shared_ptr_pointer<"})) {
+    const std::string_view pointer = first_argument(type);
+    return std::string("shared_ptr<").append(pointer.substr(0, pointer.rfind('*'))).append("> control block");
+  }
+  if (type.starts_with("std::__function::__func<")) return "std::function target";
+  if (type.starts_with("std::thread::_State_impl<")) return "std::thread state";
+
+  const std::string_view container = container_function(functions);
+  if ((type == "char" || type == "wchar_t") && !string_type(container).empty()) return string_type(container);
+  if (type == "unsigned long" && starts_with_any(container, {"std::_Bvector_base<", "std::vector<bool>"}))
+    return "vector<bool>";
+  return std::string(type);
+}
+
+NamedType type_from_names(Functions functions) {
+  bool passed_own_allocator = false;
+  for (size_t index = 0; index < functions.size(); ++index) {
+    const std::string_view function = functions[index];
+    if (const std::string_view type = allocated_by(function); !type.empty())
+      return {familiar_type(type, functions), index + 1};
+    if (std::string type = passed_own_allocator ? "" : allocated_directly_by(function); !type.empty())
+      return {type, index + 1};
+    if (is_allocator_entry(function) || function.starts_with("std::__libcpp_")) continue;
+    if (passed_own_allocator || !function.ends_with("::allocate")) break;
+    passed_own_allocator = true;
+  }
+  return {};
+}
+
+}  // namespace heapmon::symbols

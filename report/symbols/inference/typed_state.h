@@ -1,0 +1,39 @@
+// Joins a machine's state at one instruction to the variables in scope there, to give addresses their types.
+#pragma once
+
+#include <vector>
+
+#include "report/symbols/inference/machine.h"
+#include "report/symbols/inference/variables.h"
+
+namespace heapmon::symbols {
+
+class TypedState {
+ public:
+  struct Placed {
+    const Variable* variable;
+    Die function;  // Whose variable it is.
+    Value place;   // Its address or its value; see Variable::is_in_memory.
+  };
+
+  // `functions` begins with the one that is not inlined.
+  TypedState(Variables& variables, const std::vector<Die>& functions, uint64_t address, const Machine& machine,
+             const MachineState& state);
+
+  [[nodiscard]] const std::vector<Placed>& variables() const { return placed_; }
+
+  // The type of the pointer that is kept at an address: in a variable, or in a member or element reached from one.
+  Die pointer_kept_at(const Value& address, int depth = 0);
+
+ private:
+  Die kept_in_variable(const Value& address);
+  Die kept_behind_pointer(const Value& address, int depth);
+
+  Variables& variables_;
+  Die unit_;
+  const Machine& machine_;
+  const MachineState& state_;
+  std::vector<Placed> placed_;
+};
+
+}  // namespace heapmon::symbols

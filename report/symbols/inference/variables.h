@@ -1,0 +1,56 @@
+// Where a module's variables live, by DWARF's account. Only places that are a register, or an address at a fixed
+// distance from one, are understood.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "report/symbols/debug_info.h"
+#include "report/symbols/inference/machine.h"
+
+namespace heapmon::symbols {
+
+// A variable, or a piece of one, over a range of instructions.
+struct Variable {
+  static constexpr int kFrameBase = -2;  // Values of `base` besides the registers.
+  static constexpr int kAbsolute = -3;
+
+  Die die;
+  Die scope;  // Set if the place holds throughout a scope instead of from `start` to `end`.
+  uint64_t start = 0, end = 0;
+  int base = kNoRegister;
+  int64_t offset = 0;
+  bool is_in_memory = false;  // base + offset is its address; otherwise its value.
+  uint64_t piece_start = 0;   // In the variable.
+  uint64_t piece_size = 0;    // 0 if it is whole.
+
+  [[nodiscard]] bool is_live_at(uint64_t address) const;
+};
+
+class Variables {
+ public:
+  Variables(DebugInfo& info, const ElfFile& binary);
+
+  // Of a function or an inlined call, but not of the calls inlined in it.
+  const std::vector<Variable>& of_function(const Die& function);
+  const std::vector<Variable>& globals(const Die& unit);
+
+  // What DW_OP_fbreg counts from, in a function that is not inlined.
+  std::optional<Value> frame_base(const Die& function, uint64_t address, const MachineState& state);
+
+ private:
+  struct Closer {
+    void operator()(Dwarf_CFI* rules) const { dwarf_cfi_end(rules); }
+  };
+
+  void add_scope(std::vector<Variable>& variables, const Die& scope, int depth);
+
+  DebugInfo& info_;
+  std::unique_ptr<Dwarf_CFI, Closer> frame_rules_;
+  std::unordered_map<const void*, std::vector<Variable>> by_scope_;
+};
+
+}  // namespace heapmon::symbols
