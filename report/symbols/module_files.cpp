@@ -25,6 +25,7 @@ template <typename Accepts>
 std::optional<ElfFile> first_of(const std::vector<std::string>& paths, const SearchOptions& options, Accepts accepts) {
   std::vector<std::string> roots{""};
   if (options.pid != 0) roots.insert(roots.begin(), process_folder(options) + "/root");
+  if (!options.root.empty()) roots.insert(roots.begin(), options.root);
   for (const std::string& root : roots) {
     for (const std::string& path : paths) {
       if (auto file = ElfFile::open(root + path); file && accepts(*file)) return file;

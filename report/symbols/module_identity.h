@@ -19,6 +19,7 @@ struct SearchOptions {
   // in another mount namespace. A pid that has been reused does no harm: every candidate is checked.
   int pid = 0;
   bool debuginfod = false;  // Ask the servers in DEBUGINFOD_URLS for what this machine lacks.
+  std::string root{};       // The root of the process's file system, if it is held open: /proc/self/fd/7.
 };
 
 }  // namespace heapmon::symbols

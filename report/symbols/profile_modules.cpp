@@ -4,10 +4,11 @@
 
 namespace heapmon::symbols {
 
-ProfileModules::ProfileModules(const Profile& profile, bool debuginfod)
+ProfileModules::ProfileModules(const Profile& profile, const SymbolOptions& options)
     : profile_(profile),
       options_{.pid = profile.processes.empty() ? 0 : static_cast<int>(profile.processes[0].pid),
-               .debuginfod = debuginfod},
+               .debuginfod = options.debuginfod,
+               .root = options.root},
       opened_(profile.modules.size()) {}
 
 ModuleSymbols& ProfileModules::of(ModuleId id) {

@@ -6,12 +6,13 @@
 
 #include "report/model/profile.h"
 #include "report/symbols/module_symbols.h"
+#include "report/symbols/symbolize.h"
 
 namespace heapmon::symbols {
 
 class ProfileModules {
  public:
-  ProfileModules(const Profile& profile, bool debuginfod);
+  ProfileModules(const Profile& profile, const SymbolOptions& options);
 
   // Different modules may be asked for at once.
   ModuleSymbols& of(ModuleId module);

@@ -89,7 +89,7 @@ void store(const std::vector<SourceFrame>& frames, Address& address, Profile& pr
 }  // namespace
 
 void symbolize(Profile& profile, const SymbolOptions& options) {
-  ProfileModules modules(profile, options.debuginfod);
+  ProfileModules modules(profile, options);
   std::vector<Batch> batches = unresolved_batches(profile);
   in_parallel(batches.size(),
               [&](size_t index) { resolve(batches[index], profile, modules.of(batches[index].module)); });

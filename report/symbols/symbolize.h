@@ -1,12 +1,15 @@
 // Gives a profile its names and types, from the binaries.
 #pragma once
 
+#include <string>
+
 #include "report/model/profile.h"
 
 namespace heapmon {
 
 struct SymbolOptions {
   bool debuginfod = false;
+  std::string root{};  // See SearchOptions.
 };
 
 // For a profile of one process. Names the addresses that are not yet resolved, and sets every row's type.
