@@ -1,4 +1,5 @@
 report_sources += files(
+  'activity.cpp',
   'answer_text.cpp',
   'answers.cpp',
   'budgets.cpp',
@@ -20,4 +21,5 @@ report_sources += files(
   'stack_cursor.cpp',
   'stack_order.cpp',
   'suppressions.cpp',
+  'timeline.cpp',
 )

@@ -13,6 +13,7 @@ cli_sources = files(
   'run.cpp',
   'setting_options.cpp',
   'snapshot.cpp',
+  'top.cpp',
   'verb.cpp',
   'verbs.cpp',
 )

@@ -14,6 +14,7 @@ Verb report_verb();
 Verb run_verb();
 Verb snapshot_verb();
 Verb threads_verb();
+Verb top_verb();
 
 std::vector<Verb> all_verbs() {
   return {
@@ -25,6 +26,7 @@ std::vector<Verb> all_verbs() {
       control_verb(),
       snapshot_verb(),
       threads_verb(),
+      top_verb(),
       internal_verb(),
       manual_verb(),
       complete_verb(),

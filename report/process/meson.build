@@ -13,6 +13,7 @@ report_sources += files(
   'run_session.cpp',
   'session.cpp',
   'thread_stacks.cpp',
+  'watcher.cpp',
 )
 
 configure_file(

@@ -4,6 +4,7 @@
 
 #include "report/render/csv.h"
 #include "report/render/folded.h"
+#include "report/render/html.h"
 #include "report/render/json.h"
 #include "report/render/massif.h"
 #include "report/render/pprof.h"
@@ -22,6 +23,7 @@ std::span<const OutputFormat> output_formats() {
       {"folded", render_folded},
       {"massif", render_massif},
       {"prometheus", render_prometheus},
+      {"html", render_html},
   };
   return formats;
 }

@@ -22,3 +22,6 @@ report_sources += files(
 report_packages += dependency('nlohmann_json')
 report_packages += dependency('zlib')
 cpp.has_header('protozero/pbf_builder.hpp', required: true)
+
+subdir('html')
+subdir('top')
