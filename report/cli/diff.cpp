@@ -7,6 +7,7 @@
 #include "report/model/log.h"
 #include "report/render/diff_data.h"
 #include "report/render/diff_text.h"
+#include "report/render/html.h"
 
 namespace heapmon::cli {
 namespace {
@@ -23,6 +24,7 @@ constexpr std::array kFormats{
     DiffFormat{"text", render_text_diff},
     DiffFormat{"csv", render_csv_diff, false},
     DiffFormat{"json", render_json_diff},
+    DiffFormat{"html", render_html_diff},
 };
 
 struct DiffOptions {

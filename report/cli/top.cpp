@@ -6,12 +6,12 @@
 #include <future>
 #include <thread>
 
+#include "report/cli/pid_argument.h"
 #include "report/cli/profile_arguments.h"
 #include "report/model/error.h"
 #include "report/model/log.h"
 #include "report/model/output.h"
 #include "report/model/text.h"
-#include "report/process/profile_of_pid.h"
 #include "report/process/watcher.h"
 #include "report/render/top/terminal.h"
 
@@ -125,8 +125,7 @@ Verb top_verb() {
           "Shows the heap over time and its sites. Keys: arrows move, Enter opens a site's stacks, Esc goes back, "
           "l, g, r and a sort by live bytes, growth, bytes a second and allocations a second, q quits. "
           "When not on a terminal it prints plain text.",
-      .options = {{"PID", "", "A process under heapmon",
-                   [options](const std::string& text) { options->pid = parse_pid(text); }, Arity::required},
+      .options = {pid_argument(options->pid),
                   choice_option("--sort", "S", "The order of the sites (default: live)", kActivityOrderNames,
                                 [options](uint64_t index) { options->order = static_cast<ActivityOrder>(index); }),
                   milliseconds_option("--interval", "Time between readings (default: 1s)",

@@ -73,7 +73,7 @@ class Chart {
         entry('resident', 'Resident size', timeline.resident_bytes[point]),
         highest > timeline.live_bytes[point] && entry('highest', 'Highest since the point before', highest),
         this.layers.map(({colour, site, bytes: sizes}) =>
-          entry(colour, site ? siteName(site) : 'Other sites', sizes[point])).reverse());
+          entry(colour, site ? siteName(site) : 'Other stacks', sizes[point])).reverse());
   }
 
   leave() {
@@ -113,7 +113,7 @@ export function showTimeline(page) {
       html('div', {class: 'charts'}, charts.map((chart) => chart.element)),
       html('ul', {class: 'legend'},
           leaders.map(({site, colour}) => html('li', {}, swatch(colour), siteLink(site))),
-          html('li', {}, swatch('colour-rest'), 'Other sites'),
+          html('li', {}, swatch('colour-rest'), 'Other stacks'),
           html('li', {}, swatch('highest'), 'Highest between points'),
           withResident && html('li', {}, swatch('resident'), 'Resident size')));
   draw();
