@@ -15,17 +15,19 @@ namespace heapmon::format {
 
 inline constexpr std::string_view kOwnThreadName = "heapmon";
 
-// AttachResult heapmon_attach(uint64_t version, int attachment, int profile). It keeps neither descriptor.
+// int heapmon_attach(uint64_t version, int attachment, int profile) returns an AttachResult or a negative errno value.
+// It keeps neither descriptor.
 inline constexpr std::string_view kAttachFunction = "heapmon_attach";
 inline constexpr uint64_t kAttachVersion = uint64_t{kMappedVersion} << 32 | 1;
 
-enum class AttachResult : int32_t { attached, other_version, already_recording, preloaded, cannot_record };
+enum class AttachResult : int32_t { attached, other_version, already_recording, preloaded };
 
 struct Attachment {
   uint32_t window;
   uint32_t is_over;  // Set by the library once it has left the profile alone for good.
   uint32_t pid;      // As the command sees it.
   decltype(Process::start_folder) start_folder;
+  decltype(Process::start_folder) path;  // Of the profile. The process may be unable to open it.
   Settings settings;
 };
 

@@ -1,4 +1,5 @@
 cli_sources = files(
+  'attach.cpp',
   'complete.cpp',
   'control.cpp',
   'check.cpp',

@@ -4,6 +4,7 @@
 namespace heapmon::cli {
 
 // Each is defined in the file of its name.
+Verb attach_verb();
 Verb check_verb();
 Verb complete_verb();
 Verb control_verb();
@@ -27,6 +28,7 @@ std::vector<Verb> all_verbs() {
       control_verb(),
       snapshot_verb(),
       threads_verb(),
+      attach_verb(),
       internal_verb(),
       manual_verb(),
       complete_verb(),

@@ -47,12 +47,14 @@ Descriptor open_in_turn(const std::string& path, struct stat& status) {
 // One process's profile, and the files beside it. A file that cannot be written does not keep the others back.
 class Reporter {
  public:
-  explicit Reporter(const std::string& path)
+  explicit Reporter(const std::string& path, const FinishOptions& options = {})
       : path_(path), prefix_(path.ends_with(kSuffix) ? path.substr(0, path.size() - kSuffix.size()) : path) {
     struct stat status {};
     file_ = open_in_turn(path, status);
     mode_ = status.st_mode & DEFFILEMODE;
-    report_.profile = read_profile(file_.get(), path);
+    report_.profile = options.source.empty() ? read_profile(file_.get(), path) : read_profile(options.source);
+    process().path = path;
+    if (options.adjust) options.adjust(process());
     log::set_level(settings().log);
   }
 
@@ -138,7 +140,7 @@ class Reporter {
 }  // namespace
 
 void finish_profile(const std::string& path, const FinishOptions& options) {
-  Reporter reporter(path);
+  Reporter reporter(path, options);
   Process& process = reporter.process();
   const bool prints =
       options.print_summary.value_or(process.is_first && !is_started_by_run(process.session, process.pid));

@@ -1,6 +1,7 @@
 // The reports that a process leaves beside its profile. `path` is PREFIX.heapmon; settings come from its header.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -14,6 +15,11 @@ struct FinishOptions {
   int exit_status = 0;
   std::optional<bool> print_summary;  // By default, if it is a first process that `heapmon run` did not start.
   bool name_children = true;          // In the summary.
+
+  // For `heapmon attach`.
+  std::string source{};                    // A mapped profile to report on, in place of the empty file at `path`.
+  std::string root{};                      // The root folder of a process that may be gone.
+  std::function<void(Process&)> adjust{};  // Corrects what the header says.
 };
 
 // Writes the CSV files and the last interval, makes the profile compact, and prints the summary. Of a profile that is

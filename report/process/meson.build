@@ -1,6 +1,8 @@
 subdir('trace')
 
 report_sources += files(
+  'attach.cpp',
+  'attach_window.cpp',
   'child.cpp',
   'companions.cpp',
   'control.cpp',

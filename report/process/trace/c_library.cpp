@@ -71,6 +71,11 @@ bool is_glibc_loader(const Image& image) {
   return name.starts_with("ld-linux") || name.starts_with("ld-2.");
 }
 
+bool is_sanitizer(std::string_view library) {
+  constexpr std::array kPrefixes{"libasan.", "libtsan.", "liblsan.", "libclang_rt.asan", "libclang_rt.tsan"};
+  return std::ranges::any_of(kPrefixes, [&](const char* prefix) { return library.starts_with(prefix); });
+}
+
 // dlmopen loads further copies. Ours is the one in the list that the loader shows to debuggers.
 const Image* main_copy(const Target& target, const Image& program, const std::vector<const Image*>& copies) {
   const auto list = target.read<r_debug>(dynamic_value(target, program, DT_DEBUG).value_or(0));
@@ -111,6 +116,7 @@ std::unique_ptr<CLibrary> CLibrary::find(const Target& target, const Images& ima
   std::vector<const Image*> copies;
   for (const Image& image : images.all()) {
     const std::string_view name = base_name(image.path);
+    if (is_sanitizer(name)) throw refuse("a sanitizer owns its allocator; build it without one");
     if (name.starts_with("libc.so.6") || name.starts_with("libc-2.")) copies.push_back(&image);
   }
   if (copies.empty()) return nullptr;
