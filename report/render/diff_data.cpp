@@ -41,7 +41,7 @@ std::vector<Column> columns_of_changes(const Diff& diff, const Table& changes) {
   const std::vector<Column> before = columns_of(*diff.before.report, changes);
   const std::vector<Column> after = columns_of(*diff.after.report, changes);
   std::vector<Column> columns;
-  for (size_t i = 0; i < after.size(); ++i) {
+  for (size_t i = 0; i < std::min(before.size(), after.size()); ++i) {
     if (after[i].name == "hint" || after[i].name.starts_with("mean_")) continue;
     columns.push_back({after[i].name, [&diff, if_gone = before[i].cell, usual = after[i].cell](const TableRow& row) {
                          return diff.rows[row.index].after == nullptr ? if_gone(row) : usual(row);

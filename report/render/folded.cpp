@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <ranges>
 
 #include "report/analysis/coverage.h"
 #include "report/analysis/grouping.h"
@@ -41,7 +40,8 @@ class Paths {
     NodeId node = row.node;
     for (; node != 0 && of_node_[node] == 0; node = profile_.nodes[node].parent) chain_.push_back(node);
     uint32_t path = of_node_[node];
-    for (const NodeId inner : std::views::reverse(chain_)) {
+    std::ranges::reverse(chain_);
+    for (const NodeId inner : chain_) {
       for (const StringId name : names_of(profile_.nodes[inner].address)) path = child(path, name);
       of_node_[inner] = path;
     }
