@@ -85,10 +85,10 @@ class Run {
     try {
       std::vector<Process> processes = session_.finish(pid_, ending);
       compare_allocators(processes);
-      const auto running = std::ranges::stable_partition(processes, has_ended);
-      if (!running.empty()) preload_.keep_links();
-      print_summary({processes.begin(), running.begin()}, ending);
-      name_running(running);
+      const auto running = std::stable_partition(processes.begin(), processes.end(), has_ended);
+      if (running != processes.end()) preload_.keep_links();
+      print_summary({processes.begin(), running}, ending);
+      name_running({running, processes.end()});
     } catch (const std::exception& failure) {
       log::error(failure.what());
     }
