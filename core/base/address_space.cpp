@@ -9,18 +9,20 @@ constexpr uintptr_t kArenaHeapBytes = uintptr_t{64} << 20;  // glibc's HEAP_MAX_
 constexpr int kProbesInUnknownMemory = 64;
 constexpr uintptr_t kMostBytesLookedUp = uintptr_t{16} << 30;  // In the page table, at about 1 ms for each 256 MiB.
 
-// The size of the glibc mapping that starts at this page, or 0.
-uintptr_t allocator_mapping_at(uintptr_t page, const ProcessMemory& memory) {
+// The glibc mapping that starts at this page; its owner is `unknown` if there is none.
+Claim allocator_mapping_at(uintptr_t page, const ProcessMemory& memory) {
   std::array<uintptr_t, 4> words{};
-  if (!memory.read(page, words)) return 0;
+  if (!memory.read(page, words)) return {};
   // A chunk of its own: no previous size, then its size with only IS_MMAPPED set.
-  if (words[0] == 0 && words[1] % kPageBytes == 2) return words[1] - 2;
+  if (words[0] == 0 && words[1] % kPageBytes == 2 && page + words[1] > page + kPageBytes) {
+    return {page, page + words[1] - 2, Owner::large_block};
+  }
   // heap_info: the arena, which follows its first heap's header; the previous heap; the used and the writable size.
   const auto [arena, previous, used, writable] = words;
   const bool is_heap = page % kArenaHeapBytes == 0 && arena % kArenaHeapBytes - 1 < 128 &&
                        previous % kArenaHeapBytes == 0 && used > 0 && used <= writable && writable <= kArenaHeapBytes &&
                        writable % kPageBytes == 0;
-  return is_heap ? writable : 0;
+  return is_heap ? Claim{page, page + writable, Owner::allocator} : Claim{};
 }
 
 // glibc puts the thread descriptor at the top of a stack. Its first and third words hold its own address.
@@ -78,14 +80,13 @@ class Divider {
  private:
   void add_anonymous(uintptr_t start, uintptr_t end) {
     if (start >= end) return;
-    if (start == guarded_start_ && allocator_mapping_at(start, memory_) == 0) start = add_stack(start, end);
+    if (start == guarded_start_ && allocator_mapping_at(start, memory_).owner == Owner::unknown)
+      start = add_stack(start, end);
     for (int probes = 0; start < end;) {
-      const uintptr_t size = allocator_mapping_at(start, memory_);
-      if (size > 0) {
+      if (const Claim mapping = allocator_mapping_at(start, memory_); mapping.owner != Owner::unknown) {
         // The program may have split a chunk's area with mprotect or madvise.
-        const uintptr_t taken = std::min(size, end - start);
-        add(start, start + taken, Owner::allocator);
-        start += taken;
+        start = std::min(mapping.end, end);
+        add(mapping.start, start, mapping.owner);
         probes = 0;
         continue;
       }
@@ -166,12 +167,15 @@ bool divide_address_space(std::span<const Area> areas, std::span<Claim> claims, 
 ResidentByOwner resident_by_owner(std::span<const Piece> pieces, const ProcessMemory& memory) {
   ResidentByOwner sums;
   uintptr_t budget = kMostBytesLookedUp;
+  uint64_t large_bytes = 0;
+  for (const Piece& piece : pieces) large_bytes += piece.owner == Owner::large_block ? piece.end - piece.start : 0;
   while (!pieces.empty()) {
     size_t count = 1;
     while (count < pieces.size() && pieces[count].area == pieces[0].area) ++count;
     share_out(pieces.first(count), memory, budget, sums);
     pieces = pieces.subspan(count);
   }
+  sums.untouched_in_large_blocks = large_bytes - std::min(large_bytes, sums[Owner::large_block]);
   return sums;
 }
 

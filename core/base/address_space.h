@@ -14,8 +14,9 @@
 
 namespace heapmon {
 
-enum class Owner : uint8_t { unknown, allocator, program_mapping, program_file, stack, code, heapmon };
-inline constexpr size_t kOwners = 7;
+// A `large_block` is one that glibc gave a mapping of its own, and so is live.
+enum class Owner : uint8_t { unknown, allocator, large_block, program_mapping, program_file, stack, code, heapmon };
+inline constexpr size_t kOwners = 8;
 
 struct Claim {
   uintptr_t start = 0, end = 0;
@@ -35,6 +36,7 @@ bool divide_address_space(std::span<const Area> areas, std::span<Claim> claims, 
 
 struct ResidentByOwner {
   std::array<uint64_t, kOwners> bytes{};
+  uint64_t untouched_in_large_blocks = 0;
 
   uint64_t& operator[](Owner owner) { return bytes[static_cast<size_t>(owner)]; }
 };

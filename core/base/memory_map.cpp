@@ -58,7 +58,9 @@ Area parse_area(std::string_view line) {
   area.is_writable = access.find('w') != std::string_view::npos;
   area.is_executable = access.find('x') != std::string_view::npos;
   area.is_shared = access.ends_with('s');
-  for (int skipped = 0; skipped < 3; ++skipped) next_word(line);  // Offset, device and inode.
+  next_word(line);  // The offset,
+  next_word(line);  // and the device.
+  area.inode = next_number(line, 10);
   line.remove_prefix(std::min(line.find_first_not_of(' '), line.size()));
   area.backing = backing_of(line);
   return area;

@@ -19,6 +19,7 @@ struct Area {
   uint64_t resident = 0;
   uint64_t written = 0;  // The bytes that belong to this process alone, swapped out or not.
   uint64_t swapped = 0;
+  uint64_t inode = 0;
   Backing backing = Backing::anonymous;
   bool is_readable = false, is_writable = false, is_executable = false, is_shared = false;
 };

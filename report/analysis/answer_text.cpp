@@ -1,5 +1,7 @@
 // The answers in words, for the exit summary and the text report.
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cmath>
 
 #include "report/analysis/answers.h"
@@ -135,7 +137,36 @@ void add_resident_section(const Process& process, Lines& lines) {
   }
 }
 
+std::string range_text(const SizeBucket& bucket) {
+  if (bucket.smallest < 1024) return std::to_string(bucket.smallest) + '-' + std::to_string(bucket.largest) + " B";
+  constexpr std::array kUnits{" B", " KiB", " MiB", " GiB", " TiB", " PiB", " EiB"};
+  const auto unit = static_cast<size_t>(std::countr_zero(bucket.smallest) / 10);
+  const uint64_t count = bucket.smallest >> (10 * unit);
+  return std::to_string(count) + '-' + std::to_string(2 * count) + kUnits[unit];
+}
+
 }  // namespace
+
+std::string sizes_text(const TableRow& row) {
+  std::vector<SizeBucket> sizes = row.sizes;
+  if (sizes.empty() || row.figures.allocations <= 0) return {};
+  if (sizes.size() == 1) return range_text(sizes[0]);
+  std::ranges::stable_sort(sizes, std::greater{}, &SizeBucket::allocations);
+  const auto share = [&](const SizeBucket& bucket) {
+    return 100 * static_cast<double>(bucket.allocations) / static_cast<double>(row.figures.allocations);
+  };
+  if (share(sizes[0]) < 25) return range_text(row.sizes.front()) + " to " + range_text(row.sizes.back());
+  const auto text_of = [&](const SizeBucket& bucket) {
+    return range_text(bucket) + ' ' + std::to_string(std::lround(share(bucket))) + '%';
+  };
+  return text_of(sizes[0]) + ", " + text_of(sizes[1]);
+}
+
+std::string lifetime_text(const Figures& figures) {
+  if (figures.frees() <= 0) return {};
+  const double seconds = static_cast<double>(figures.lifetime_ms) / 1000 / static_cast<double>(figures.frees());
+  return seconds < 0.001 ? "< 1 ms" : human_seconds(seconds);
+}
 
 std::vector<std::string> answer_lines(const Report& report, const Table& table) {
   const Findings found = find_findings(report, table.view.ledger);

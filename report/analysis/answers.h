@@ -9,11 +9,12 @@
 
 namespace heapmon {
 
-// Runs once, when the sites are known. `suppressions` is a file's path, or empty.
-void classify_leaks(Report& report, const std::string& suppressions);
-
 // Fills the age, growth chains, keeper, hint and sizes of a finished table's rows.
 void add_answers(const Report& report, Table& table);
+
+// Cells of the text report: "16-31 B 75%, 4-8 KiB 20%", and the mean lifetime.
+std::string sizes_text(const TableRow& row);
+std::string lifetime_text(const Figures& figures);
 
 // At most five lines for the exit summary, without indentation or newline. They draw on every site, listed or not.
 std::vector<std::string> answer_lines(const Report& report, const Table& table);

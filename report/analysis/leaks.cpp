@@ -1,30 +1,19 @@
-// Takes the runtimes' own blocks and the suppressed ones out of the leaked figures.
-#include <cxxabi.h>
+#include "report/analysis/leaks.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
-#include <memory>
 #include <unordered_map>
 
-#include "report/analysis/answers.h"
 #include "report/analysis/runtime_blocks.h"
 #include "report/analysis/suppressions.h"
 #include "report/model/error.h"
 #include "report/model/log.h"
+#include "report/model/text.h"
 
 namespace heapmon {
 namespace {
 
 constexpr size_t kNoPattern = SIZE_MAX;
-
-// LeakSanitizer shows a C++ function with its parameters, and people copy it from there.
-std::string with_parameters(std::string_view linkage_name) {
-  if (!linkage_name.starts_with("_Z")) return {};
-  const std::unique_ptr<char, decltype(&std::free)> name(
-      abi::__cxa_demangle(std::string(linkage_name).c_str(), nullptr, nullptr, nullptr), &std::free);
-  return name ? name.get() : "";
-}
 
 class Matcher {
  public:
@@ -45,15 +34,14 @@ class Matcher {
   [[nodiscard]] size_t pattern_of_address(const Address& address) const {
     const StringPool& strings = profile_.strings;
     const Module& module = profile_.modules[address.module];
-    std::vector<std::string> names{std::string(strings[module.path]), std::string(strings[module.name])};
-    for (const Frame& frame : profile_.frames_of(address)) {
-      names.emplace_back(strings[frame.function]);
-      names.emplace_back(strings[frame.file]);
-      names.push_back(with_parameters(strings[frame.linkage_name]));
-    }
     for (size_t i = 0; i < patterns_.size(); ++i) {
-      const auto matches = [&](const std::string& name) { return matches_suppression(patterns_[i], name); };
-      if (std::ranges::any_of(names, matches)) return i;
+      const auto matches = [&](StringId name) { return matches_suppression(patterns_[i], strings[name]); };
+      const auto matches_frame = [&](const Frame& frame) {
+        return matches_function(patterns_[i], strings[frame.function]) || matches(frame.file);
+      };
+      if (matches(module.path) || matches(module.name) ||
+          std::ranges::any_of(profile_.frames_of(address), matches_frame))
+        return i;
     }
     return kNoPattern;
   }
@@ -62,21 +50,6 @@ class Matcher {
   const std::vector<std::string>& patterns_;
   std::unordered_map<AddressId, size_t> of_address_;
 };
-
-// The file that a run was recorded with may be gone by now, and that must not cost its report.
-std::vector<std::string> patterns_in(const std::string& path, const Profile& profile) {
-  if (path.empty()) return {};
-  try {
-    return read_suppressions(path);
-  } catch (const Error& error) {
-    const auto recorded_it = [&](const Process& process) {
-      return std::filesystem::path(process.start_folder) / process.settings.suppressions.data() == path;
-    };
-    if (std::ranges::none_of(profile.processes, recorded_it)) throw;
-    log::warn(std::string(error.what()) + "; no leak is suppressed");
-    return {};
-  }
-}
 
 Figures leaked_part(const Figures& figures) {
   return {.leaked_allocations = figures.leaked_allocations,
@@ -87,37 +60,58 @@ Figures leaked_part(const Figures& figures) {
 
 }  // namespace
 
-void classify_leaks(Report& report, const std::string& suppressions) {
-  Profile& profile = report.profile;
-  const std::vector<std::string> patterns = patterns_in(suppressions, profile);
-  Matcher matcher(profile, patterns);
-  std::vector<Figures> by_pattern(patterns.size());
-  Figures excused;
+LeakJudge::LeakJudge(const std::optional<std::string>& suppressions) : is_file_given_(suppressions.has_value()) {
+  if (suppressions && !suppressions->empty()) patterns_ = read_suppressions(*suppressions);
+}
+
+// That file may be gone by now, which must not cost the report.
+void LeakJudge::use_recorded_file(const Process& process) {
+  const std::string_view name = text_in(process.settings.suppressions);
+  const std::string path = name.empty() ? "" : (std::filesystem::path(process.start_folder) / name).string();
+  if (path == recorded_file_) return;
+  recorded_file_ = path;
+  patterns_.clear();
+  try {
+    if (!path.empty()) patterns_ = read_suppressions(path);
+  } catch (const Error& error) {
+    log::warn(std::string(error.what()) + "; no leak is suppressed");
+  }
+}
+
+void LeakJudge::count(const std::string& pattern, const Figures& leak) {
+  auto used = std::ranges::find(used_, pattern, &UsedSuppression::pattern);
+  if (used == used_.end()) used = used_.insert(used, {pattern});
+  used->allocations = wrapping_sum(used->allocations, leak.leaked_allocations);
+  used->bytes = wrapping_sum(used->bytes, leak.leaked_bytes);
+}
+
+void LeakJudge::excuse(Profile& profile) {
+  Process& process = profile.processes.front();
+  if (!process.leaks_scanned) return;
+  if (!is_file_given_) use_recorded_file(process);
+  Matcher matcher(profile, patterns_);
   // Forgives `leak`, a part of `row`, if the stack of `judged` gives a reason to.
-  const auto excuse = [&](RowId row, RowId judged, const Figures& leak) {
-    if (report.keepers[judged] == Keeper::program) {
+  const auto excuse_part = [&](RowId row, RowId judged, const Figures& leak) {
+    if (leak.leaked_allocations <= 0) return;
+    if (keeper_of(profile, profile.rows[judged].node) == Keeper::program) {
       const size_t pattern = matcher.pattern_of_row(judged);
       if (pattern == kNoPattern) return;
-      by_pattern[pattern] += leak;
+      count(patterns_[pattern], leak);
     }
     profile.rows[row].figures -= leak;
-    excused += leak;
+    process.totals[static_cast<size_t>(Ledger::heap)].figures -= leak;
   };
-
-  report.keepers.assign(profile.rows.size(), Keeper::program);
-  for (RowId id = 0; id < profile.rows.size(); ++id) {
-    const Row& row = profile.rows[id];
-    if (row.kind != Kind::heap || row.figures.live_allocations == 0) continue;
-    report.keepers[id] = keeper_of(profile, row.node);
-    if (row.figures.leaked_allocations > 0) excuse(id, id, leaked_part(row.figures));
+  for (RowId row = 0; row < profile.rows.size(); ++row) excuse_part(row, row, leaked_part(profile.rows[row].figures));
+  for (const HeldLeak& held : profile.held_leaks) {
+    const Figures& left = profile.rows[held.row].figures;
+    const int64_t blocks = std::min(held.blocks, left.indirectly_leaked_allocations);
+    const int64_t bytes = std::min(held.bytes, left.indirectly_leaked_bytes);
+    excuse_part(held.row, held.holder,
+                {.leaked_allocations = blocks,
+                 .leaked_bytes = bytes,
+                 .indirectly_leaked_allocations = blocks,
+                 .indirectly_leaked_bytes = bytes});
   }
-  report.suppressed.clear();
-  for (size_t i = 0; i < patterns.size(); ++i) {
-    const Figures& sum = by_pattern[i];
-    if (sum.leaked_allocations > 0)
-      report.suppressed.push_back({patterns[i], sum.leaked_allocations, sum.leaked_bytes});
-  }
-  profile.processes.front().totals[0].figures -= excused;
 }
 
 }  // namespace heapmon

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "report/analysis/answers.h"
+#include "report/analysis/leaks.h"
+#include "report/analysis/resident.h"
+#include "report/analysis/runtime_blocks.h"
 #include "report/model/error.h"
 #include "report/model/merge.h"
 #include "report/model/progress.h"
@@ -17,6 +19,7 @@ namespace {
 
 Profile read_with_symbols(const std::string& path, const LoadOptions& options) {
   Profile profile = read_profile(path);
+  measure_running_process(profile);
   if (!profile.is_compact) symbolize(profile, {.debuginfod = options.debuginfod});
   return profile;
 }
@@ -27,10 +30,15 @@ const Process& leading_process(const Profile& profile) {
   return first != profile.processes.end() ? *first : profile.processes.front();
 }
 
-std::string recorded_suppressions(const Process& process) {
-  const std::string_view path = text_in(process.settings.suppressions);
-  if (path.empty() || path.starts_with('/')) return std::string(path);
-  return (process.start_folder + '/').append(path);
+Report report_of(Profile profile, const LeakJudge& judge, const LoadOptions& options) {
+  Report report;
+  report.profile = std::move(profile);
+  const Process& leader = leading_process(report.profile);
+  report.view.sort = leader.settings.sort;
+  report.sites = find_sites(report.profile, options.skip ? *options.skip : text_in(leader.settings.skip));
+  report.keepers = find_keepers(report.profile);
+  report.suppressed = judge.used();
+  return report;
 }
 
 }  // namespace
@@ -39,22 +47,21 @@ Report load_report(std::span<const std::string> paths, const LoadOptions& option
   if (paths.empty()) throw Error("there is no profile to read");
   Progress progress("reading profiles", paths.size());
   if (paths.size() == 1) return make_report(read_with_symbols(paths[0], options), options);
+  LeakJudge judge(options.suppressions);
   Merger merger;
   for (const std::string& path : paths) {
-    merger.add(read_with_symbols(path, options));
+    Profile profile = read_with_symbols(path, options);
+    judge.excuse(profile);
+    merger.add(profile);
     progress.advance();
   }
-  return make_report(merger.take(), options);
+  return report_of(merger.take(), judge, options);
 }
 
 Report make_report(Profile profile, const LoadOptions& options) {
-  Report report;
-  report.profile = std::move(profile);
-  const Process& leader = leading_process(report.profile);
-  report.view.sort = leader.settings.sort;
-  report.sites = find_sites(report.profile, options.skip ? *options.skip : text_in(leader.settings.skip));
-  classify_leaks(report, options.suppressions.value_or(recorded_suppressions(leader)));
-  return report;
+  LeakJudge judge(options.suppressions);
+  judge.excuse(profile);
+  return report_of(std::move(profile), judge, options);
 }
 
 }  // namespace heapmon

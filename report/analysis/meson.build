@@ -1,5 +1,7 @@
 report_sources += files(
   'activity.cpp',
+  '../../core/base/address_space.cpp',
+  '../../core/base/memory_map.cpp',
   'answer_text.cpp',
   'answers.cpp',
   'budgets.cpp',
@@ -16,6 +18,7 @@ report_sources += files(
   'leaks.cpp',
   'load.cpp',
   'resident.cpp',
+  'resident_outside.cpp',
   'runtime_blocks.cpp',
   'site_matching.cpp',
   'stack_cursor.cpp',

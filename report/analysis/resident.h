@@ -18,6 +18,9 @@ struct ResidentPart {
 // Every part, the remainder last; none if it was never measured.
 std::vector<ResidentPart> resident_parts(const format::Resident& resident);
 
+// Measures the resident size of a profile's one process, if it is running on this machine and may be looked at.
+void measure_running_process(Profile& profile);
+
 // Whether the heap figures alone would mislead about it.
 bool is_resident_surprising(const Process& process);
 

@@ -75,13 +75,24 @@ Keeper keeper_of(const Profile& profile, NodeId stack) {
     }
     for (const Frame& frame : profile.frames_of(address)) {
       const std::string_view function = profile.strings[frame.function];
-      if (is_among(kCppKeepers, function)) return Keeper::cpp_runtime;
+      const bool may_be_cpp_runtime = is_cpp_runtime(module) || function.starts_with("_GLOBAL_");
+      if (may_be_cpp_runtime && is_among(kCppKeepers, function)) return Keeper::cpp_runtime;
       if (is_libc(module) && is_among(kCKeepers, function)) return Keeper::c_runtime;
     }
     is_under_cpp = node == stack && is_cpp_runtime(module);
     if (!is_libc(module) && !is_cpp_runtime(module)) break;
   }
   return Keeper::program;
+}
+
+std::vector<Keeper> find_keepers(const Profile& profile) {
+  std::vector<Keeper> keepers;
+  keepers.reserve(profile.rows.size());
+  for (const Row& row : profile.rows) {
+    const bool is_live = row.kind == Kind::heap && row.figures.live_allocations > 0;
+    keepers.push_back(is_live ? keeper_of(profile, row.node) : Keeper::program);
+  }
+  return keepers;
 }
 
 }  // namespace heapmon

@@ -4,10 +4,15 @@
 // hands to the program is never taken for one.
 #pragma once
 
+#include <vector>
+
 #include "report/model/table.h"
 
 namespace heapmon {
 
 Keeper keeper_of(const Profile& profile, NodeId stack);
+
+// By row; `program` for one without live blocks on the heap.
+std::vector<Keeper> find_keepers(const Profile& profile);
 
 }  // namespace heapmon

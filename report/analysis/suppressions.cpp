@@ -78,4 +78,17 @@ bool matches_suppression(std::string_view pattern, std::string_view name) {
   }
 }
 
+bool matches_function(std::string_view pattern, std::string_view function) {
+  if (matches_suppression(pattern, function)) return true;
+  for (size_t open = 0; (open = pattern.find('(', open + 1)) != std::string_view::npos;) {
+    const std::string_view name = pattern.substr(0, open);
+    if (pattern.substr(open).starts_with("(anon") || name.ends_with("operator")) continue;
+    // In main()::{lambda()#1}::operator() the parameters are not the end of the name.
+    if (pattern.find(")::", open) != std::string_view::npos || name.find_first_not_of("^*") == std::string_view::npos)
+      break;
+    return matches_suppression(std::string(name) + '$', function);
+  }
+  return false;
+}
+
 }  // namespace heapmon

@@ -16,4 +16,7 @@ std::vector<std::string> parse_suppressions(std::string_view text, const std::st
 
 bool matches_suppression(std::string_view pattern, std::string_view name);
 
+// People copy C++ names from LeakSanitizer with their parameters, which heapmon's names lack: those are ignored.
+bool matches_function(std::string_view pattern, std::string_view function);
+
 }  // namespace heapmon

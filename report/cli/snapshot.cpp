@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <memory>
 
+#include "report/analysis/resident.h"
 #include "report/cli/pid_argument.h"
 #include "report/cli/verb.h"
 #include "report/model/compact.h"
@@ -42,6 +43,7 @@ void refuse_live_profile(const std::string& path) {
 int snapshot(const Request& request) {
   refuse_live_profile(request.output);
   Profile profile = read_profile(profile_of_pid(request.pid));
+  measure_running_process(profile);
   const Process& process = profile.processes[0];
   if (!profile.is_compact) {
     const Progress progress("reading symbols");

@@ -47,7 +47,7 @@ struct UsedSuppression {
 struct Report {
   Profile profile;
   Sites sites;
-  std::vector<Keeper> keepers;  // By row. This and the next are filled by classify_leaks().
+  std::vector<Keeper> keepers;  // By row.
   std::vector<UsedSuppression> suppressed;
   View view;  // What was asked for.
 };

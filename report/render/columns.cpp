@@ -136,6 +136,22 @@ Column lifetime_column() {
           }};
 }
 
+// The sizes are written as 16-31:200 32-63:7, with the allocations after each range of bytes.
+Columns habit_columns() {
+  return {{"mean_age_seconds",
+           [](const TableRow& row) { return row.mean_age_seconds ? Cell(*row.mean_age_seconds) : Cell(); }},
+          {"growth_steps", [](const TableRow& row) -> Cell { return row.growth_steps; }},
+          {"copied_bytes", [](const TableRow& row) -> Cell { return row.copied_bytes; }},
+          {"size_distribution", [text = std::make_shared<std::string>()](const TableRow& row) -> Cell {
+             text->clear();
+             for (const SizeBucket& bucket : row.sizes) {
+               *text += fmt::format("{}{}-{}:{}", text->empty() ? "" : " ", bucket.smallest, bucket.largest,
+                                    bucket.allocations);
+             }
+             return std::string_view(*text);
+           }}};
+}
+
 Columns counting_columns() {
   return {figure("allocations", &Figures::allocations), figure("total_bytes", &Figures::total_bytes),
           figure("live_allocations", &Figures::live_allocations), figure("live_bytes", &Figures::live_bytes)};
@@ -235,6 +251,7 @@ std::vector<Column> columns_of(const Report& report, const Table& table) {
     columns.push_back(growth_column());
   append(columns, leak_columns(table.summary));
   if (is_code) columns.push_back({"hint", [](const TableRow& row) -> Cell { return row.hint; }});
+  if (is_code) append(columns, habit_columns());
   append(columns, estimate_columns(table, true));
   return columns;
 }

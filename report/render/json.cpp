@@ -8,6 +8,7 @@
 #include "report/analysis/answers.h"
 #include "report/analysis/caveats.h"
 #include "report/analysis/grouping.h"
+#include "report/analysis/resident.h"
 
 namespace heapmon {
 namespace {
@@ -50,6 +51,25 @@ Json summary_json(const Report& report, const Table& table) {
   return json;
 }
 
+Json resident_json(const format::Resident& resident) {
+  if (resident.total == 0) return {};
+  Json json{{"seconds", static_cast<double>(resident.time_ms) / 1e3},
+            {"total_bytes", resident.total},
+            {"peak_bytes", resident.peak},
+            {"untouched_heap_bytes", resident.untouched_heap},
+            {"from_outside", resident.from_outside != 0}};
+  for (const ResidentPart& part : resident_parts(resident)) json["parts"][std::string(part.key)] = part.bytes;
+  return json;
+}
+
+Json suppressed_json(const Report& report) {
+  Json json = Json::array();
+  for (const UsedSuppression& used : report.suppressed) {
+    json.push_back({{"pattern", used.pattern}, {"allocations", used.allocations}, {"bytes", used.bytes}});
+  }
+  return json;
+}
+
 Json process_json(const Process& process, Ledger ledger) {
   const LedgerTotals& totals = process.of(ledger);
   Json json{{"program", process.program},
@@ -68,6 +88,7 @@ Json process_json(const Process& process, Ledger ledger) {
             {"peak_bytes", totals.peak_bytes},
             {"peak_seconds", static_cast<double>(totals.peak_ms) / 1e3}};
   json.update(figures_json(totals.figures, process.leaks_scanned));
+  json["resident"] = resident_json(process.resident);
   return json;
 }
 
@@ -151,6 +172,7 @@ void render_json(const Report& report, Output& out) {
   key("summary") << dumped(summary_json(report, table));
   key("caveats") << dumped(caveats(report, table));
   key("findings") << dumped(answer_lines(report, table));
+  key("suppressed") << dumped(suppressed_json(report));
   key("processes") << '[';
   for (const Process& process : report.profile.processes) {
     out << (&process == report.profile.processes.data() ? "\n  " : ",\n  ")

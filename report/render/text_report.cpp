@@ -31,6 +31,8 @@ bool any_row(const Table& table, const std::function<bool(const TableRow&)>& hol
   return std::ranges::any_of(table.rows, holds);
 }
 
+bool is_about_churn(const Table& table) { return table.view.sort == SortKey::allocations; }
+
 TextColumns number_columns(const Table& table) {
   const auto bytes = [](int64_t Figures::*field, float Figures::*variance) {
     return [=](const TableRow& row) { return bytes_with_error(row.figures.*field, row.figures.*variance); };
@@ -54,6 +56,11 @@ TextColumns number_columns(const Table& table) {
   if (is_about_live && any_row(table, [](const TableRow& row) { return row.mean_age_seconds.has_value(); })) {
     columns.push_back(
         {"AGE", [](const TableRow& row) { return row.mean_age_seconds ? human_seconds(*row.mean_age_seconds) : ""; }});
+  }
+  if (is_about_churn(table)) {
+    columns.push_back(
+        {"TEMPORARY", [](const TableRow& row) { return human_count(row.figures.temporary_allocations); }});
+    columns.push_back({"LIFETIME", [](const TableRow& row) { return lifetime_text(row.figures); }});
   }
   if (table.view.by == GroupBy::thread) {
     columns.push_back(
@@ -124,6 +131,9 @@ std::vector<std::string> grid_lines(const Report& report, const Table& table, co
   if (table.view.ledger == Ledger::mappings && table.view.by < GroupBy::thread) {
     columns.push_back(
         {"BACKING", [](const TableRow& row) { return row.is_other ? "" : std::string(mapping_name(row.kind)); }});
+  }
+  if (is_about_churn(table) && any_row(table, [](const TableRow& row) { return !row.sizes.empty(); })) {
+    columns.push_back({"SIZES", sizes_text});
   }
   std::ranges::move(name_columns(report.profile, table), std::back_inserter(columns));
   if (any_row(table, [](const TableRow& row) { return !row.type.empty(); })) {

@@ -1,5 +1,7 @@
 core_test_sources = files(
+  'leak_marker_test.cpp',
   'output_path_test.cpp',
   'quantities_test.cpp',
+  'range_table_test.cpp',
   'settings_test.cpp',
 )

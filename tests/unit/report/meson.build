@@ -1,6 +1,8 @@
 report_test_sources = files(
+  'budgets_test.cpp',
   'compact_test.cpp',
   'grouping_test.cpp',
+  'growth_test.cpp',
   'mapped_reader_test.cpp',
   'merge_test.cpp',
   'page_stacks_test.cpp',
@@ -9,4 +11,7 @@ report_test_sources = files(
   'budgets_test.cpp',
   'site_matching_test.cpp',
   'top_view_test.cpp',
+  'site_matching_test.cpp',
+  'suppressions_test.cpp',
+  'text_test.cpp',
 )
