@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "report/model/stack_text.h"
+#include "report/symbols/frame_flags.h"
 
 namespace heapmon::page {
 namespace {
@@ -31,6 +32,20 @@ std::vector<Stack> most_significant_first(const std::vector<Stack>& stacks) {
   sorted.reserve(ranks.size());
   for (const auto& [share, index] : ranks) sorted.push_back(stacks[index]);
   return sorted;
+}
+
+// Stacks with the same callers become neighbours, so that the page walks its arrays in order.
+void sort_depth_first(Stacks& all) {
+  std::vector<uint32_t> sizes(all.nodes.size(), 1);
+  for (size_t id = sizes.size() - 1; id > 0; --id) sizes[all.nodes[id].parent] += sizes[id];
+  std::vector<uint32_t> places(sizes.size());
+  std::vector<uint32_t> used(sizes.size(), 1);
+  for (size_t id = 1; id < sizes.size(); ++id) {
+    const uint32_t parent = all.nodes[id].parent;
+    places[id] = places[parent] + used[parent];
+    used[parent] += sizes[id];
+  }
+  std::ranges::stable_sort(all.stacks, {}, [&](const Stack& stack) { return places[stack.node]; });
 }
 
 }  // namespace
@@ -63,7 +78,7 @@ std::vector<uint32_t> StackCollector::frame_ids(const Profile& profile, const Ad
                             .module = text(module.name),
                             .line = frame.line,
                             .is_inlined = ids.size() + 1 < address.frame_count,
-                            .in_program = module.is_program}));
+                            .in_program = module.is_program && (frame.flags & symbols::kFrameIsStandard) == 0}));
   }
   if (ids.empty()) {
     ids.push_back(frame_id({.function = nameless(), .module = text(module.name), .in_program = module.is_program}));
@@ -157,6 +172,7 @@ void StackCollector::drop_unused_nodes() {
 
 Stacks StackCollector::take(const Limits& limits) {
   sum_smallest(limits);
+  sort_depth_first(all_);
   drop_unused_nodes();
   return std::move(all_);
 }

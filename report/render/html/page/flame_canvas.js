@@ -9,6 +9,7 @@ const ROW = 20;
 const MOST_ROWS = 24;
 const NARROWEST = 1;
 const PADDING = 5;
+const OUTER_SCOPE = /^.*?::/;
 
 export class FlameCanvas {
   // `look(box)` gives {label, fill, ink}; `describe(box)` gives elements; `onMove()` follows a zoom or a selection.
@@ -142,10 +143,15 @@ export class FlameCanvas {
   }
 }
 
+// Gives up the arguments first, then the outer scopes, and only then the end of the function's own name.
 function fit(context, label, room) {
   if (context.measureText(label).width <= room) return label;
   let text = abbreviate(label);
   let width = context.measureText(text).width;
+  while (width > room && OUTER_SCOPE.test(text)) {
+    text = text.replace(OUTER_SCOPE, '');
+    width = context.measureText(text).width;
+  }
   while (width > room && text.length > 2) {
     text = `${text.slice(0, Math.min(text.length - 2, Math.floor(text.length * room / width) - 1))}…`;
     width = context.measureText(text).width;

@@ -17,7 +17,7 @@ function shade(hue, saturation, strength) {
 export const neutral = () => shade(220, 14, 0.2);
 export const found = () => shade(280, 85, 0.8);
 
-// Warm for the program's own file, cool for libraries. Neighbours differ a little.
+// Warm for the program's own code, cool for libraries. Neighbours differ a little.
 export function ofFrame(frame) {
   const variation = hash(frame.function);
   return frame.in_program ? shade(20 + 24 * variation, 92, 0.6 + 0.3 * variation) :

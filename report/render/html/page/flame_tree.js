@@ -38,13 +38,14 @@ export class FlameTree {
   split(box) {
     const {order, scratch, childAt, childOfName, values, bottomUp} = this;
     const {starts, path} = this.stacks;
+    const {ofFrame} = this.names;
     const children = [];
     for (let at = box.start; at < box.end; ++at) {
       const stack = order[at];
       const end = this.endOf(stack);
       childAt[at] = ENDS_HERE;
       if (starts[stack] + box.depth >= end) continue;
-      const name = this.names.ofFrame[path[bottomUp ? end - 1 - box.depth : starts[stack] + box.depth]];
+      const name = ofFrame[path[bottomUp ? end - 1 - box.depth : starts[stack] + box.depth]];
       if (childOfName[name] === ENDS_HERE) {
         childOfName[name] = children.length;
         children.push({name, parent: box, depth: box.depth + 1, start: 0, end: 0, weight: 0, value: 0, children: null});

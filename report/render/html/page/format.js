@@ -35,7 +35,7 @@ export function seconds(value) {
   if (value === 0) return '0 s';
   if (value < 0.001) return '<1 ms';
   if (value < 1) return `${Math.round(value * 1000)} ms`;
-  if (value < 120) return `${value.toFixed(value < 10 ? 2 : 1)} s`;
+  if (value < 120) return `${value.toFixed(1)} s`;
   return value < 7200 ? `${(value / 60).toFixed(1)} min` : `${(value / 3600).toFixed(1)} h`;
 }
 

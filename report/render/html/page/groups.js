@@ -15,7 +15,7 @@ function showTable(page, id, title, columns, sortKey = firstMeasure(page).key) {
 export function showGroups(page) {
   const measures = measuresOf(page);
   showTable(page, 'types', 'Types', [
-    {key: 'name', label: 'Type', cell: ({name}) => html('code', {class: 'name', title: name}, name)},
+    {key: 'name', label: 'Type', cell: ({name}) => html('code', {class: 'name', title: name}, name || '(unknown)')},
     ...measures,
   ]);
   showTable(page, 'processes', 'Processes', [
@@ -26,7 +26,7 @@ export function showGroups(page) {
   showTable(page, 'threads', 'Threads', [
     text('name', 'Name'),
     {key: 'function', label: 'Created by', cell: (row) => row.function && siteName(row)},
-    {key: 'threads', label: 'Threads', format: count},
+    {key: 'threads', label: 'Threads', format: (threads) => threads ? count(threads) : ''},
     ...measures,
   ]);
   showTable(page, 'scopes', 'Scopes', [
