@@ -107,7 +107,6 @@ void reuse_symbols(const Profile& earlier, Profile& later) {
     Address& address = later.addresses[id];
     if (!known.is_resolved || known.module != address.module || known.offset != address.offset) continue;
     address = known;
-    address.type = copy(known.type);
     address.first_frame = static_cast<uint32_t>(later.frames.size());
     for (Frame frame : earlier.frames_of(known)) {
       for (StringId* text : {&frame.function, &frame.file, &frame.linkage_name}) *text = copy(*text);

@@ -211,7 +211,6 @@ class CompactReader {
     const auto mend = [&](auto&... ids) { (mend_one(ids), ...); };
     for (Module& module : profile_.modules) mend(module.name, module.build_id);
     for (Frame& frame : profile_.frames) mend(frame.function, frame.file, frame.linkage_name);
-    for (Address& address : profile_.addresses) mend(address.type);
     for (Row& row : profile_.rows) mend(row.type);
     for (ThreadGroup& group : profile_.threads) mend(group.name);
     for (Scope& scope : profile_.scopes) mend(scope.name);

@@ -188,11 +188,8 @@ void describe(Is<Address> auto& address, const auto& field) {
   field(2, address.module);
   field(3, address.first_frame);
   field(4, address.frame_count);
-  field(5, address.type);
-  field(6, address.type_size);
-  field(7, address.type_flags);
-  field(8, address.mark);
-  field(9, address.is_resolved);
+  field(5, address.mark);
+  field(6, address.is_resolved);
 }
 
 void describe(Is<VtableFinding> auto& finding, const auto& field) {

@@ -124,7 +124,6 @@ class Merger::State {
       if (std::pair(naming_of(more, from), from.is_resolved) <= std::pair(naming_of(sum, to), to.is_resolved)) continue;
       to = from;
       to.module = bare.module;
-      to.type = ids.strings[from.type];
       to.first_frame = static_cast<uint32_t>(sum.frames.size());
       for (Frame frame : more.frames_of(from)) {
         for (StringId* text : {&frame.function, &frame.file, &frame.linkage_name}) *text = ids.strings[*text];

@@ -69,9 +69,6 @@ struct Address {
   ModuleId module = 0;
   uint32_t first_frame = 0;  // In Profile::frames, innermost first; all but the last are inlined.
   uint32_t frame_count = 0;  // 0 if it has no name.
-  StringId type = 0;         // What a call from here seems to allocate, or whose vtable this is.
-  uint64_t type_size = 0;
-  uint8_t type_flags = 0;  // Defined in report/symbols; kept in the compact file.
   Mark mark = Mark::none;
   bool is_resolved = false;  // Its symbols have been looked for.
 };

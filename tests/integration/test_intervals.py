@@ -1,0 +1,128 @@
+"""PREFIX.intervals.csv and PREFIX.scopes.csv, while the program runs and after."""
+import contextlib
+import subprocess
+
+from harness import compile_program, heapmon, only_row, preloaded, read_csv, report_json, started, wait_until
+
+
+class Stepper:
+    def __init__(self, process, folder):
+        self.process, self.folder, self.path = process, folder, folder / "run.intervals.csv"
+
+    def do(self, steps):
+        self.process.stdin.write(steps)
+        self.process.stdin.flush()
+        assert self.process.stdout.read(len(steps)) == steps
+
+    def rows(self):
+        return read_csv(self.path) if self.path.exists() else []
+
+    def await_intervals(self, count=2):
+        """The first of them may have begun before the last step."""
+        def ends():
+            return len({row["end_seconds"] for row in self.rows()})
+        wanted = ends() + count
+        wait_until(lambda: ends() >= wanted)
+
+    def end(self):
+        self.process.stdin.close()
+        assert self.process.wait() == 0
+
+    def total(self, function, column="allocations"):
+        return sum(row[column] for row in self.rows() if row["function"] == function)
+
+
+@contextlib.contextmanager
+def stepper(folder, **settings):
+    env = preloaded(**{"output": "run", "interval": "50ms", **settings})
+    with started([compile_program("stepper.c")], folder, env, stderr=subprocess.DEVNULL) as process:
+        yield Stepper(process, folder)
+
+
+def test_intervals_add_up_to_the_run(tmp_path):
+    with stepper(tmp_path) as program:
+        program.do("ka")
+        program.await_intervals()
+        inode, early = program.path.stat().st_ino, program.path.read_bytes()
+        program.do("fa")
+        program.await_intervals()
+        program.do("a")
+        program.end()
+    assert program.path.stat().st_ino == inode and program.path.read_bytes().startswith(early)
+    rows, summary = program.rows(), report_json(tmp_path / "run.heapmon")["summary"]
+    assert list(rows[0]) == ["start_seconds", "end_seconds", "site", "function", "file", "line", "module",
+                             "allocations", "total_bytes", "live_allocations", "live_bytes", "allocator_seconds"]
+    for column in "allocations", "total_bytes":
+        assert sum(row[column] for row in rows) == summary[column]
+    assert program.total("site_churn") == 300
+    kept = [row["live_bytes"] for row in rows if row["function"] == "site_kept"]
+    assert set(kept[:-1]) == {1 << 20} and kept[-1] == 0
+    spans = sorted({(row["start_seconds"], row["end_seconds"]) for row in rows})
+    assert [start for start, _ in spans] == [0] + [end for _, end in spans[:-1]]
+    assert {row["site"] for row in rows} - {""} == {row["site"] for row in read_csv(tmp_path / "run.csv")}
+    assert not list(tmp_path.glob(".*"))
+
+
+def test_what_is_cut_goes_to_other(tmp_path):
+    with stepper(tmp_path, threshold="1MiB") as program:
+        program.do("ka")
+        program.await_intervals(3)
+        program.end()
+    assert [row["function"] for row in program.rows() if row["function"] != "(other)"] == ["site_kept"]
+    assert program.total("(other)") >= 100
+    assert program.rows()[-1]["live_bytes"] >= 1 << 20
+
+
+def test_a_run_shorter_than_its_interval_has_one(tmp_path):
+    (tmp_path / "run.intervals.csv").write_text("from an earlier run\n")
+    with stepper(tmp_path, interval="1h") as program:
+        program.do("a")
+        program.end()
+    assert only_row(program.rows(), function="site_churn", start_seconds=0)["allocations"] == 100
+
+
+def test_counts_go_on_after_a_clear(tmp_path):
+    with stepper(tmp_path) as program:
+        program.do("aaa")
+        program.await_intervals()
+        program.do("ca")
+        program.end()
+    assert program.total("site_churn") == 400
+
+
+def test_a_rotated_file_starts_with_its_header(tmp_path):
+    with stepper(tmp_path) as program:
+        program.do("a")
+        program.await_intervals()
+        program.path.rename(tmp_path / "old.csv")
+        program.await_intervals()
+        program.do("aa")
+        program.end()
+    assert program.total("site_churn") == 200
+
+
+def test_scopes_per_interval(tmp_path):
+    with stepper(tmp_path) as program:
+        program.await_intervals(1)
+        program.do("ss")
+        program.await_intervals()
+        program.do("s")
+        program.end()
+    rows = read_csv(tmp_path / "run.scopes.csv")
+    assert len(rows) >= 2 and {row["scope"] for row in rows} == {"request"}
+    assert [sum(row[column] for row in rows) for column in ("calls", "malloc_calls", "malloc_bytes")] == [3, 300, 15000]
+
+
+def test_running_then_cut_short_then_finished_from_outside(tmp_path):
+    path = tmp_path / "run.heapmon"
+    with stepper(tmp_path) as program:
+        program.do("a")
+        program.await_intervals()
+        assert report_json(path)["summary"]["ending"] == "running"
+        heapmon("internal", "now", path)
+        assert only_row(read_csv(tmp_path / "run.csv"), function="site_churn")["allocations"] == 100
+        program.do("a")
+    assert report_json(path)["summary"]["ending"] == "cut_short"
+    assert "cut short" in heapmon("internal", "finish", path).stderr
+    assert program.total("site_churn") == 200
+    assert report_json(path)["summary"]["ending"] == "cut_short"
