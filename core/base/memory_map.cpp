@@ -54,7 +54,7 @@ Area parse_area(std::string_view line) {
   area.start = next_number(line, 16);
   area.end = next_number(line, 16);
   const std::string_view access = next_word(line);
-  area.is_readable = access.find('r') != std::string_view::npos;
+  area.is_plain = area.is_readable = access.find('r') != std::string_view::npos;
   area.is_writable = access.find('w') != std::string_view::npos;
   area.is_executable = access.find('x') != std::string_view::npos;
   area.is_shared = access.ends_with('s');
@@ -97,6 +97,11 @@ bool parse_map_line(std::string_view line, LastingVector<Area>& areas) {
   }
   if (areas.empty()) return true;
   Area& area = areas[areas.size() - 1];
+  if (line.starts_with("ProtectionKey:") && !line.ends_with(" 0")) area.is_plain = false;
+  if (line.starts_with("VmFlags:")) {
+    for (const char* flag : {" um", " ui", " gu"})
+      area.is_plain = area.is_plain && line.find(flag) == std::string_view::npos;
+  }
   const uint64_t swapped = bytes_labelled("Swap:", line);
   area.resident += bytes_labelled("Rss:", line);
   area.written += bytes_labelled("Anonymous:", line) + bytes_labelled("Private_Hugetlb:", line) + swapped;

@@ -68,6 +68,8 @@ enum Gap : uint32_t {
   kGapScopeLimit = 1U << 10,         // Scopes past the limit on names have scope 0.
   kGapLeakScanFailed = 1U << 11,     // The scan was asked for and could not see every root.
   kGapNoLibunwind = 1U << 12,        // libunwind was asked for and could not be loaded.
+  kGapLeakScanPartial = 1U << 13,    // Some blocks were untracked, so the rest of the heap counted as a root.
+  kGapLeakScanSampled = 1U << 14,    // The scan was asked for with sampling, and did not run.
 };
 
 // Header::control, changed by compare-and-swap from inside or outside. Every call that starts a kernel tick or

@@ -46,37 +46,36 @@ class LeakMarker {
   // Sets every block's holder. Returns false if memory ran out.
   bool finish() {
     follow_pending(MarkedBlock::kReached);
+    ScratchVector<uint32_t> starts;
     for (uint32_t index = 0; index < blocks_.size(); ++index) {
-      if (blocks_[index].holder != MarkedBlock::kUnreached) continue;
-      reach(blocks_[index].address, index);
-      follow_pending(index);
+      if (lead_from(index)) starts.push_back(index);
     }
-    // A block that seemed a direct leak may have been reached from a later one, whose holder is settled first.
-    for (uint32_t index = blocks_.size(); index-- > 0;) settle_if(index, blocks_[index].holder > index);
-    for (uint32_t index = 0; index < blocks_.size(); ++index) settle_if(index, true);
-    return !pending_.has_failed();
+    // A start may lead to an earlier one, never to a later. Going backwards leaves those that none leads to.
+    for (MarkedBlock& block : blocks_) {
+      if (block.holder != MarkedBlock::kReached) block.holder = MarkedBlock::kUnreached;
+    }
+    while (!starts.empty()) lead_from(starts.pop_back());
+    return !pending_.has_failed() && !starts.has_failed();
   }
 
  private:
   void reach(uintptr_t word, uint32_t holder) {
     MarkedBlock* block = block_at(word);
-    if (block == nullptr || block->holder == MarkedBlock::kReached) return;
-    const auto index = static_cast<uint32_t>(block - blocks_.data());
-    if (block->holder == MarkedBlock::kUnreached) {
-      block->holder = holder;
-      pending_.push_back(index);
-    } else if (block->holder == index) {
-      block->holder = holder;
-    }
+    if (block == nullptr || block->holder != MarkedBlock::kUnreached) return;
+    block->holder = holder;
+    pending_.push_back(static_cast<uint32_t>(block - blocks_.data()));
   }
 
   void follow_pending(uint32_t holder) {
     while (!pending_.empty()) contents_(blocks_[pending_.pop_back()], [&](uintptr_t word) { reach(word, holder); });
   }
 
-  void settle_if(uint32_t index, bool is_due) {
-    uint32_t& holder = blocks_[index].holder;
-    if (is_due && holder < MarkedBlock::kReached) holder = blocks_[holder].holder;
+  bool lead_from(uint32_t index) {
+    if (blocks_[index].holder != MarkedBlock::kUnreached) return false;
+    blocks_[index].holder = index;
+    pending_.push_back(index);
+    follow_pending(index);
+    return true;
   }
 
   std::span<MarkedBlock> blocks_;

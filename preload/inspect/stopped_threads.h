@@ -7,10 +7,12 @@
 
 #include <sys/types.h>
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <span>
 
+#include "core/base/address_space.h"
 #include "core/base/proc_file.h"
 #include "core/base/scratch_vector.h"
 #include "preload/inspect/registers_x86_64.h"
@@ -35,11 +37,9 @@ class StoppedThreads {
   [[nodiscard]] bool are_all_stopped() const { return are_all_stopped_; }
   [[nodiscard]] std::span<const StoppedThread> all() const { return threads_; }
 
-  // Calls `visit(start, end)` for each mapping that this uses.
-  template <typename Visit>
-  void for_each_mapping(Visit visit) const {
-    visit(threads_.mapping_start(), threads_.mapping_end());
-    visit(helper_stack_.mapping_start(), helper_stack_.mapping_end());
+  [[nodiscard]] std::array<Claim, 2> mappings() const {
+    return {{{threads_.mapping_start(), threads_.mapping_end(), Owner::heapmon},
+             {helper_stack_.mapping_start(), helper_stack_.mapping_end(), Owner::heapmon}}};
   }
 
  private:

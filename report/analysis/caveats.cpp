@@ -42,7 +42,11 @@ constexpr std::array kGapTexts{
     GapText{format::kGapThreadLimit, "there were too many kinds of thread: later ones are listed as (unknown)"},
     GapText{format::kGapScopeLimit, "there were too many scope names: later ones are counted under (no scope)"},
     GapText{format::kGapLeakScanFailed,
-            "the leak scan could not see all of the program's memory, so no leaks are reported"},
+            "the leak scan could not stop every thread or read their memory (a debugger, or a change of user, prevents "
+            "it), so no leaks are reported"},
+    GapText{format::kGapLeakScanPartial,
+            "the leak scan may have missed some leaks: the process has blocks that were not tracked"},
+    GapText{format::kGapLeakScanSampled, "no leak scan ran, because it needs every block: unset HEAPMON_SAMPLE"},
     GapText{format::kGapNoLibunwind, "libunwind could not be loaded, so the cached unwinder was used alone"},
 };
 

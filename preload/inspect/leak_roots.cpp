@@ -1,0 +1,103 @@
+#include "preload/inspect/leak_roots.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <algorithm>
+#include <cstring>
+#include <string_view>
+
+#include "preload/inspect/loaded_modules.h"
+
+extern "C" void* __libc_stack_end;
+
+namespace heapmon::inspect {
+namespace {
+
+bool holds(const Piece& piece, uintptr_t address) { return address >= piece.start && address < piece.end; }
+
+template <typename T>
+Root root_of(const T& words) {
+  return {reinterpret_cast<uintptr_t>(&words), reinterpret_cast<uintptr_t>(&words + 1)};
+}
+
+// There it keeps nothing below its stack pointer or in vector registers, though malloc may have left something.
+bool is_blocked_in_libc(const Registers& registers) {
+  return registers.is_in_system_call && is_libc(module_at(registers.instruction));
+}
+
+// glibc keeps the stack for the next thread, with the table of thread-local blocks. Until it is joined, the
+// descriptor also holds the thread's result.
+Root root_of_ended_thread(const Piece& stack, const ProcessMemory& memory) {
+  pid_t tid = 0;
+  if (!memory.read(stack.thread + kThreadIdOffset, tid) || tid != -1) return {stack.thread, stack.end};
+  return {stack.thread + kThreadVectorOffset, stack.thread + kThreadVectorOffset + sizeof(uintptr_t)};
+}
+
+Root root_of_stack(const Piece& stack, const OwnFrames& own, std::span<const StoppedThread> threads,
+                   const ProcessMemory& memory) {
+  const bool is_main = stack.area->backing == Backing::main_stack;
+  uintptr_t lowest = holds(stack, own.stack) ? own.stack : stack.end;
+  bool is_alive = is_main ? syscall(SYS_gettid) == getpid() : holds(stack, own.thread);
+  for (const auto& [tid, signal, registers] : threads) {
+    is_alive = is_alive || (is_main ? tid == getpid() : holds(stack, registers.thread));
+    if (!holds(stack, registers.stack)) continue;
+    lowest = std::min(lowest, registers.stack - (is_blocked_in_libc(registers) ? 0 : kRedZoneBytes));
+  }
+  if (lowest < stack.end) return {std::max(lowest, stack.start), stack.end};
+  // Its thread is on a fiber or a signal stack, and left this one at an unknown depth.
+  if (is_alive || (!is_main && stack.thread == 0)) return {stack.start, stack.end};
+  if (is_main) return {std::clamp(reinterpret_cast<uintptr_t>(__libc_stack_end), stack.start, stack.end), stack.end};
+  return root_of_ended_thread(stack, memory);
+}
+
+std::string_view imported_and_exported_names(const link_map& module) {
+  uintptr_t start = 0;
+  size_t size = 0;
+  for (const ElfW(Dyn)* entry = module.l_ld; entry != nullptr && entry->d_tag != DT_NULL; ++entry) {
+    if (entry->d_tag == DT_STRTAB) start = entry->d_un.d_ptr;
+    if (entry->d_tag == DT_STRSZ) size = entry->d_un.d_val;
+  }
+  // The loader leaves a read-only dynamic section as it is in the file.
+  if (start < module.l_addr) start += module.l_addr;
+  return {reinterpret_cast<const char*>(start), size};
+}
+
+}  // namespace
+
+void find_roots(const Survey& survey, const OwnFrames& own, std::span<const StoppedThread> threads, bool heap_is_root,
+                LastingVector<Root>& roots) {
+  roots.push_back(root_of(own.saved));
+  roots.push_back(root_of(own.stack));  // A fiber's stack may be a block.
+  for (const StoppedThread& thread : threads) {
+    roots.push_back(root_of(thread.registers.general));
+    roots.push_back(root_of(thread.registers.stack));
+    if (!is_blocked_in_libc(thread.registers)) roots.push_back(root_of(thread.registers.vector));
+  }
+  for (const Piece& piece : survey.pieces()) {
+    const Area& area = *piece.area;
+    const bool is_written = area.written > 0 || (area.is_shared && area.is_writable && area.resident > 0);
+    const bool is_heap = piece.owner == Owner::allocator || piece.owner == Owner::large_block;
+    if (!is_written || area.backing == Backing::device || piece.owner == Owner::heapmon || (is_heap && !heap_is_root))
+      continue;
+    if (piece.owner == Owner::stack) {
+      roots.push_back(root_of_stack(piece, own, threads, survey.memory()));
+      continue;
+    }
+    const link_map* module = piece.owner == Owner::code ? module_at(piece.start) : nullptr;
+    if (!is_allocator_library(module)) roots.push_back({piece.start, piece.end, is_libc(module)});
+  }
+}
+
+bool program_uses_slack(const Survey& survey) {
+  return std::ranges::any_of(survey.pieces(), [](const Piece& piece) {
+    const link_map* module = piece.owner == Owner::code && piece.area->is_executable ? module_at(piece.start) : nullptr;
+    if (module == nullptr || is_libc(module) || is_allocator_library(module)) return false;
+    const std::string_view names = imported_and_exported_names(*module);
+    return std::ranges::any_of(std::array{"malloc_usable_size", "nallocx", "sallocx"}, [&](const char* name) {
+      return memmem(names.data(), names.size(), name, std::strlen(name) + 1) != nullptr;
+    });
+  });
+}
+
+}  // namespace heapmon::inspect
