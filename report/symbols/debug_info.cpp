@@ -218,6 +218,7 @@ const SourceFrame& DebugInfo::describe(const Die& function, const Unit& unit) {
   Name name = demangle(function.linkage_name());
   if (name.language != Language::unknown) {
     frame.function = std::move(name.text);
+    frame.symbol = function.linkage_name();
   } else if (frame.language == Language::cpp) {
     frame.function = tidy_cpp_name(tree_.qualified_name(function));
   } else {
@@ -247,6 +248,8 @@ std::vector<SourceFrame> DebugInfo::frames_at(uint64_t address) {
     if (function) frame = describe(function, *unit);
     if (file != nullptr) frame.file = full_path(file, *unit);
     frame.line = line;
+    // With line tables only, clang does not say where functions are defined.
+    if (frame.function_line == 0) frame.is_standard = is_standard_function(frame.function, frame.file, frame.language);
     // A member's default initialiser is a line that somebody wrote.
     frame.is_implicit = frame.is_implicit && (frame.line == frame.function_line || frame.function_line == 0);
     frame.is_inlined = index + 1 < frames.size();

@@ -22,6 +22,7 @@ report_sources += files(
   'inference/library_types.cpp',
   'inference/machine.cpp',
   'inference/rust_types.cpp',
+  'inference/tail_calls.cpp',
   'inference/typed_state.cpp',
   'inference/variables.cpp',
   'module_files.cpp',

@@ -91,6 +91,7 @@ std::vector<SourceFrame> ModuleSymbols::frames_at(uint64_t offset) {
   parts_->last_symbol = symbol;
   outermost.function = parts_->last_name.text;
   outermost.language = parts_->last_name.language;
+  if (outermost.language != Language::unknown) outermost.symbol = symbol->name;
   outermost.is_standard = is_standard_function(outermost.function, outermost.file, outermost.language);
   return frames;
 }

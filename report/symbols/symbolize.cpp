@@ -8,6 +8,7 @@
 
 #include "report/symbols/frame_flags.h"
 #include "report/symbols/inference/infer_types.h"
+#include "report/symbols/inference/tail_calls.h"
 #include "report/symbols/profile_modules.h"
 
 namespace heapmon {
@@ -77,19 +78,18 @@ void store(const std::vector<SourceFrame>& frames, Address& address, Profile& pr
   address.frame_count = frames.size();
   for (const SourceFrame& frame : frames) {
     const int flags = (frame.is_standard ? kFrameIsStandard : 0) | (frame.is_implicit ? kFrameIsImplicit : 0);
-    profile.frames.push_back({.function = profile.strings.intern(frame.function),
-                              .file = profile.strings.intern(frame.file),
-                              .line = frame.line,
-                              .function_line = frame.function_line,
-                              .language = frame.language,
-                              .flags = static_cast<uint8_t>(flags)});
+    profile.frames.push_back(
+        {.function = profile.strings.intern(frame.function),
+         .file = profile.strings.intern(frame.file),
+         .line = frame.line,
+         .function_line = frame.function_line,
+         .linkage_name = profile.strings.intern(frame.is_standard && frame.is_inlined ? "" : frame.symbol),
+         .language = frame.language,
+         .flags = static_cast<uint8_t>(flags)});
   }
 }
 
-}  // namespace
-
-void symbolize(Profile& profile, const SymbolOptions& options) {
-  ProfileModules modules(profile, options);
+void resolve_addresses(Profile& profile, ProfileModules& modules) {
   std::vector<Batch> batches = unresolved_batches(profile);
   in_parallel(batches.size(),
               [&](size_t index) { resolve(batches[index], profile, modules.of(batches[index].module)); });
@@ -101,7 +101,17 @@ void symbolize(Profile& profile, const SymbolOptions& options) {
     }
   }
   for (Address& address : profile.addresses) address.is_resolved = true;
+}
+
+}  // namespace
+
+void symbolize(Profile& profile, const SymbolOptions& options) {
+  ProfileModules modules(profile, options);
+  resolve_addresses(profile, modules);
+  // Types are traced from return addresses, which the restored frames are not.
   infer_types(profile, modules);
+  restore_tail_calls(profile, modules);
+  resolve_addresses(profile, modules);
 }
 
 }  // namespace heapmon

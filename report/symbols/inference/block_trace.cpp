@@ -65,9 +65,12 @@ class BlockTracer::Trace {
 
   Evidence run() && {
     const auto call = call_before(*module_.binary(), return_address_);
-    const std::string_view callee = call ? callees_.of(*call).symbol : "";
-    evidence_.form = form_of(callee);
-    const bool has_result = callee != "posix_memalign";
+    const Callee callee = call ? callees_.of(*call) : Callee{};
+    evidence_.form = form_of(callee.symbol);
+    // It may have left by a jump to the allocator, and so be on no stack.
+    if (info_ != nullptr && callee.address != 0 && !module_.symbol_table().is_folded(callee.address))
+      add(Source::receiver, pointee(info_->function_at(callee.address).type()), 0);
+    const bool has_result = callee.symbol != "posix_memalign";
     if (has_result) follow(machine_.unknown_state());
     if (!evidence_.clues.empty() || allocating_.empty() || (has_result && !evidence_.is_kept))
       return std::move(evidence_);

@@ -46,11 +46,8 @@ bool never_returns(const Callee& callee, ModuleSymbols& module) {
 }
 
 uint64_t local_target(const Instruction& instruction, const Callees& callees) {
-  const Operation operation = instruction.operation;
-  const bool is_jump = operation == Operation::jump || operation == Operation::branch ||
-                       operation == Operation::branch_if_equal || operation == Operation::branch_if_unequal;
-  const bool is_local =
-      is_jump && instruction.source.kind == Operand::Kind::constant && callees.of(instruction).symbol.empty();
+  const bool is_local = instruction.is_jump() && instruction.source.kind == Operand::Kind::constant &&
+                        callees.of(instruction).symbol.empty();
   return is_local ? instruction.source.value : 0;
 }
 

@@ -48,6 +48,10 @@ struct Instruction {
   Operand source;                  // For a call, jump or branch: where to.
   uint32_t written_registers = 0;  // For a call, all that the callee may change.
   uint64_t address = 0, next = 0;
+
+  [[nodiscard]] bool is_jump() const {
+    return operation >= Operation::jump && operation <= Operation::branch_if_unequal;
+  }
 };
 
 std::optional<Instruction> decode(const ElfFile& file, uint64_t address);

@@ -7,6 +7,7 @@ report_test_sources = files(
   'merge_test.cpp',
   'page_stacks_test.cpp',
   'seccomp_test.cpp',
+  'names_test.cpp',
   'text_test.cpp',
   'budgets_test.cpp',
   'site_matching_test.cpp',
