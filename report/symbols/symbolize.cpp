@@ -72,10 +72,7 @@ Symbols status_of(Availability availability) {
   return kInOrder[static_cast<size_t>(availability)];
 }
 
-void store(const std::vector<SourceFrame>& frames, Address& address, Profile& profile) {
-  if (frames.size() == 1 && frames[0].function.empty() && frames[0].file.empty()) return;
-  address.first_frame = profile.frames.size();
-  address.frame_count = frames.size();
+void append(const std::vector<SourceFrame>& frames, uint8_t more_flags, Profile& profile) {
   for (const SourceFrame& frame : frames) {
     const int flags = (frame.is_standard ? kFrameIsStandard : 0) | (frame.is_implicit ? kFrameIsImplicit : 0);
     profile.frames.push_back(
@@ -85,8 +82,15 @@ void store(const std::vector<SourceFrame>& frames, Address& address, Profile& pr
          .function_line = frame.function_line,
          .linkage_name = profile.strings.intern(frame.is_standard && frame.is_inlined ? "" : frame.symbol),
          .language = frame.language,
-         .flags = static_cast<uint8_t>(flags)});
+         .flags = static_cast<uint8_t>(flags | more_flags)});
   }
+}
+
+void store(const std::vector<SourceFrame>& frames, Address& address, Profile& profile) {
+  if (frames.size() == 1 && frames[0].function.empty() && frames[0].file.empty()) return;
+  address.first_frame = profile.frames.size();
+  address.frame_count = frames.size();
+  append(frames, 0, profile);
 }
 
 void resolve_addresses(Profile& profile, ProfileModules& modules) {
@@ -103,15 +107,38 @@ void resolve_addresses(Profile& profile, ProfileModules& modules) {
   for (Address& address : profile.addresses) address.is_resolved = true;
 }
 
+// An earlier reading's may not hold for the stacks that have appeared since.
+void forget_tail_calls(Profile& profile) {
+  for (Address& address : profile.addresses) {
+    for (; address.frame_count > 0 && (profile.frames[address.first_frame].flags & kFrameIsTailCall) != 0;
+         --address.frame_count) {
+      ++address.first_frame;
+    }
+  }
+}
+
+void add_tail_calls(Profile& profile, ProfileModules& modules) {
+  for (const auto& [id, jumps] : find_tail_calls(profile, modules)) {
+    Address& address = profile.addresses[id];
+    const auto own = profile.frames_of(address);
+    const std::vector<Frame> callers(own.begin(), own.end());
+    address.first_frame = profile.frames.size();
+    for (auto jump = jumps.rbegin(); jump != jumps.rend(); ++jump) {
+      append(modules.of(address.module).frames_at(*jump), kFrameIsTailCall, profile);
+    }
+    profile.frames.insert(profile.frames.end(), callers.begin(), callers.end());
+    address.frame_count = profile.frames.size() - address.first_frame;
+  }
+}
+
 }  // namespace
 
 void symbolize(Profile& profile, const SymbolOptions& options) {
   ProfileModules modules(profile, options);
+  forget_tail_calls(profile);
   resolve_addresses(profile, modules);
-  // Types are traced from return addresses, which the restored frames are not.
   infer_types(profile, modules);
-  restore_tail_calls(profile, modules);
-  resolve_addresses(profile, modules);
+  add_tail_calls(profile, modules);
 }
 
 }  // namespace heapmon

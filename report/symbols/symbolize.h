@@ -13,7 +13,6 @@ struct SymbolOptions {
 };
 
 // For a profile of one process. Names the addresses that are not yet resolved, and sets every row's type.
-// It may append nodes and addresses, for the frames of tail calls.
 // While the process lives, its own view of the file system is searched first.
 void symbolize(Profile& profile, const SymbolOptions& options);
 

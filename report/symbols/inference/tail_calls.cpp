@@ -1,10 +1,10 @@
 #include "report/symbols/inference/tail_calls.h"
 
-#include <map>
+#include <algorithm>
 #include <optional>
-#include <unordered_map>
 
 #include "report/symbols/debug_info.h"
+#include "report/symbols/frame_flags.h"
 #include "report/symbols/inference/callees.h"
 #include "report/symbols/names.h"
 #include "report/symbols/symbol_table.h"
@@ -14,7 +14,7 @@ namespace heapmon::symbols {
 namespace {
 
 constexpr size_t kLongestChain = 4;
-constexpr size_t kDeepestRepair = 4;  // Frames from the inner end.
+constexpr size_t kDeepestLook = 4;  // Frames from the inner end.
 constexpr uint64_t kLargestFunction = 4096;
 
 // The function's only jump to another, unless it also has one whose target is computed.
@@ -40,74 +40,68 @@ std::optional<Instruction> only_exit(const Die& function, const ModuleSymbols& m
   return is_certain ? exit : std::nullopt;
 }
 
-class Restorer {
- public:
-  Restorer(Profile& profile, ProfileModules& modules) : profile_(profile), modules_(modules) {}
-
-  void run() {
-    for (Row& row : profile_.rows) row.node = repaired(row.node, 0, 0);
-  }
-
- private:
-  // The node to use for `id` as the caller of the address `inner`, which is 0 for the allocator itself.
-  NodeId repaired(NodeId id, AddressId inner, size_t depth) {
-    if (id == 0 || depth == kDeepestRepair) return id;
-    const Node node = profile_.nodes[id];
-    const NodeId parent = repaired(node.parent, node.address, depth + 1);
-    NodeId result = parent == node.parent ? id : child_of(parent, node.address);
-    for (const AddressId jump : jumps_between(node.address, inner)) result = child_of(result, jump);
-    return result;
-  }
-
-  NodeId child_of(NodeId parent, AddressId address) {
-    const auto [entry, is_new] = added_nodes_.try_emplace(uint64_t{parent} << 32 | address, profile_.nodes.size());
-    if (is_new) profile_.nodes.push_back({parent, address});
-    return entry->second;
-  }
-
-  const std::vector<AddressId>& jumps_between(AddressId outer, AddressId inner) {
-    if (profile_.modules[profile_.addresses[outer].module].symbols != Symbols::lines) return no_jumps_;
-    const auto [entry, is_new] = jumps_.try_emplace(uint64_t{outer} << 32 | inner);
-    if (is_new) entry->second = find_jumps(profile_.addresses[outer], profile_.addresses[inner]);
-    return entry->second;
-  }
-
-  std::vector<AddressId> find_jumps(const Address outer, const Address inner) {
-    ModuleSymbols& module = modules_.of(outer.module);
-    DebugInfo* info = module.debug_info();
-    if (info == nullptr || module.binary() == nullptr) return {};
-    const Callees& callees = callees_.try_emplace(outer.module, module).first->second;
-    const Die reached = inner.module == outer.module ? info->function_at(inner.offset - 1) : Die();
-
-    std::vector<AddressId> jumps;
-    for (auto transfer = call_before(*module.binary(), outer.offset); transfer && jumps.size() < kLongestChain;) {
-      const Callee callee = callees.of(*transfer);
-      const Die function = callee.address == 0 ? Die() : info->function_at(callee.address);
-      // A module's own allocator may have been overridden by another's.
-      if (!function || function == reached || is_allocator_entry(demangle(callee.symbol).text)) break;
-      transfer = only_exit(function, module, callees);
-      if (transfer) jumps.push_back(address_after(outer.module, *transfer));
-    }
-    return jumps;
-  }
-
-  AddressId address_after(ModuleId module, const Instruction& jump) {
-    const auto [entry, is_new] = added_addresses_.try_emplace({module, jump.next}, profile_.addresses.size());
-    if (is_new) profile_.addresses.push_back({.offset = jump.next, .module = module});
-    return entry->second;
-  }
-
-  Profile& profile_;
-  ProfileModules& modules_;
-  std::map<ModuleId, Callees> callees_;
-  std::unordered_map<uint64_t, std::vector<AddressId>> jumps_;
-  const std::vector<AddressId> no_jumps_;
-  std::unordered_map<uint64_t, NodeId> added_nodes_;
-  std::map<std::pair<ModuleId, uint64_t>, AddressId> added_addresses_;
+struct Jump {
+  Die function;
+  uint64_t offset;
 };
+
+// The jumps that follow a call if none of their functions is on the stack.
+std::vector<Jump> jumps_after(uint64_t return_address, const ModuleSymbols& module, const Callees& callees) {
+  std::vector<Jump> jumps;
+  for (auto transfer = call_before(*module.binary(), return_address); transfer && jumps.size() < kLongestChain;) {
+    const Callee callee = callees.of(*transfer);
+    const Die function = callee.address == 0 ? Die() : module.debug_info()->function_at(callee.address);
+    // A module's own allocator may have been overridden by another's.
+    if (!function || is_allocator_entry(demangle(callee.symbol).text)) break;
+    transfer = only_exit(function, module, callees);
+    if (transfer) jumps.push_back({function, transfer->address});
+  }
+  return jumps;
+}
+
+// The addresses at which a missing frame could be the site: the first of the user's on each stack, and those inside.
+std::vector<bool> inner_addresses(const Profile& profile) {
+  std::vector<bool> is_inner(profile.addresses.size());
+  for (const Row& row : profile.rows) {
+    NodeId node = row.node;
+    for (size_t depth = 0; depth < kDeepestLook && node != 0; ++depth, node = profile.nodes[node].parent) {
+      const Address& address = profile.addresses[profile.nodes[node].address];
+      if (profile.modules[address.module].symbols != Symbols::lines || address.frame_count == 0) continue;
+      const Frame& function = profile.frames_of(address).back();
+      if ((function.flags & kFrameIsStandard) != 0) continue;
+      is_inner[profile.nodes[node].address] = true;
+      if (!is_known_wrapper(profile.strings[function.function])) break;
+    }
+  }
+  return is_inner;
+}
 
 }  // namespace
 
-void restore_tail_calls(Profile& profile, ProfileModules& modules) { Restorer(profile, modules).run(); }
+std::map<AddressId, std::vector<uint64_t>> find_tail_calls(const Profile& profile, ProfileModules& modules) {
+  const std::vector<bool> is_inner = inner_addresses(profile);
+  std::map<ModuleId, Callees> callees;
+  std::vector<std::vector<Jump>> jumps(profile.addresses.size());
+  for (AddressId id = 1; id < profile.addresses.size(); ++id) {
+    if (!is_inner[id]) continue;
+    const Address& address = profile.addresses[id];
+    const ModuleSymbols& module = modules.of(address.module);
+    if (module.debug_info() == nullptr || module.binary() == nullptr) continue;
+    jumps[id] = jumps_after(address.offset, module, callees.try_emplace(address.module, module).first->second);
+  }
+  // A function that is seen beneath the call had not jumped yet.
+  for (const Node& node : profile.nodes) {
+    const AddressId caller = profile.nodes[node.parent].address;
+    const Address& address = profile.addresses[node.address];
+    if (jumps[caller].empty() || address.module != profile.addresses[caller].module) continue;
+    const Die seen = modules.of(address.module).debug_info()->function_at(address.offset - 1);
+    jumps[caller].erase(std::ranges::find(jumps[caller], seen, &Jump::function), jumps[caller].end());
+  }
+  std::map<AddressId, std::vector<uint64_t>> found;
+  for (AddressId id = 1; id < jumps.size(); ++id) {
+    for (const Jump& jump : jumps[id]) found[id].push_back(jump.offset);
+  }
+  return found;
+}
 
 }  // namespace heapmon::symbols

@@ -19,10 +19,14 @@ NOT_INLINED void* new_table(size_t rows) {
   return xmalloc(rows * 64);  // site: new_table
 }
 
+NOT_INLINED void* new_buffer_for(const char* text) {
+  return malloc(strlen(text));  // site: new_buffer_for
+}
+
+// It is on the stack of its first allocation, so its caller's address cannot stand for the jump.
 NOT_INLINED void* new_buffer_with_scratch(size_t size) {
-  void* scratch = calloc(size, 2);  // site: new_buffer_with_scratch
-  KEEP(scratch);
-  return malloc(size);  // site: new_buffer_with_scratch
+  KEEP(calloc(size, 2));  // site: new_buffer_with_scratch
+  return malloc(size);
 }
 
 // Nothing tells which of these was taken.
@@ -36,7 +40,8 @@ int main(int argc, char** argv) {
   KEEP(new_buffer(size));
   KEEP(copy_name(argv[0]));
   KEEP(new_table(size));
-  KEEP(new_buffer_with_scratch(size));
+  KEEP(new_buffer_for(argv[0]));
+  KEEP(new_buffer_with_scratch(size));  // site: main
   KEEP(new_either(size));  // site: main
   return 0;
 }
