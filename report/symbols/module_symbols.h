@@ -22,7 +22,7 @@ class SymbolTable;
 
 struct SourceFrame {
   std::string function;        // Demangled and qualified, without parameters; empty if unknown.
-  std::string_view symbol;     // Mangled, or empty if that is no different. It lives as long as the ModuleSymbols.
+  std::string_view symbol{};   // Mangled, or empty if that is no different. It lives as long as the ModuleSymbols.
   std::string file;            // Empty without line tables.
   uint32_t line = 0;           // 0 if unknown.
   uint32_t function_line = 0;  // Where the function is defined; 0 if unknown.
