@@ -241,6 +241,10 @@ std::string_view unqualified(std::string_view plain_name) {
   return separator == std::string_view::npos ? plain_name : plain_name.substr(separator + 2);
 }
 
+bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> starts) {
+  return std::ranges::any_of(starts, [&](std::string_view start) { return text.starts_with(start); });
+}
+
 std::vector<std::string_view> split_list(std::string_view list) {
   std::vector<std::string_view> parts;
   size_t start = 0;

@@ -4,6 +4,7 @@
 // " (", so `function (file:line)` can be split there, nor a compiler's suffix, so it survives a rebuild.
 #pragma once
 
+#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -31,6 +32,8 @@ std::vector<std::string_view> template_arguments(std::string_view name);
 
 // What follows the last `::` of a name that has no template arguments.
 std::string_view unqualified(std::string_view plain_name);
+
+bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> starts);
 
 // Splits at the commas outside all brackets, and trims each part.
 std::vector<std::string_view> split_list(std::string_view list);

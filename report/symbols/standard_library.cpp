@@ -4,15 +4,13 @@
 #include <cctype>
 #include <initializer_list>
 
+#include "report/symbols/names.h"
+
 namespace heapmon::symbols {
 namespace {
 
 using Texts = std::initializer_list<std::string_view>;
 constexpr size_t kNowhere = std::string_view::npos;
-
-bool starts_with_any(std::string_view text, Texts starts) {
-  return std::ranges::any_of(starts, [&](std::string_view start) { return text.starts_with(start); });
-}
 
 bool contains_any(std::string_view text, Texts parts) {
   return std::ranges::any_of(parts, [&](std::string_view part) { return text.find(part) != kNowhere; });

@@ -36,7 +36,7 @@ def test_a_function_that_jumps_to_the_allocator_is_the_site(compiler, flags, tmp
 def test_rust(flags, tmp_path):
     done = profile([compile_program("typed_values.rs", *flags.split())], tmp_path)
     functions = {row["function"] for row in rows_in("typed_values.rs", done.sites)}
-    assert functions == {"typed_values::fill_vectors", "typed_values::fill_others", "typed_values::main"}
+    assert functions == {"typed_values::fill_vectors", "typed_values::fill_others"}
 
 
 @pytest.mark.parametrize("source, flags, function", [

@@ -16,6 +16,7 @@ namespace {
 using Source = Clue::Source;
 
 constexpr size_t kLongestTrace = 200;
+constexpr size_t kRemembered = 32;  // Instructions before the call whose variables are noted.
 constexpr size_t kMostClues = 64;
 constexpr Value kBlockStart{kBlock};
 
@@ -75,21 +76,34 @@ class BlockTracer::Trace {
     if (!evidence_.clues.empty() || allocating_.empty() || (has_result && !evidence_.is_kept))
       return std::move(evidence_);
 
-    MachineState state = machine_.unknown_state();
-    for (const Instruction& instruction : path_to_call(return_address_, module_, callees_)) {
-      if (instruction.next == return_address_ && !has_result) {
-        const Value result = state.registers[kFirstArgumentRegister];
-        TypedState typed(*variables_, allocating_, instruction.address, machine_, state);
-        add(Source::receiver, pointee(typed.pointer_kept_at(result)), 0);
-        state.memory.insert(state.memory.begin(), {result, kBlockStart});
-      }
-      machine_.run(instruction, state);
-    }
-    follow(std::move(state), has_result);
+    follow(state_from_entry(has_result), has_result);
     return std::move(evidence_);
   }
 
  private:
+  MachineState state_from_entry(bool has_result) {
+    MachineState state = machine_.unknown_state();
+    const std::vector<Instruction> path = path_to_call(return_address_, module_, callees_);
+    for (size_t index = 0; index < path.size(); ++index) {
+      const uint64_t address = path[index].address;
+      const std::vector<Die> functions =
+          index == 0 || path.size() - index < kRemembered ? info_->functions_at(address) : std::vector<Die>{};
+      if (!functions.empty()) {
+        TypedState typed(*variables_, functions, address, machine_, state);
+        for (const TypedState::Placed& placed : typed.variables()) {
+          if (!placed.variable->is_in_memory) earlier_.push_back(placed);
+        }
+        if (index + 1 == path.size() && !has_result) {
+          const Value result = state.registers[kFirstArgumentRegister];
+          add(Source::receiver, pointee(typed.pointer_kept_at(result)), 0);
+          state.memory.insert(state.memory.begin(), {result, kBlockStart});
+        }
+      }
+      machine_.run(path[index], state);
+    }
+    return state;
+  }
+
   void follow(MachineState start, bool has_result = true) {
     if (has_result) start.registers[kResultRegister] = kBlockStart;
     frame_symbols_ = {start.registers[kStackRegister].symbol, frame_pointer_symbol(start)};
@@ -165,6 +179,7 @@ class BlockTracer::Trace {
       if (!placed.variable->is_in_memory && is_in_block(placed.place)) note_variable(placed);
     }
     if (is_in_block(stored)) {
+      typed.remember(earlier_);
       add(entered ? Source::borrower : Source::receiver, pointee(typed.pointer_kept_at(address)), stored.offset);
     }
     return true;
@@ -226,6 +241,7 @@ class BlockTracer::Trace {
   Machine machine_;
   uint64_t return_address_;
   std::vector<Die> allocating_;  // The functions at the call; empty without DWARF.
+  std::vector<TypedState::Placed> earlier_;
   std::array<uint32_t, 2> frame_symbols_{};
   std::deque<std::pair<uint64_t, MachineState>> paths_;
   Evidence evidence_;

@@ -16,7 +16,7 @@ namespace heapmon::symbols {
 namespace {
 
 // No answer rests on more of a stack than this many addresses.
-constexpr size_t kDeepestLook = 12;
+constexpr size_t kDeepestLook = 16;
 // Reading code costs about 0.1 ms a call. Stacks are taken largest first, and past this many calls only names are used.
 constexpr size_t kMostTracedCalls = 5000;
 
@@ -53,15 +53,17 @@ class Inference {
     return !is_runtime_[address.module] && (frames.empty() || (frames.back().flags & kFrameIsStandard) == 0);
   }
 
-  // Up to the third address of the user's: a wrapper, another, and the line that receives the block.
+  // It goes far enough for a few wrappers and the line that receives the block.
   void start_of(NodeId node, std::vector<AddressId>& start) const {
     start.clear();
-    for (int users = 0; node != 0 && users < 4 && start.size() < kDeepestLook; node = profile_.nodes[node].parent) {
+    const int most_users = has_any_lines_ ? 4 : 1;
+    for (int users = 0; node != 0 && users < most_users && start.size() < kDeepestLook;
+         node = profile_.nodes[node].parent) {
       const AddressId address = profile_.nodes[node].address;
       if (profile_.addresses[address].module == 0) break;
       start.push_back(address);
-      // A wrapper without lines cannot receive a block, only pass it on.
-      if (is_users(address)) users += has_any_lines_ ? 1 : 4;
+
+      users += is_users(address) ? 1 : 0;
     }
   }
 

@@ -23,7 +23,10 @@ constexpr std::array kNodes{
     Internal{"std::_List_node<", "std::__list_node<", "list", ""},
     Internal{"std::_Fwd_list_node<", "std::__forward_list_node<", "forward_list", ""},
 };
+constexpr const Internal& kTreeNode = kNodes[0];
 constexpr const Internal& kHashNode = kNodes[1];
+constexpr const Internal& kListNode = kNodes[2];
+constexpr const Internal& kForwardListNode = kNodes[3];
 
 // Functions whose own allocations are all of one type.
 constexpr std::array<std::pair<std::string_view, std::string_view>, 12> kAllocatedBy{{
@@ -40,10 +43,6 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 12> kAllocat
     {"std::_Function_base::_Base_manager::_M_clone", "std::function target"},
     {"__cxa_allocate_exception", "exception"},
 }};
-
-bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> starts) {
-  return std::ranges::any_of(starts, [&](std::string_view start) { return text.starts_with(start); });
-}
 
 std::string_view first_argument(std::string_view name) {
   const auto arguments = template_arguments(name);
@@ -112,20 +111,64 @@ std::string_view allocated_by(std::string_view function) {
   return has_traits ? first_argument(first_argument(function)) : "";
 }
 
+std::string element_of(std::string_view type) {
+  if (type.starts_with("const ") && !type.ends_with('*')) type.remove_prefix("const "sv.size());
+  return std::string(type.ends_with("[]") ? type.substr(0, type.size() - 2) : type);
+}
+
 std::string allocated_directly_by(std::string_view function) {
   const std::string plain = without_template_arguments(function);
-  if (plain == "std::make_unique" || plain == "std::make_unique_for_overwrite") {
-    const std::string_view type = first_argument(function);
-    return std::string(type.ends_with("[]") ? type.substr(0, type.size() - 2) : type);
-  }
+  if (plain == "std::make_unique" || plain == "std::make_unique_for_overwrite")
+    return element_of(first_argument(function));
   const auto* known = std::ranges::find(kAllocatedBy, plain, &std::pair<std::string_view, std::string_view>::first);
   return known != kAllocatedBy.end() ? std::string(known->second) : string_type(function);
+}
+
+// What a function of one of libstdc++'s containers allocates; empty for any other function.
+std::string allocated_for(std::string_view function, bool is_index, Functions functions) {
+  const auto arguments = template_arguments(function);
+  if (arguments.empty()) return string_type(function);
+  const std::string first(arguments[0]);
+  const auto node = [&](const Internal& kind, std::string_view value) {
+    return container_of(std::string("<").append(value).append(">"), kind, functions) +
+           (is_index ? " buckets" : " node");
+  };
+  if (starts_with_any(function, {"std::vector<bool>", "std::_Bvector_base<"})) return "vector<bool>";
+  if (starts_with_any(function, {"std::vector<", "std::_Vector_base<"})) return first;
+  if (starts_with_any(function, {"std::deque<", "std::_Deque_base<"})) return is_index ? first + "*" : first;
+  if (starts_with_any(function, {"std::make_shared<", "std::allocate_shared<"})) return element_of(first);
+  if (starts_with_any(function, {"std::list<", "std::_List_base<"})) return node(kListNode, first);
+  if (starts_with_any(function, {"std::forward_list<", "std::_Fwd_list_base<"})) return node(kForwardListNode, first);
+  if (arguments.size() < 2) return {};
+  if (function.starts_with("std::_Rb_tree<")) return node(kTreeNode, arguments[1]);
+  const bool is_hashed = starts_with_any(function, {"std::_Hashtable<", "std::__detail::_Map_base<"});
+  return is_hashed ? node(kHashNode, arguments[1]) : "";
+}
+
+// GCC folds helpers whose code is the same, so `vector<A>` may call `allocator<B>::allocate` if the sizes agree.
+// The container itself is the better witness: its outermost function, up to the public one that was called.
+NamedType type_from_owner(Functions functions, size_t allocate) {
+  size_t owner = allocate;
+  bool is_index = false;
+  for (size_t index = allocate + 1; index < functions.size() && functions[index].starts_with("std::"); ++index) {
+    const std::string plain = without_template_arguments(functions[index]);
+    const std::string_view member = unqualified(plain);
+    is_index = is_index || member == "_M_allocate_map" || member == "_M_allocate_buckets";
+    owner = index;
+    const bool is_helper = starts_with_any(member, {"_M_", "_S_allocate", "__allocate_guarded", "__shared_"}) ||
+                           member == "allocate" || member == "shared_ptr" || member == "_Scoped_node";
+    if (!is_helper) break;
+  }
+  for (; owner > allocate; --owner) {
+    if (std::string type = allocated_for(functions[owner], is_index, functions); !type.empty())
+      return {type, owner + 1};
+  }
+  return {};
 }
 
 }  // namespace
 
 std::string familiar_type(std::string_view type, Functions functions) {
-  if (type.starts_with("const ") && !type.ends_with('*')) type.remove_prefix("const "sv.size());
   for (const Internal& kind : kNodes) {
     const bool is_node = type.ends_with('>') && starts_with_any(type, {kind.in_libstdcxx, kind.in_libcxx});
     if (is_node) return container_of(type, kind, functions) + " node";
@@ -146,15 +189,17 @@ std::string familiar_type(std::string_view type, Functions functions) {
   if ((type == "char" || type == "wchar_t") && !string_type(container).empty()) return string_type(container);
   if (type == "unsigned long" && starts_with_any(container, {"std::_Bvector_base<", "std::vector<bool>"}))
     return "vector<bool>";
-  return std::string(type);
+  return element_of(type);
 }
 
 NamedType type_from_names(Functions functions) {
   bool passed_own_allocator = false;
   for (size_t index = 0; index < functions.size(); ++index) {
     const std::string_view function = functions[index];
-    if (const std::string_view type = allocated_by(function); !type.empty())
-      return {familiar_type(type, functions), index + 1};
+    if (const std::string_view type = allocated_by(function); !type.empty()) {
+      const NamedType owned = type_from_owner(functions, index);
+      return owned.type.empty() ? NamedType{familiar_type(type, functions), index + 1} : owned;
+    }
     if (std::string type = passed_own_allocator ? "" : allocated_directly_by(function); !type.empty())
       return {type, index + 1};
     if (is_allocator_entry(function) || function.starts_with("std::__libcpp_")) continue;

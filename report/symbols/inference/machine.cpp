@@ -43,7 +43,9 @@ Value Machine::address_of(const Operand& memory, const MachineState& state) {
   Value address{memory.is_address ? kModule : kZero, memory.value};
   if (memory.base != kNoRegister) address = sum(address, state.registers[memory.base]);
   if (memory.index == kNoRegister) return address;
-  return memory.scale == 1 ? sum(address, state.registers[memory.index]) : indexed(address);
+  const Value& index = state.registers[memory.index];
+  if (memory.scale == 1) return sum(address, index);
+  return indexed(address.plus(static_cast<int64_t>(static_cast<uint64_t>(index.offset) * memory.scale)));
 }
 
 Value Machine::read(const Operand& operand, MachineState& state) {

@@ -5,6 +5,7 @@
 #include <cctype>
 
 #include "report/symbols/inference/dwarf_types.h"
+#include "report/symbols/names.h"
 #include "report/symbols/wrappers.h"
 
 namespace heapmon::symbols {
@@ -62,6 +63,8 @@ std::string rust_type(std::span<const RustFrame> frames, std::span<const Sizes> 
   auto frame = std::ranges::find_if_not(frames, is_allocator, &RustFrame::function);
   if (frame == frames.end()) return {};
   if (is_smart_pointer(*frame)) {
+    // Rc and Arc box their value together with its counts.
+    if (frame + 1 != frames.end() && is_smart_pointer(frame[1])) ++frame;
     const Die type = parameter_t(*frame);
     return type ? spelled(type, *frame->info) : "";
   }
@@ -75,7 +78,12 @@ std::string rust_type(std::span<const RustFrame> frames, std::span<const Sizes> 
   const Die type = parameter_t(*typed);
   std::string name = spelled(type, *typed->info);
   if (is_table(*typed)) return name.starts_with('(') ? "HashMap<" + name.substr(1, name.size() - 2) + "> table" : "";
-  if (name == "u8" && frame != frames.end() && is_in(frame->function, "alloc::string::String")) return "String";
+  frame = std::find_if_not(frame, frames.end(), [](const RustFrame& outer) {
+    return starts_with_any(outer.function, {"alloc::vec::", "<alloc::vec::"});
+  });
+  if (name == "u8" && frame != frames.end() &&
+      starts_with_any(frame->function, {"alloc::string::String", "<alloc::string::String"}))
+    return "String";
   const uint64_t size = size_of(type);
   const bool fits = size != 0 && std::ranges::all_of(sizes, [&](const Sizes& some) { return some.first % size == 0; });
   return fits ? name : "";

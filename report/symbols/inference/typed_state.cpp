@@ -67,6 +67,11 @@ Die TypedState::kept_behind_pointer(const Value& address, int depth) {
     const Die pointer = pointer_at(variable->die.type(), variable->piece_start).type;
     if (const Die type = kept_behind(pointer, wrapping_difference(address.offset, value->offset))) return type;
   }
+  for (const auto& [place, value] : state_.memory) {
+    if (value.symbol != address.symbol || place.symbol == address.symbol) continue;
+    const Die pointer = pointer_kept_at(place, depth + 2);
+    if (const Die type = kept_behind(pointer, wrapping_difference(address.offset, value.offset))) return type;
+  }
   const Machine::Origin& origin = machine_.origin_of(address.symbol);
   if (origin.loaded_from) return kept_behind(pointer_kept_at(*origin.loaded_from, depth + 1), address.offset);
   if (!origin.sum_of) return {};

@@ -22,6 +22,9 @@ class TypedState {
 
   [[nodiscard]] const std::vector<Placed>& variables() const { return placed_; }
 
+  // Adds what variables were known to hold at earlier instructions of the same run.
+  void remember(const std::vector<Placed>& earlier) { placed_.insert(placed_.end(), earlier.begin(), earlier.end()); }
+
   // The type of the pointer that is kept at an address: in a variable, or in a member or element reached from one.
   Die pointer_kept_at(const Value& address, int depth = 0);
 

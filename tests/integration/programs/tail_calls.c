@@ -42,6 +42,6 @@ int main(int argc, char** argv) {
   KEEP(new_table(size));
   KEEP(new_buffer_for(argv[0]));
   KEEP(new_buffer_with_scratch(size));  // site: main
-  KEEP(new_either(size));  // site: main
+  KEEP(new_either(size));               // site: main
   return 0;
 }

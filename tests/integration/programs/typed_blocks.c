@@ -208,5 +208,8 @@ int main(void) {
   copies("a text of some length that is copied again and again");
   without_an_answer();
   into_a_union();
+  use(all_points);
+  use(&last_colour);
+  use(&either);
   return 0;
 }

@@ -2,11 +2,11 @@
 // answer would be a guess. Most lines allocate between 20 and 200 kB in all.
 #include <deque>
 #include <forward_list>
-#include <fstream>
 #include <list>
 #include <map>
 #include <memory>
 #include <set>
+#include <sstream>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -135,6 +135,8 @@ OPAQUE void associations() {
   REPEAT by_id[i].id = i;  // type: map<int, Order> node
   std::multimap<std::string, long> by_name;
   REPEAT by_name.emplace("short", i);  // type: multimap<std::string, long> node
+  std::map<int, Refund> refunds;
+  REPEAT refunds[i].id = i;  // type: map<int, Refund> node
   std::set<long> seen;
   REPEAT seen.insert(i);  // type: set<long> node
   std::unordered_map<int, Order> hashed;
@@ -144,6 +146,9 @@ OPAQUE void associations() {
 
 OPAQUE void smart_pointers(Holder& holder) {
   REPEAT use(std::make_shared<shop::Session>(i).get());  // type: shop::Session
+  REPEAT use(std::make_shared<Local>().get());           // type: Local
+  REPEAT use(std::make_shared<OtherLocal>().get());      // type: OtherLocal
+  REPEAT use(std::make_unique<Refund>().get());          // type: Refund
   REPEAT use(std::make_unique<Order>().get());           // type: Order
   use(std::make_unique<double[]>(6 * kCount).get());     // type: double
   REPEAT {
@@ -167,11 +172,12 @@ OPAQUE void constructed() {
   REPEAT use(new Person);              // type: Person
   REPEAT use(new shop::Box<Order>);    // type: shop::Box<Order>
   REPEAT use(new Local);               // type: Local
+  REPEAT use(new OtherLocal);          // type: OtherLocal
   REPEAT use(new std::string);         // type: std::string
   REPEAT use(new std::vector<Order>);  // type: std::vector<Order>
   REPEAT use(new Scene);               // type: Scene
   for (int i = 0; i < kCount / 10; i++) {
-    auto* file = new std::ofstream;  // type: std::ofstream
+    auto* file = new std::ostringstream;  // type: std::ostringstream
     use(file);
   }
 }

@@ -40,7 +40,7 @@ fn fill_others(count: u64) {
 }
 
 fn main() {
-    let count = 1000 * std::env::args().count() as u64;
+    let count = unsafe { std::ptr::read_volatile(&1000) };
     fill_vectors(count);
     fill_others(count);
 }
