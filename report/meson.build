@@ -1,6 +1,9 @@
 # Each folder adds its files to report_sources and its packages to report_packages.
 report_sources = []
-report_packages = [format_dependency, dependency('spdlog'), dependency('threads')]
+# Every profiled process waits for the command at its exit, and loading the shared C++ libraries would be a third of
+# that wait. So spdlog, fmt and libstdc++ are built into it.
+spdlog_headers = dependency('spdlog').partial_dependency(compile_args: true, includes: true)
+report_packages = [format_dependency, spdlog_headers, dependency('threads')]
 
 subdir('model')
 subdir('symbols')

@@ -27,4 +27,5 @@ command_line_library = static_library(
   dependencies: dependency('CLI11'),
   override_options: ['optimization=1'],
 )
-cli_dependencies = [declare_dependency(link_with: command_line_library), report_dependency]
+static_runtime = ['-static-libstdc++', '-static-libgcc']
+cli_dependencies = [declare_dependency(link_with: command_line_library, link_args: static_runtime), report_dependency]

@@ -1,5 +1,8 @@
 #include "report/model/log.h"
 
+// Built from its headers: see report/meson.build.
+#undef SPDLOG_COMPILED_LIB
+#undef SPDLOG_SHARED_LIB
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
 

@@ -2,6 +2,7 @@ model_sources = files(
   'checks.cpp',
   'compact_reader.cpp',
   'compact_writer.cpp',
+  'fmt_library.cpp',
   'log.cpp',
   'mapped_completion.cpp',
   'mapped_process.cpp',
