@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <ranges>
 
 #include "report/analysis/findings.h"
 #include "report/analysis/resident.h"
@@ -13,7 +12,11 @@
 namespace heapmon::page {
 namespace {
 
-constexpr int kMostOfAKind = 3;
+constexpr size_t kMostOfAKind = 3;
+
+std::span<const SiteFinding> first_few(std::span<const SiteFinding> sites) {
+  return sites.first(std::min(sites.size(), kMostOfAKind));
+}
 
 std::vector<const TableRow*> largest_rows(const Table& table, int64_t Figures::*figure) {
   std::vector<const TableRow*> rows;
@@ -72,12 +75,12 @@ std::vector<Finding> findings_of(const Report& report, const Table& sites) {
     findings.push_back({tag, &report.profile, site, std::move(text)});
   };
   const Findings found = find_findings(report, sites.view.ledger);
-  for (const SiteFinding& leak : found.leaks | std::views::take(kMostOfAKind)) {
+  for (const SiteFinding& leak : first_few(found.leaks)) {
     add("Leak", leak.site,
         fmt::format("{} in {} that nothing reaches", human_bytes(leak.figures.leaked_bytes),
                     counted(leak.figures.leaked_allocations, "block")));
   }
-  for (const SiteFinding& site : found.growing | std::views::take(kMostOfAKind)) {
+  for (const SiteFinding& site : first_few(found.growing)) {
     add("Growth", site.site,
         fmt::format("still growing by {}/s, with {} live", human_bytes(std::llround(site.growth_bytes_per_second)),
                     human_bytes(site.figures.live_bytes)));
@@ -88,7 +91,7 @@ std::vector<Finding> findings_of(const Report& report, const Table& sites) {
         fmt::format("holds {}, {:.0f}% of the peak", human_bytes(bytes),
                     100 * static_cast<double>(bytes) / static_cast<double>(sites.summary.figures.bytes_at_peak)));
   }
-  int hints = 0;
+  size_t hints = 0;
   for (const TableRow* row : largest_rows(sites, &Figures::total_bytes)) {
     if (!row->hint.empty() && hints++ < kMostOfAKind) add("Hint", row->site, row->hint);
   }

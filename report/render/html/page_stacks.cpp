@@ -64,7 +64,7 @@ uint32_t StackCollector::frame_id(Stacks::Frame frame) {
   return id;
 }
 
-// Innermost first; at least one.
+// Outermost first; at least one.
 std::vector<uint32_t> StackCollector::frame_ids(const Profile& profile, const Address& address) {
   const auto text = [&](StringId id) { return all_.texts.intern(profile.strings[id]); };
   const Module& module = profile.modules[address.module];
@@ -83,6 +83,7 @@ std::vector<uint32_t> StackCollector::frame_ids(const Profile& profile, const Ad
   if (ids.empty()) {
     ids.push_back(frame_id({.function = nameless(), .module = text(module.name), .in_program = module.is_program}));
   }
+  std::ranges::reverse(ids);
   return ids;
 }
 
@@ -118,9 +119,8 @@ void StackCollector::add(const Report& report, const SiteOfRow& site_of_row, Sig
 
   std::vector<uint32_t> node_of(profile.nodes.size());
   for (size_t id = 1; id < node_of.size(); ++id) {
-    const std::vector<uint32_t>& frames = frames_at[profile.nodes[id].address];
     node_of[id] = node_of[profile.nodes[id].parent];
-    for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) node_of[id] = node_id(node_of[id], *frame);
+    for (const uint32_t frame : frames_at[profile.nodes[id].address]) node_of[id] = node_id(node_of[id], frame);
   }
   node_of[0] = node_id(0, frames_at[0][0]);
 
@@ -129,7 +129,7 @@ void StackCollector::add(const Report& report, const SiteOfRow& site_of_row, Sig
     if (site_of_row[id] == kNotShown) continue;
     const Row& row = profile.rows[id];
     const Site& site = report.sites.of(row.node);
-    Stack& stack = stack_at(node_of[row.node], site_of_row[id], frames_at[site.address][site.frame]);
+    Stack& stack = stack_at(node_of[row.node], site_of_row[id], frames_at[site.address].rbegin()[site.frame]);
     for (size_t measure = 0; measure < kMeasures.size(); ++measure) {
       stack.values[measure] = combine(stack.values[measure], row.figures.*kMeasures[measure].field);
     }

@@ -52,7 +52,8 @@ TEST_CASE("a rate covers the time since the reading before, or since a clear", "
     process.cleared_ms = process.end_ms - 250;
     expected = 4.0 * static_cast<double>(first.table.summary.figures.total_bytes + 700);
   }
-  CHECK(Activity(std::move(later), &first).whole.bytes_per_second == Approx(expected));
+  const Activity second(std::move(later), &first);
+  CHECK(second.whole.bytes_per_second == Approx(expected));
 }
 
 }  // namespace
