@@ -6,11 +6,10 @@
 #include <string_view>
 
 #include "core/base/proc_file.h"
+#include "core/base/processor_x86_64.h"
 #include "core/base/scratch_vector.h"
 
 namespace heapmon {
-
-inline constexpr uintptr_t kPageBytes = 4096;
 
 enum class Backing : uint8_t { anonymous, break_heap, main_stack, file, profile, device, kernel };
 

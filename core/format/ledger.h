@@ -33,16 +33,22 @@ constexpr uint32_t history_mark(uint64_t time_ms) {
   return static_cast<uint32_t>(history_level(time_ms) * kHistoryPoints + time_ms / history_step_ms(time_ms));
 }
 
+// Drops the bits that a float cannot hold first: an inexact conversion would raise a flag that the program can see.
+constexpr float to_float(int64_t value) {
+  const int excess = std::max(0, 63 - __builtin_clrsbll(value) - 24);
+  return static_cast<float>(value >> excess << excess);
+}
+
 // Fills in the points that passed while the row did not change.
 inline void advance_history(Row& row, uint32_t mark) {
-  const auto live = static_cast<float>(row.counts.live_bytes());
+  const float live = to_float(row.counts.live_bytes());
   size_t filled = row.history_mark % kHistoryPoints;
   for (size_t level = row.history_mark / kHistoryPoints; level < mark / kHistoryPoints && filled > 0; ++level) {
     filled /= 2;
     for (size_t i = 0; i < filled; ++i) row.history[i] = row.history[2 * i + 1];
   }
   for (size_t i = filled; i < mark % kHistoryPoints; ++i) row.history[i] = live;
-  row.history_mark = mark;
+  row.history_mark = static_cast<uint8_t>(mark);
 }
 
 // The first `now_ms / history_step_ms(now_ms)` points are valid. `now_ms` is at least Books::latest_ms.

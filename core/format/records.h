@@ -106,17 +106,17 @@ struct Row {
   uint16_t thread;
   uint16_t scope;
   uint64_t first_size : 48;  // Of the block that made the row; it gives the size class.
-  uint64_t depth : 13;
+  uint64_t depth : 14;       // One more than Settings::depth if the stack was cut.
   uint64_t kind : 2;
-  uint64_t on_timeline : 1;
-  // Clearing resets everything from here on.
   Counts counts;
   uint64_t births_ms;  // Mean age of the live blocks: now - (births_ms - freed_births_ms) / live blocks.
   uint64_t deaths_ms;  // Mean lifetime: (deaths_ms - freed_births_ms) / frees.
   // These are brought up to date lazily: read them through bytes_at_peak() and history_of() in ledger.h.
   int64_t at_peak;
   uint32_t peak_epoch;
-  uint32_t history_mark;
+  uint8_t history_mark;
+  uint8_t on_timeline;
+  uint16_t stack_tag;  // Some bits of the stack's hash, shared by its rows.
   std::array<float, kHistoryPoints> history;
 };
 
@@ -126,7 +126,7 @@ struct alignas(64) Record {
   uint32_t high_epoch;  // If it equals the buffer's, `at_high` holds; otherwise nothing changed since the high.
   int64_t at_high;      // counts.live_bytes() when the buffer's net bytes were highest.
   Counts counts;
-  uint32_t stack_tag;  // For the owner's use.
+  uint16_t stack_tag, depth;  // The row's.
 };
 
 enum class BufferState : uint32_t { free, open, submitted };

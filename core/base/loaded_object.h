@@ -1,0 +1,74 @@
+// Reads a module that the dynamic loader has mapped. It stands in for dlsym and dl_iterate_phdr, which allocate and
+// take the loader's lock. Any thread may call; nothing blocks. The caller sees to it that the module stays loaded.
+#pragma once
+
+#include <link.h>
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+// The loader's own. Weak, so that the library lists libc as its only dependency.
+#pragma weak _r_debug
+extern "C" [[gnu::weak]] void* __libc_stack_end;
+
+namespace heapmon {
+
+struct AddressRange {
+  uintptr_t start, end;
+
+  [[nodiscard]] bool contains(uintptr_t address) const { return address - start < end - start; }
+};
+
+class LoadedObject {
+ public:
+  explicit LoadedObject(const link_map* map) : map_(map) {}
+
+  // The program; `l_next` leads through the other modules in the order in which symbols are looked up.
+  static const link_map* first() { return _r_debug.r_map; }
+  static const link_map* containing(const void* address);
+
+  [[nodiscard]] std::span<const ElfW(Phdr)> segments() const;
+  [[nodiscard]] AddressRange extent() const;
+  [[nodiscard]] std::span<const uint8_t> build_id() const;
+
+  // This module's own definition of a dynamic symbol, in its default version if there is one. Null if none.
+  [[nodiscard]] ElfW(Sym) * symbol(std::string_view name) const;
+  // As symbol(), with an indirect function resolved.
+  [[nodiscard]] void* address_of(std::string_view name) const;
+
+  // Calls `visit(name, word)` for each word that the loader fills with a named symbol's address.
+  template <class Visit>
+  void for_each_import(Visit visit) const {
+    const auto* symbols = table<ElfW(Sym)>(DT_SYMTAB);
+    const auto* names = table<char>(DT_STRTAB);
+    for (const auto relocations : {relocations_in(DT_RELA, DT_RELASZ), relocations_in(DT_JMPREL, DT_PLTRELSZ)}) {
+      for (const ElfW(Rela) & relocation : relocations) {
+        if (!is_import(relocation)) continue;
+        visit(names + symbols[ELF64_R_SYM(relocation.r_info)].st_name,
+              reinterpret_cast<void**>(map_->l_addr + relocation.r_offset));
+      }
+    }
+  }
+
+ private:
+  static bool is_import(const ElfW(Rela) & relocation);
+  [[nodiscard]] uintptr_t dynamic_value(ElfW(Sxword) tag) const;
+  [[nodiscard]] std::span<const ElfW(Rela)> relocations_in(ElfW(Sxword) start_tag, ElfW(Sxword) size_tag) const;
+
+  template <class T>
+  [[nodiscard]] T* table(ElfW(Sxword) tag) const {
+    // The loader adds the bias in place, unless the dynamic section is read-only, as the vDSO's is.
+    const uintptr_t value = dynamic_value(tag);
+    return reinterpret_cast<T*>(value != 0 && value < map_->l_addr ? value + map_->l_addr : value);
+  }
+
+  const link_map* map_;
+};
+
+// The first module, from `map` on, that defines the symbol. Null if none.
+const link_map* find_definer(const link_map* map, std::string_view name);
+// The address of that definition.
+void* find_definition(const link_map* map, std::string_view name);
+
+}  // namespace heapmon

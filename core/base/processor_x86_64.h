@@ -1,0 +1,79 @@
+// What core/base needs from the processor.
+#pragma once
+
+#include <elf.h>
+#include <sys/syscall.h>
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+namespace heapmon {
+
+inline constexpr size_t kPageBytes = 4096;
+inline constexpr const char* kVdsoClockSymbol = "__vdso_clock_gettime";
+
+inline long raw_system_call(long number, const std::array<long, 6>& arguments) {
+  long result = 0;
+  register long fourth asm("r10") = arguments[3];
+  register long fifth asm("r8") = arguments[4];
+  register long sixth asm("r9") = arguments[5];
+  asm volatile("syscall"
+               : "=a"(result)
+               : "a"(number), "D"(arguments[0]), "S"(arguments[1]), "d"(arguments[2]), "r"(fourth), "r"(fifth),
+                 "r"(sixth)
+               : "rcx", "r11", "memory");
+  return result;
+}
+
+// Runs `entry(argument)` in a new task on the given stack; the task ends with what it returns. Unlike libc's clone
+// it leaves errno alone and cannot be interposed.
+inline long raw_clone(unsigned long flags, void* stack_top, int (*entry)(void*), void* argument) {
+  long result = 0;
+  register int (*kept_entry)(void*) asm("r12") = entry;
+  register void* kept_argument asm("r13") = argument;
+  asm volatile(
+      "syscall\n"
+      "test %%rax, %%rax\n"
+      "jnz 1f\n"
+      "mov %%r13, %%rdi\n"
+      "call *%%r12\n"
+      "mov %%eax, %%edi\n"
+      "mov %[exit], %%eax\n"
+      "syscall\n"
+      "1:"
+      : "=a"(result)
+      : "a"(SYS_clone), "D"(flags), "S"(stack_top), "r"(kept_entry), "r"(kept_argument), [exit] "i"(SYS_exit)
+      : "rcx", "r11", "memory");
+  return result;
+}
+
+inline void relax_processor() { __builtin_ia32_pause(); }
+
+// Adds to two adjacent words, aligned to 16 bytes, with one store.
+inline void add_to_pair(uint64_t& pair, uint64_t first, uint64_t second) {
+  using Pair [[gnu::vector_size(16), gnu::may_alias]] = uint64_t;
+  auto* target = reinterpret_cast<volatile Pair*>(&pair);
+  *target = *target + Pair{first, second};
+}
+
+// Within its scope arithmetic rounds to nearest and cannot trap; afterwards the program finds its flags as they were.
+// The arithmetic must be in a function that is not inlined, or the compiler may move it outside.
+class FloatingPointKept {
+ public:
+  FloatingPointKept() : before_(__builtin_ia32_stmxcsr()) { __builtin_ia32_ldmxcsr(kDefault); }
+  ~FloatingPointKept() { __builtin_ia32_ldmxcsr(before_); }
+  FloatingPointKept(const FloatingPointKept&) = delete;
+  FloatingPointKept& operator=(const FloatingPointKept&) = delete;
+
+ private:
+  static constexpr unsigned kDefault = 0x1f80;
+  unsigned before_;
+};
+
+// Whether a relocation of this type stores a symbol's address in a word.
+constexpr bool stores_symbol_address(uint64_t type) {
+  return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_X86_64_64;
+}
+
+}  // namespace heapmon

@@ -1,0 +1,48 @@
+#include "core/base/system.h"
+
+#include <linux/membarrier.h>
+
+#include <cerrno>
+#include <csignal>
+#include <ctime>
+
+namespace heapmon {
+
+SignalsBlocked::SignalsBlocked() {
+  // glibc's setuid waits for every thread to answer signal 33, so that one stays open.
+  const uint64_t all = ~(uint64_t{1} << 32);
+  system_call(SYS_rt_sigprocmask, SIG_BLOCK, &all, &before_, sizeof all);
+}
+
+SignalsBlocked::~SignalsBlocked() { system_call(SYS_rt_sigprocmask, SIG_SETMASK, &before_, nullptr, sizeof before_); }
+
+bool is_readable(uintptr_t address) {
+  // The kernel reads the new mask before it refuses the unknown operation.
+  return address != 0 && system_call(SYS_rt_sigprocmask, -1, address, nullptr, sizeof(uint64_t)) != -EFAULT;
+}
+
+void sleep_microseconds(long microseconds) {
+  const timespec span{microseconds / 1'000'000, microseconds % 1'000'000 * 1000};
+  system_call(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &span, nullptr);
+}
+
+void prepare_thread_fence() { system_call(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0); }
+
+void fence_all_threads() {
+  if (system_call(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) == 0) return;
+  // Where the call is forbidden: no processor holds a store back for anything like this long.
+  sleep_microseconds(1000);
+}
+
+uint64_t take_number(std::string_view& text, unsigned base) {
+  uint64_t value = 0;
+  while (!text.empty()) {
+    const size_t digit = std::string_view("0123456789abcdef").find(text.front());
+    text.remove_prefix(1);
+    if (digit >= base) break;
+    value = value * base + digit;
+  }
+  return value;
+}
+
+}  // namespace heapmon

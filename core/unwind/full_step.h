@@ -1,0 +1,32 @@
+// Steps from a frame to its caller with every register and no cache. It is slow, and serves the frames that a Rule
+// cannot describe: signal frames, and hand-written code that keeps its frame base in an unusual place.
+// Only the thread that owns the StackMemory calls; nothing blocks.
+#pragma once
+
+#include <cstdint>
+
+#include "core/unwind/eh_frame.h"
+#include "core/unwind/stack_memory.h"
+
+namespace heapmon {
+
+struct FullFrame {
+  Registers registers;
+  bool was_interrupted;  // Its pc is an instruction yet to run, not a return address.
+
+  // As a return address: one past a byte of the instruction that the frame is executing.
+  [[nodiscard]] uintptr_t pc() const { return registers[kProgramCounter] + (was_interrupted ? 1 : 0); }
+  [[nodiscard]] uintptr_t sp() const { return registers[kStackPointer]; }
+};
+
+enum class StepResult : uint8_t { stepped, outermost, unknown };
+
+StepResult step_fully(FullFrame& frame, const UnwindTables& tables, StackMemory& memory);
+
+// The tables of the module that holds `pc`; empty if none does.
+UnwindTables find_unwind_tables(uintptr_t pc);
+
+// Whether the calling thread is inside a signal handler, and so may hold any lock.
+bool is_in_signal_handler();
+
+}  // namespace heapmon

@@ -1,0 +1,157 @@
+#include "core/unwind/memento.h"
+
+#include <algorithm>
+
+#include "core/unwind/full_step.h"
+
+namespace heapmon {
+namespace {
+
+uintptr_t plus(uintptr_t address, int64_t offset) { return address + static_cast<uintptr_t>(offset); }
+
+}  // namespace
+
+void Memento::start(CodeMap& code, uint32_t depth, void* storage, AddressRange own_stack) {
+  code_ = &code;
+  depth_ = depth;
+  frames_ = static_cast<Frame*>(storage);
+  steps_ = reinterpret_cast<Step*>(frames_ + depth);
+  checks_ = reinterpret_cast<Check*>(steps_ + depth);
+  memory_.reset(own_stack);
+  forget();
+}
+
+// Innermost first, and no further than the first change: only then is each word one that an unwind would read.
+uintptr_t Memento::find_change(uint32_t checks) const {
+  const Check* check = checks_ + checks;
+#pragma GCC unroll 4
+  while (check-- != checks_) {
+    if (StackMemory::word_at(check->address) != check->value) return check->address;
+  }
+  return 0;
+}
+
+[[gnu::always_inline]] inline bool Memento::step_out(Step& step, Rule rule, uintptr_t& sp, uintptr_t& pc,
+                                                     uintptr_t& bp) {
+  step.uses_bp = rule.kind != Rule::Kind::from_sp;
+  uintptr_t base = plus(step.uses_bp ? bp : sp, rule.offset);
+  step.bp_slot = rule.bp_slot != 0 ? plus(base, rule.bp_slot * int64_t{sizeof base}) : 0;
+  step.base_slot = 0;
+  if (rule.kind == Rule::Kind::through_bp) [[unlikely]] {
+    step.bp_slot = bp;
+    step.base_slot = base;
+    if (!memory_.read(sp, step.base_slot, base)) return false;
+  }
+  if (base <= sp || !memory_.read(sp, plus(base, kReturnAddressOffset), pc)) return false;
+  if (step.bp_slot != 0 && !memory_.read(sp, step.bp_slot, bp)) return false;
+  sp = base;
+  return pc != 0;
+}
+
+// The loader runs constructors from start-up code that has no unwind data and no caller.
+StackEnd Memento::end_without_rule(uintptr_t sp) const {
+  return sp - own_stack().end + 16 <= 32 ? StackEnd::outermost : StackEnd::no_unwind_data;
+}
+
+void Memento::unwind(Caller caller) {
+  auto sp = reinterpret_cast<uintptr_t>(caller.sp);
+  uintptr_t pc = caller.pc();
+  uintptr_t bp = caller.bp;
+  // A cut stack lacks the outer frames that a shallower one would need.
+  uint32_t kept = is_provable_ && end_ != StackEnd::truncated ? size_ : 0;
+  uintptr_t changed = 0;
+  is_provable_ = true;
+  for (uint32_t steps = 0;; ++steps) {
+    while (kept != 0 && frames_[kept - 1].sp < sp) --kept;
+    if (kept != 0 && sp > changed && kept + steps <= depth_) {
+      const Frame& old = frames_[kept - 1];
+      if (old.sp == sp && old.pc == pc && (!old.needs_bp || old.bp == bp)) {
+        changed = find_change(old.checks);
+        if (changed == 0) return keep(kept, steps);
+      }
+    }
+    if (steps == depth_) {
+      end_ = StackEnd::truncated;
+      return keep(0, steps);
+    }
+
+    const Rule rule = code_->rule_for(pc);
+    Step& step = steps_[steps];
+    step.sp = sp;
+    step.pc = pc;
+    step.bp = bp;
+    step.place = code_->place_of(pc, rule);
+    if (rule.kind == Rule::Kind::unusual) return unwind_fully(caller);
+    if (rule.kind > Rule::Kind::through_bp) {
+      step.uses_bp = false;
+      end_ = rule.kind == Rule::Kind::outermost ? StackEnd::outermost : end_without_rule(sp);
+      return keep(0, steps + 1);
+    }
+    if (!step_out(step, rule, sp, pc, bp)) {
+      return keep_unprovable(steps + 1, pc == 0 ? StackEnd::outermost : StackEnd::no_unwind_data);
+    }
+  }
+}
+
+void Memento::keep(uint32_t kept, uint32_t steps) {
+  reused_ = kept;
+  size_ = kept + steps;
+  if (kept == 0) {
+    const Step& step = steps_[--steps];
+    frames_[kept++] = {step.sp, step.pc,     step.bp, step.place, mix(static_cast<uint64_t>(end_), step.place),
+                       0,       step.uses_bp};
+  }
+  Frame* outer = frames_ + kept - 1;
+  Check* check = checks_ + outer->checks;
+  for (const Step* step = steps_ + steps; step-- != steps_; ++outer) {
+    const bool saves_bp = step->bp_slot != 0;
+    *check = {step->bp_slot, outer->bp};
+    check += static_cast<int>(saves_bp) & static_cast<int>(outer->needs_bp);
+    *check++ = {plus(outer->sp, kReturnAddressOffset), outer->pc};
+    if (step->base_slot != 0) *check++ = {step->base_slot, outer->sp};
+    outer[1] = {step->sp,
+                step->pc,
+                step->bp,
+                step->place,
+                mix(outer->hash, step->place),
+                static_cast<uint32_t>(check - checks_),
+                step->uses_bp || (!saves_bp && outer->needs_bp)};
+  }
+}
+
+void Memento::keep_unprovable(uint32_t steps, StackEnd end) {
+  end_ = end;
+  keep(0, steps);
+  is_provable_ = false;
+}
+
+// The hook did not keep the caller's other registers, so they are recovered by stepping out of our own frames.
+[[gnu::noinline]] void Memento::unwind_fully(Caller caller) {
+  FullFrame frame{};
+  capture_registers(frame.registers);
+  const auto step = [&] { return step_fully(frame, find_unwind_tables(frame.pc() - 1), memory_); };
+  const auto caller_sp = reinterpret_cast<uintptr_t>(caller.sp);
+  while (frame.sp() < caller_sp && step() == StepResult::stepped) {
+  }
+  frame.registers[kStackPointer] = caller_sp;
+  frame.registers[kFramePointer] = caller.bp;
+  frame.registers[kProgramCounter] = caller.pc();
+
+  for (uint32_t steps = 0; steps < depth_; ++steps) {
+    steps_[steps].place = code_->place_of(frame.pc());
+    const StepResult result = step();
+    if (result == StepResult::stepped) continue;
+    return keep_unprovable(steps + 1,
+                           result == StepResult::outermost ? StackEnd::outermost : end_without_rule(frame.sp()));
+  }
+  keep_unprovable(depth_, StackEnd::truncated);
+}
+
+void Memento::assign(std::span<void* const> return_addresses) {
+  const auto steps = static_cast<uint32_t>(std::min<size_t>(return_addresses.size(), depth_));
+  for (uint32_t i = 0; i < steps; ++i)
+    steps_[i].place = code_->place_of(reinterpret_cast<uintptr_t>(return_addresses[i]));
+  keep_unprovable(steps, return_addresses.size() > depth_ ? StackEnd::truncated : StackEnd::outermost);
+}
+
+}  // namespace heapmon

@@ -1,0 +1,48 @@
+// What the unwinder knows about the processor.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+namespace heapmon {
+
+// By DWARF number.
+inline constexpr size_t kFramePointer = 6, kStackPointer = 7, kProgramCounter = 16, kRegisters = 17;
+using Registers = std::array<uintptr_t, kRegisters>;
+
+// A call leaves its return address this far from the caller's stack pointer.
+inline constexpr ptrdiff_t kReturnAddressOffset = -8;
+
+// A hook's caller, as it will be when the hook returns.
+struct Caller {
+  const uintptr_t* sp;
+  uintptr_t bp;
+
+  [[nodiscard]] uintptr_t pc() const { return sp[-1]; }
+};
+
+// Must be inlined into the function that the program called.
+[[gnu::always_inline]] inline Caller this_caller() {
+  const auto* frame = static_cast<const uintptr_t*>(__builtin_frame_address(0));
+  return {frame + 2, frame[0]};
+}
+
+// The registers that a call preserves, at this point of the function that it is inlined into.
+[[gnu::always_inline]] inline void capture_registers(Registers& registers) {
+  asm volatile(
+      "mov %%rbx, 24(%0)\n"
+      "mov %%rbp, 48(%0)\n"
+      "mov %%rsp, 56(%0)\n"
+      "mov %%r12, 96(%0)\n"
+      "mov %%r13, 104(%0)\n"
+      "mov %%r14, 112(%0)\n"
+      "mov %%r15, 120(%0)\n"
+      "lea 0(%%rip), %%rax\n"
+      "mov %%rax, 128(%0)"
+      :
+      : "r"(registers.data())
+      : "rax", "memory");
+}
+
+}  // namespace heapmon

@@ -1,0 +1,53 @@
+#include "core/unwind/rule.h"
+
+#include <optional>
+
+#include "core/unwind/expression.h"
+
+namespace heapmon {
+namespace {
+
+using Kind = Recipe::Kind;
+
+// The offset, if the expression is "bp plus an offset" followed by no more than the given operation.
+std::optional<int32_t> offset_from_bp(ByteReader code, std::optional<uint8_t> then) {
+  if (code.fixed<uint8_t>() != kOperationRegisterPlus + kFramePointer) return std::nullopt;
+  const int64_t offset = code.signed_leb();
+  if (then && code.fixed<uint8_t>() != *then) return std::nullopt;
+  if (code.has_more() || code.has_failed() || offset != static_cast<int32_t>(offset)) return std::nullopt;
+  return static_cast<int32_t>(offset);
+}
+
+}  // namespace
+
+Rule make_rule(const UnwindTables& tables, uintptr_t pc) {
+  FrameRecipes recipes;
+  if (!find_recipes(tables, pc - 1, recipes)) return {0, 0, Rule::Kind::unknown, 0};
+  const Recipe& base = recipes.base;
+  const Recipe& bp = recipes.registers[kFramePointer];
+  const Recipe& return_address = recipes.registers[kProgramCounter];
+  if (return_address.kind == Kind::undefined) return {0, 0, Rule::Kind::outermost, 0};
+
+  const Rule unusual{0, 0, Rule::Kind::unusual, 0};
+  if (recipes.is_signal_frame || recipes.registers[kStackPointer].kind != Kind::unchanged ||
+      return_address.kind != Kind::at_base_plus || return_address.value != kReturnAddressOffset) {
+    return unusual;
+  }
+  if (base.kind == Kind::expression) {
+    const auto offset = offset_from_bp(tables.expression(base.value), kOperationDereference);
+    const bool is_bp_at_bp = bp.kind == Kind::at_expression && offset_from_bp(tables.expression(bp.value), {}) == 0;
+    return offset && is_bp_at_bp ? Rule{*offset, 0, Rule::Kind::through_bp, 0} : unusual;
+  }
+  if (base.source != kStackPointer && base.source != kFramePointer) return unusual;
+
+  Rule rule{base.value, 0, base.source == kStackPointer ? Rule::Kind::from_sp : Rule::Kind::from_bp, 0};
+  if (bp.kind == Kind::unchanged) return rule;
+  constexpr int32_t kWord = sizeof(uintptr_t);
+  if (bp.kind != Kind::at_base_plus || bp.value % kWord != 0 || bp.value >= 0 || bp.value < INT8_MIN * kWord) {
+    return unusual;
+  }
+  rule.bp_slot = static_cast<int8_t>(bp.value / kWord);
+  return rule;
+}
+
+}  // namespace heapmon

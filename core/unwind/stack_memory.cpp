@@ -1,0 +1,38 @@
+#include "core/unwind/stack_memory.h"
+
+#include <pthread.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+
+namespace heapmon {
+namespace {
+
+// pthread_getattr_np allocates and locks. glibc keeps a thread's descriptor at the top of its stack, and in it the
+// stack's address and size, side by side: the only pair of words that describes a block ending just past it.
+AddressRange find_in_descriptor() {
+  constexpr size_t kDescriptorBytes = 2048;
+  constexpr size_t kSlack = 2 * kPageBytes;
+  const auto self = static_cast<uintptr_t>(pthread_self());
+  for (uintptr_t at = self; at < self + kDescriptorBytes - sizeof at; at += sizeof at) {
+    const uintptr_t start = StackMemory::word_at(at);
+    const uintptr_t size = StackMemory::word_at(at + sizeof at);
+    const bool is_plausible = start > size && size > kSlack && start < self;
+    if (is_plausible && start + size - (self + kDescriptorBytes) < kSlack) return {start, self};
+  }
+  return {};
+}
+
+}  // namespace
+
+AddressRange find_own_stack() {
+  const AddressRange found = find_in_descriptor();
+  if (found.end != 0) return found;
+  // The kernel maps nothing else within the stack limit of the main stack's top.
+  rlimit limit{};
+  system_call(SYS_prlimit64, 0, RLIMIT_STACK, nullptr, &limit);
+  const auto top = reinterpret_cast<uintptr_t>(__libc_stack_end);
+  return {top - std::min<uintptr_t>(limit.rlim_cur, uintptr_t{128} << 20), top};
+}
+
+}  // namespace heapmon
