@@ -1,0 +1,108 @@
+#include "core/track/buffer_queues.h"
+
+#include <span>
+
+namespace heapmon {
+namespace {
+
+using format::Buffer;
+
+constexpr uint32_t kFirstBuffers = 4;
+
+uint64_t next_head(uint64_t head, uint32_t link) { return ((head >> 32) + 1) << 32 | link; }
+
+}  // namespace
+
+void BufferQueues::start(ProfileFile& profile, OwnMemory& memory, Timeline::ResidentProbe probe) {
+  profile_ = &profile;
+  memory_ = &memory;
+  bookkeeper_.start(profile, probe);
+  profile.header().statistics[Statistic::buffer_capacity_bytes] = sizeof(Buffer::records);
+  for (uint32_t i = 0; i < kFirstBuffers; ++i) give_free(*make_buffer());
+}
+
+Buffer* BufferQueues::take_free() {
+  uint64_t head = load_acquire(free_head_);
+  while (static_cast<uint32_t>(head) != 0) {
+    Buffer* buffer = buffers_[static_cast<uint32_t>(head) - 1];
+    if (compare_exchange(free_head_, head, next_head(head, load_relaxed(buffer->next)))) {
+      profile_->count(Statistic::free_dequeues);
+      return buffer;
+    }
+  }
+  return nullptr;
+}
+
+void BufferQueues::give_free(Buffer& buffer) {
+  profile_->count(Statistic::free_enqueues);
+  uint64_t head = load_acquire(free_head_);
+  do {
+    store_relaxed(buffer.next, static_cast<uint32_t>(head));
+  } while (!compare_exchange(free_head_, head, next_head(head, buffer.id + 1)));
+}
+
+Buffer* BufferQueues::make_buffer() {
+  const Locked locked(making_lock_);
+  const uint32_t id = count_;
+  if (id == kMostBuffers) return nullptr;
+  const bool is_in_file = id == profile_->size<TableId::buffers>() && profile_->reserve(TableId::buffers, id);
+  Buffer* buffer = is_in_file ? &profile_->at<TableId::buffers>(id) : memory_->map_array<Buffer>(1);
+  if (buffer == nullptr) return nullptr;
+  buffer->id = id;
+  buffers_[id] = buffer;
+  store_relaxed(count_, id + 1);
+  if (is_in_file) profile_->set_size(TableId::buffers, id + 1);
+  profile_->count(Statistic::buffers_allocated);
+  return buffer;
+}
+
+Buffer* BufferQueues::acquire() {
+  format::Statistics& statistics = profile_->header().statistics;
+  Buffer* buffer = take_free();
+  if (buffer == nullptr) {
+    drain();
+    buffer = take_free();
+  }
+  if (buffer == nullptr) buffer = make_buffer();
+  if (buffer == nullptr) return nullptr;
+  const uint64_t in_use = fetch_add(statistics[Statistic::buffers_in_use], 1) + 1;
+  uint64_t most = load_relaxed(statistics[Statistic::buffers_in_use_max]);
+  while (most < in_use && !compare_exchange(statistics[Statistic::buffers_in_use_max], most, in_use)) {
+  }
+  return buffer;
+}
+
+void BufferQueues::submit(Buffer& buffer) {
+  profile_->count(Statistic::flush_enqueues);
+  profile_->count(Statistic::bytes_submitted, buffer.used * sizeof(format::Record));
+  buffer.sequence = fetch_add(sequence_, 1);
+  store_release(buffer.state, format::BufferState::submitted);
+  uint32_t head = load_relaxed(flush_head_);
+  do {
+    store_relaxed(buffer.next, head);
+  } while (!compare_exchange(flush_head_, head, buffer.id + 1));
+}
+
+void BufferQueues::drain_locked() {
+  uint32_t oldest = 0;
+  uint64_t drained = 0;
+  for (uint32_t link = exchange(flush_head_, 0); link != 0; ++drained) {
+    Buffer& buffer = *buffers_[link - 1];
+    link = load_relaxed(buffer.next);
+    store_relaxed(buffer.next, oldest);
+    oldest = buffer.id + 1;
+  }
+  if (drained == 0) return;
+  profile_->count(Statistic::flush_dequeues, drained);
+  profile_->count(Statistic::buffers_in_use, -drained);
+  while (oldest != 0) {
+    Buffer& buffer = *buffers_[oldest - 1];
+    oldest = load_relaxed(buffer.next);
+    bookkeeper_.apply(buffer);
+    for (format::Record& record : std::span(buffer.records.data(), buffer.used)) record.row = 0;
+    buffer.used = 0;
+    give_free(buffer);
+  }
+}
+
+}  // namespace heapmon

@@ -1,0 +1,56 @@
+// The trace buffers that no thread holds: the flush queue of submitted ones, and the free queue of spent ones.
+//
+// Both are lock-free. Draining takes a lock and any thread may do it: the reader does so regularly, and a thread that
+// finds no free buffer drains, or waits for the thread that is draining. So nothing is dropped, and nothing depends
+// on the reader. Buffers are applied in the order in which they were submitted.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "core/track/bookkeeper.h"
+#include "core/track/profile_file.h"
+
+namespace heapmon {
+
+class BufferQueues {
+ public:
+  void start(ProfileFile& profile, OwnMemory& memory, Timeline::ResidentProbe probe);
+
+  // An empty buffer, marked free. Null only if there is no memory.
+  format::Buffer* acquire();
+  void submit(format::Buffer& buffer);
+  void drain() {
+    with_books([](Bookkeeper&) {});
+  }
+
+  // Drains, then calls `use(bookkeeper)` while the figures cannot change.
+  template <class Use>
+  void with_books(Use use) {
+    const Locked locked(drain_lock_);
+    drain_locked();
+    use(bookkeeper_);
+  }
+
+ private:
+  static constexpr uint32_t kMostBuffers = 1 << 16;
+
+  format::Buffer* take_free();
+  void give_free(format::Buffer& buffer);
+  format::Buffer* make_buffer();
+  void drain_locked();
+
+  // Links are a buffer's id plus one. The free queue's head also counts its changes, against reuse of a stale link.
+  alignas(64) uint64_t free_head_;
+  uint32_t flush_head_;
+  uint64_t sequence_;
+  alignas(64) Lock drain_lock_;
+  Bookkeeper bookkeeper_;
+  Lock making_lock_;
+  uint32_t count_;
+  ProfileFile* profile_;
+  OwnMemory* memory_;
+  std::array<format::Buffer*, kMostBuffers> buffers_;
+};
+
+}  // namespace heapmon

@@ -1,0 +1,75 @@
+#include "core/track/module_names.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+
+namespace heapmon {
+
+void ModuleNames::start(ProfileFile& profile, CodeMap& code, const link_map* own_module,
+                        const link_map* allocator_module) {
+  profile_ = &profile;
+  code_ = &code;
+  own_module_ = own_module;
+  allocator_module_ = allocator_module;
+  code.start([](void* self, const link_map* map) { return static_cast<ModuleNames*>(self)->name(map); }, this);
+  // Now, while /proc is in reach.
+  code.rule_for(LoadedObject(LoadedObject::first()).extent().start + 1);
+}
+
+void ModuleNames::find_path(const link_map* map) {
+  path_.cut_to(0) << map->l_name;
+  if ((path_.view().starts_with('/') && !path_.view().starts_with("/proc/")) || load_relaxed(are_paths_forbidden_))
+    return;
+  // The program has no name here, and a relative one may date from another working folder.
+  const auto inside = reinterpret_cast<uintptr_t>(map->l_ld) != 0 ? reinterpret_cast<uintptr_t>(map->l_ld)
+                                                                  : LoadedObject(map).extent().start;
+  for_each_mapping(line_, [&](uintptr_t, uintptr_t end, std::string_view name) {
+    if (end <= inside) return true;
+    constexpr std::string_view kDeleted = " (deleted)";
+    if (name.ends_with(kDeleted)) name.remove_suffix(kDeleted.size());
+    if (!name.empty()) path_.cut_to(0) << name;
+    return false;
+  });
+}
+
+uint16_t ModuleNames::name(const link_map* map) {
+  const LoadedObject object(map);
+  const AddressRange extent = object.extent();
+  find_path(map);
+  struct stat status {};
+  if (!load_relaxed(are_paths_forbidden_)) system_call(SYS_newfstatat, AT_FDCWD, path_.c_str(), &status, 0);
+
+  format::Module module{};
+  module.load_bias = map->l_addr;
+  module.start = extent.start;
+  module.end = extent.end;
+  module.device = status.st_dev;
+  module.inode = status.st_ino;
+  module.file_size = static_cast<uint64_t>(status.st_size);
+  module.modified_ns = static_cast<uint64_t>(status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec);
+  const std::span<const uint8_t> build_id = object.build_id();
+  module.build_id_size = static_cast<uint8_t>(std::min(build_id.size(), module.build_id.size()));
+  std::copy_n(build_id.begin(), module.build_id_size, module.build_id.begin());
+  module.is_program = map == LoadedObject::first() ? 1 : 0;
+  module.is_heapmon = map == own_module_ ? 1 : 0;
+  module.is_allocator = map == allocator_module_ ? 1 : 0;
+
+  // A plugin that is loaded again keeps its id, and so its stacks keep their rows.
+  const uint32_t count = profile_->size<TableId::modules>();
+  for (uint16_t id = 1; id < count; ++id) {
+    format::Module& known = profile_->at<TableId::modules>(id);
+    if (code_->is_loaded(id) || known.build_id != module.build_id || known.inode != module.inode ||
+        known.modified_ns != module.modified_ns || profile_->text(known.path) != path_.view()) {
+      continue;
+    }
+    module.path = known.path;
+    known = module;
+    return id;
+  }
+  if (count == CodeMap::kMaxModules) return 0;
+  module.path = profile_->add_text(path_.view());
+  return static_cast<uint16_t>(profile_->append<TableId::modules>(module));
+}
+
+}  // namespace heapmon

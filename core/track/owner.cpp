@@ -1,0 +1,45 @@
+#include "core/track/owner.h"
+
+#include <sys/prctl.h>
+
+#include <cerrno>
+
+namespace heapmon {
+
+void Owner::reserve() {
+  store_relaxed(handle, 0);
+  origin = {};
+  keeps_reader_running = false;
+  store_release(life, Life::reserved);
+}
+
+void Owner::take_over(uint32_t own_tid) {
+  store_relaxed(tid, own_tid);
+  // First, so that a thread that names this one either finds it or has finished before the name is read.
+  exchange(handle, pthread_self());
+  {
+    const Locked locked(name_lock);
+    name = {};
+    system_call(SYS_prctl, PR_GET_NAME, name.data());
+  }
+  store_release(life, Life::running);
+}
+
+bool Owner::is_gone() const {
+  const uint32_t id = load_relaxed(tid);
+  return id != 0 && system_call(SYS_tgkill, system_call(SYS_getpid), id, 0) == -ESRCH;
+}
+
+void Owner::rename(const ThreadName& new_name) {
+  const Locked locked(name_lock);
+  name = new_name;
+  store_relaxed(is_renamed, true);
+}
+
+bool Owner::take_name(ThreadName& current) {
+  const Locked locked(name_lock);
+  current = name;
+  return exchange(is_renamed, false);
+}
+
+}  // namespace heapmon

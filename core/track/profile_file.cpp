@@ -1,0 +1,196 @@
+#include "core/track/profile_file.h"
+
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cerrno>
+
+namespace heapmon {
+namespace {
+
+constexpr uint64_t kLeastHoleBytes = uint64_t{16} << 20;
+constexpr int kReadWrite = PROT_READ | PROT_WRITE;
+
+constexpr uint64_t segment_bytes(size_t table, size_t segment) {
+  const format::TableShape shape = format::kTableShapes[table];
+  return round_up(shape.element_size << (shape.first_shift + segment), kPageBytes);
+}
+
+constexpr uint64_t kFirstWindowBytes = [] {
+  uint64_t bytes = 0;
+  for (size_t table = 0; table < format::kTables; ++table) bytes += segment_bytes(table, 0);
+  return bytes;
+}();
+
+// Negative on failure.
+long map_file(void* place, int descriptor, uint64_t offset, uint64_t bytes) {
+  const int flags = MAP_SHARED | (place != nullptr ? MAP_FIXED : 0);
+  const long start = system_call(SYS_mmap, place, bytes, kReadWrite, flags, descriptor, offset);
+  if (start >= 0) system_call(SYS_madvise, start, bytes, MADV_DONTFORK);
+  return start;
+}
+
+long write_fully(int descriptor, const char* data, uint64_t bytes, uint64_t offset) {
+  for (uint64_t done = 0; done < bytes;) {
+    const long written = system_call(SYS_pwrite64, descriptor, data + done, bytes - done, offset + done);
+    if (written < 0 && written != -EINTR) return written;
+    done += static_cast<uint64_t>(std::max(written, 0L));
+  }
+  return 0;
+}
+
+long reserve_blocks(int descriptor, uint64_t offset, uint64_t bytes) {
+  static std::array<char, 16 * kPageBytes> zeros;
+  long result = -EINTR;
+  while (result == -EINTR) result = system_call(SYS_fallocate, descriptor, 0, offset, bytes);
+  if (result != -EOPNOTSUPP) return result;
+  result = 0;
+  for (uint64_t done = 0; done < bytes && result == 0; done += zeros.size()) {
+    result = write_fully(descriptor, zeros.data(), std::min<uint64_t>(zeros.size(), bytes - done), offset + done);
+  }
+  return result;
+}
+
+}  // namespace
+
+int ProfileFile::prepare(int descriptor, uint64_t offset, uint64_t bytes) {
+  // Going past the limit would raise SIGXFSZ.
+  rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
+  system_call(SYS_prlimit64, 0, RLIMIT_FSIZE, nullptr, &limit);
+  const uint64_t end = offset + bytes;
+  if (end > limit.rlim_cur) return -EFBIG;
+  const uint64_t length = std::min<uint64_t>(end + std::max(kLeastHoleBytes, 3 * end), limit.rlim_cur);
+  if (length > file_bytes_ && system_call(SYS_ftruncate, descriptor, length) == 0) file_bytes_ = length;
+  return static_cast<int>(reserve_blocks(descriptor, offset, bytes));
+}
+
+int ProfileFile::adopt_file(int descriptor, uint64_t bytes) {
+  // Tells readers that the process is alive; it lasts as long as the mappings do.
+  const struct flock first_byte { .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = 0, .l_len = 1, .l_pid = 0 };
+  system_call(SYS_fcntl, descriptor, F_OFD_SETLK, &first_byte);
+  file_bytes_ = 0;
+  if (const int error = prepare(descriptor, 0, bytes)) return error;
+  struct stat status {};
+  system_call(SYS_fstat, descriptor, &status);
+  device_ = status.st_dev;
+  inode_ = std::max<uint64_t>(status.st_ino, 1);
+  return 0;
+}
+
+int ProfileFile::open(OwnMemory& memory, format::Header* header_place, int descriptor, std::string_view path) {
+  memory_ = &memory;
+  header_ = header_place;
+  used_bytes_ = format::kHeaderBytes;
+  path_.cut_to(0) << path;
+  char* window = nullptr;
+  if (descriptor < 0) {
+    inode_ = 0;
+    window = add_window(memory.map_array<char>(kFirstWindowBytes), kFirstWindowBytes);
+  } else {
+    if (const int error = adopt_file(descriptor, used_bytes_ + kFirstWindowBytes)) return error;
+    const long start = map_file(nullptr, descriptor, used_bytes_, kFirstWindowBytes);
+    if (start < 0) return static_cast<int>(start);
+    window = add_window(reinterpret_cast<char*>(start), kFirstWindowBytes);
+    if (map_file(header_, descriptor, 0, format::kHeaderBytes) < 0) return -ENOMEM;
+  }
+  if (window == nullptr) return -ENOMEM;
+
+  uint64_t offset = 0;
+  for (size_t table = 0; table < format::kTables; offset += segment_bytes(table++, 0)) {
+    segments_[table][0] = window + offset;
+    header_->tables[table].offsets[0] = format::kHeaderBytes + offset;
+  }
+  for (const TableId table : {TableId::nodes, TableId::rows, TableId::modules, TableId::threads, TableId::scopes}) {
+    set_size(table, 1);
+  }
+  return 0;
+}
+
+int ProfileFile::move_to(int descriptor) {
+  const Locked locked(growth_lock_);
+  long result = adopt_file(descriptor, used_bytes_);
+  const auto move = [&](const Window& window) {
+    if (result >= 0) result = write_fully(descriptor, window.start, window.bytes, window.offset);
+    if (result >= 0) result = map_file(window.start, descriptor, window.offset, window.bytes);
+  };
+  std::for_each_n(windows_.begin(), window_count_, move);
+  move({reinterpret_cast<char*>(header_), 0, format::kHeaderBytes});
+  return static_cast<int>(std::min(result, 0L));
+}
+
+bool ProfileFile::is_at_its_path() const {
+  struct stat status {};
+  return system_call(SYS_newfstatat, AT_FDCWD, path_.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+         status.st_dev == device_ && status.st_ino == inode_;
+}
+
+void ProfileFile::close() {
+  system_call(SYS_mmap, header_, format::kHeaderBytes, kReadWrite, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+}
+
+char* ProfileFile::add_window(char* start, uint64_t bytes) {
+  if (start == nullptr || (is_on_disk() && !memory_->adopt(start, bytes))) return nullptr;
+  windows_[window_count_++] = {start, used_bytes_, bytes};
+  used_bytes_ += bytes;
+  return start;
+}
+
+char* ProfileFile::map_through_path(uint64_t bytes) {
+  if (load_relaxed(is_path_forbidden_)) return nullptr;
+  const Descriptor file(path_.c_str(), O_RDWR | O_NOFOLLOW | O_NONBLOCK);
+  struct stat status {};
+  if (system_call(SYS_fstat, file.number(), &status) != 0 || status.st_dev != device_ || status.st_ino != inode_ ||
+      prepare(file.number(), used_bytes_, bytes) != 0) {
+    return nullptr;
+  }
+  const long start = map_file(nullptr, file.number(), used_bytes_, bytes);
+  return start < 0 ? nullptr : reinterpret_cast<char*>(start);
+}
+
+// Resizing nothing of a shared mapping makes a second mapping of the same file. Populating it reserves the blocks,
+// and fails where a store would raise SIGBUS.
+char* ProfileFile::map_through_last_window(uint64_t bytes) {
+  if (used_bytes_ + bytes > file_bytes_) return nullptr;
+  const Window& last = windows_[window_count_ - 1];
+  const long overlap =
+      system_call(SYS_mremap, last.start + last.bytes - kPageBytes, 0, kPageBytes + bytes, MREMAP_MAYMOVE);
+  if (overlap < 0) return nullptr;
+  system_call(SYS_munmap, overlap, kPageBytes);
+  char* start = reinterpret_cast<char*>(overlap) + kPageBytes;
+  if (system_call(SYS_madvise, start, bytes, MADV_POPULATE_WRITE) == 0) return start;
+  system_call(SYS_munmap, start, bytes);
+  return nullptr;
+}
+
+bool ProfileFile::grow(TableId table, size_t segment) {
+  const Locked locked(growth_lock_);
+  if (is_full_) return false;
+  const uint64_t offset = used_bytes_;
+  const uint64_t bytes = segment_bytes(static_cast<size_t>(table), segment);
+  char* start = is_on_disk() ? map_through_path(bytes) : memory_->map_array<char>(bytes);
+  if (start == nullptr && is_on_disk()) start = map_through_last_window(bytes);
+  is_full_ = add_window(start, bytes) == nullptr;
+  if (is_full_) {
+    note_gap(format::kGapProfileFull);
+    return false;
+  }
+  this->table(table).offsets[segment] = offset;
+  segments_[static_cast<size_t>(table)][segment] = start;
+  return true;
+}
+
+format::Text ProfileFile::add_text(std::string_view text) {
+  const Locked locked(text_lock_);
+  uint32_t start = size<TableId::text>();
+  const auto length = static_cast<uint32_t>(text.size());
+  const format::Place end = format::place_of(TableId::text, start + length);
+  if (end.index < length) start += length - static_cast<uint32_t>(end.index);
+  if (!reserve(TableId::text, start + length)) return {};
+  std::copy(text.begin(), text.end(), &at<TableId::text>(start));
+  set_size(TableId::text, start + length);
+  return {start, length};
+}
+
+}  // namespace heapmon

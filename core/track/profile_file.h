@@ -1,0 +1,110 @@
+// The mapped profile, from the side of the process that writes it.
+//
+// No descriptor is kept. The file is made longer than it needs to be, ending in a hole, so that it can still grow
+// when its path is out of reach (another user, a chroot). Disk blocks are reserved before a page is touched.
+// Any thread may call. Appending to one table is for its owner to serialise; growing takes a lock.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+#include <tuple>
+
+#include "core/base/atomic.h"
+#include "core/base/fixed_text.h"
+#include "core/base/own_memory.h"
+#include "core/format/layout.h"
+
+namespace heapmon {
+
+using format::Statistic;
+using format::TableId;
+
+template <TableId kTable>
+using ElementOf =
+    std::tuple_element_t<static_cast<size_t>(kTable),
+                         std::tuple<format::Node, format::Row, format::Module, char, format::ThreadGroup, format::Scope,
+                                    format::Buffer, format::TimelinePoint, format::Finding>>;
+
+class ProfileFile {
+ public:
+  // Takes over an empty file, or with a negative descriptor keeps the profile in memory. The header is mapped over
+  // `header_place`, which stays readable for ever. Returns 0 or a negative errno value.
+  int open(OwnMemory& memory, format::Header* header_place, int descriptor, std::string_view path);
+  // Moves the profile, at the same addresses, into another empty file. Nothing may write to it meanwhile.
+  int move_to(int descriptor);
+  // Leaves blank memory in the header's place. The other mappings belong to the OwnMemory.
+  void close();
+
+  [[nodiscard]] bool is_on_disk() const { return inode_ != 0; }
+  [[nodiscard]] const PathText& path() const { return path_; }
+  [[nodiscard]] bool is_at_its_path() const;
+  // For a program that may be killed for opening a file.
+  void stop_using_path() { store_relaxed(is_path_forbidden_, true); }
+
+  [[nodiscard]] format::Header& header() const { return *header_; }
+  void note_gap(format::Gap gap) const {
+    if ((load_relaxed(header_->gaps) & gap) == 0) std::atomic_ref(header_->gaps).fetch_or(gap);
+  }
+  void count(Statistic which, uint64_t amount = 1) const { fetch_add(header_->statistics[which], amount); }
+
+  template <TableId kTable>
+  [[nodiscard]] uint32_t size() const {
+    return static_cast<uint32_t>(load_acquire(table(kTable).count));
+  }
+
+  template <TableId kTable>
+  [[nodiscard]] ElementOf<kTable>& at(uint64_t id) const {
+    const format::Place place = format::place_of(kTable, id);
+    return static_cast<ElementOf<kTable>*>(segments_[static_cast<size_t>(kTable)][place.segment])[place.index];
+  }
+
+  // Makes room for the element, which is zero until written. False if the file cannot grow.
+  bool reserve(TableId table, uint64_t id) {
+    const size_t segment = format::place_of(table, id).segment;
+    if (segment >= format::kSegments) return false;
+    return segments_[static_cast<size_t>(table)][segment] != nullptr || grow(table, segment);
+  }
+  void set_size(TableId id, uint64_t size) const { store_release(table(id).count, size); }
+
+  // Returns the new element's id, or 0 if there is no room.
+  template <TableId kTable>
+  uint32_t append(const ElementOf<kTable>& element) {
+    const uint32_t id = size<kTable>();
+    if (!reserve(kTable, id)) return 0;
+    at<kTable>(id) = element;
+    set_size(kTable, id + 1);
+    return id;
+  }
+
+  // Empty if there is no room. Any thread may call.
+  format::Text add_text(std::string_view text);
+  [[nodiscard]] std::string_view text(format::Text text) const { return {&at<TableId::text>(text.start), text.length}; }
+
+ private:
+  struct Window {
+    char* start;
+    uint64_t offset, bytes;
+  };
+
+  [[nodiscard]] format::Table& table(TableId id) const { return header_->tables[static_cast<size_t>(id)]; }
+  bool grow(TableId table, size_t segment);
+  char* map_through_path(uint64_t bytes);
+  char* map_through_last_window(uint64_t bytes);
+  char* add_window(char* start, uint64_t bytes);
+  int prepare(int descriptor, uint64_t offset, uint64_t bytes);
+  int adopt_file(int descriptor, uint64_t bytes);
+
+  format::Header* header_;
+  std::array<std::array<void*, format::kSegments>, format::kTables> segments_;
+  OwnMemory* memory_;
+  Lock growth_lock_, text_lock_;
+  uint64_t used_bytes_, file_bytes_;
+  uint64_t device_, inode_;
+  bool is_path_forbidden_, is_full_;
+  size_t window_count_;
+  std::array<Window, format::kTables * format::kSegments> windows_;
+  PathText path_;
+};
+
+}  // namespace heapmon

@@ -1,0 +1,180 @@
+// Recorder: what an event does on the general path.
+#include <algorithm>
+#include <utility>
+
+#include "core/track/recorder.h"
+
+namespace heapmon {
+namespace {
+
+using format::Ledger;
+
+// A call that takes longer was probably preempted, and does not stand for others.
+constexpr uint64_t kLongestUsualCallNs = 20'000;
+
+void add_resize(format::Record& record, uint32_t weight, const uint64_t* old_size) {
+  if (old_size == nullptr) return;
+  record.counts.reallocations += weight;
+  record.counts.realloc_old_bytes += weight * *old_size;
+}
+
+}  // namespace
+
+size_t Recorder::span_of(void* block) const {
+  const SpanSource source = is_sampling_ ? SpanSource::none : tracker_->host().span_source;
+  if (source == SpanSource::none) return 0;
+  return source == SpanSource::glibc_header ? span_of<SpanSource::glibc_header>(block)
+                                            : span_of<SpanSource::usable_size>(block);
+}
+
+void Recorder::lose_event(format::Gap gap) const {
+  tracker_->tables.profile.note_gap(gap);
+  tracker_->tables.profile.count(Statistic::lost_events);
+}
+
+void Recorder::note_nested_call() const {
+  if (!namer_.is_in_reference_unwinder()) fetch_add(tracker_->header().statistics[Statistic::lost_events], 1);
+}
+
+format::Record* Recorder::open_record(Ledger ledger, uint32_t row) {
+  Lane& lane = this->lane(ledger);
+  if (!lane.has_room()) {
+    submit(lane);
+    format::Buffer* buffer = tracker_->tables.buffers.acquire();
+    if (buffer == nullptr) {
+      lose_event(format::kGapOutOfMemory);
+      return nullptr;
+    }
+    lane.open(*buffer, ledger, time_ms_, generation_, tracker_->is_threaded() ? kNetLimit : INT64_MAX);
+    store_relaxed(has_open_buffer_, true);
+  }
+  return &lane.add(row, tracker_->tables.profile.at<TableId::rows>(row));
+}
+
+Plan Recorder::plan_allocation(uint64_t size) {
+  if (!is_collecting_) return {};
+  const uint32_t weight = is_sampling_ ? sampler_.weigh(size) : 1;
+  // Large blocks are few and slow: a random share of them would say little.
+  if (is_sampling_ || scope_.id() != 0 || size >= Shadow::kSpanLimit)
+    return {weight, std::max(weight, scope_.id() != 0 ? 1U : 0U)};
+  return {weight, timing_.weigh()};
+}
+
+Plan Recorder::plan_free(const Block& block) {
+  if (is_sampling_ || scope_.id() != 0 || block.size >= Shadow::kSpanLimit) {
+    return {block.weight, std::max(block.weight, scope_.id() != 0 ? 1U : 0U)};
+  }
+  return {block.weight, timing_.weigh()};
+}
+
+bool Recorder::put(void* block, const Block& entry, bool has_span) {
+  Tables& tables = tracker_->tables;
+  const auto address = reinterpret_cast<uintptr_t>(block);
+  const size_t span = has_span ? span_of(block) : 0;
+  const bool is_small = Shadow::suits(address, span) && entry.size < Shadow::kSpanLimit;
+  if (uint64_t* word = is_small ? tables.shadow.find_or_add(address, span) : nullptr) {
+    *word = Shadow::pack(address, entry.size, entry.row, entry.birth);
+    return true;
+  }
+  if (tables.sparse_blocks.put(address, entry)) return true;
+  lose_event(format::kGapOutOfMemory);
+  return false;
+}
+
+void Recorder::allocated(const Allocation& allocation, Plan plan, uint64_t nanoseconds, const uint64_t* old_size) {
+  if (plan.weight == 0) return;
+  const uint32_t row = namer_.row(allocation.caller, allocation.size, format::Kind::heap);
+  format::Record* record = record_for(Ledger::heap, row);
+  if (record == nullptr || !put(allocation.block, {allocation.size, row, birth_, plan.weight}, allocation.has_span)) {
+    return;
+  }
+  add_resize(*record, plan.weight, old_size);
+  add_allocator_time(row, plan, nanoseconds);
+  if (is_sampling_) {
+    // Samples are too far apart to tell which block replaces which.
+    last_block_ = allocation.block;
+    last_sample_position_ = sampler_.position();
+    tally_.add_stacks(1, record->depth, tracker_->header().settings.depth);
+  } else {
+    note_allocation(*record, allocation.block, old_size == nullptr ? allocation.size : 0);
+  }
+  if (lanes_[0].add_allocations(*record, plan.weight, plan.weight * allocation.size)) submit(lanes_[0]);
+}
+
+void Recorder::record_allocation_slowly(void* block, uint64_t size, Caller caller) {
+  if (enter()) allocated({block, size, caller, true}, {is_collecting_ && !is_sampling_ ? 1U : 0U, 0}, 0);
+  leave();
+}
+
+Block Recorder::take(void* block) {
+  Tables& tables = tracker_->tables;
+  const auto address = reinterpret_cast<uintptr_t>(block);
+  const size_t span = span_of(block);
+  uint64_t* word = Shadow::suits(address, span) ? tables.shadow.find(address, span) : nullptr;
+  if (word != nullptr && *word != 0) return Shadow::unpack(std::exchange(*word, 0));
+  const Block entry = tables.sparse_blocks.take(address);
+  if (entry.row == 0 && !is_sampling_) tally_.add(Statistic::unknown_frees);
+  return entry;
+}
+
+void Recorder::restore(void* block, const Block& entry) {
+  if (entry.row != 0) put(block, entry, true);
+}
+
+void Recorder::freed(void* block, const Block& entry) {
+  format::Record* record = entry.row != 0 ? record_for(Ledger::heap, entry.row) : nullptr;
+  if (record == nullptr) return;
+  if (is_sampling_ && sampler_.position() != last_sample_position_) last_block_ = nullptr;
+  note_free(*record, block, entry);
+  const uint64_t weight = entry.weight;
+  if (lanes_[0].add_frees(*record, weight, weight * entry.size, weight * Birth::decode(entry.birth))) submit(lanes_[0]);
+}
+
+void Recorder::add_allocator_time(uint32_t row, Plan plan, uint64_t nanoseconds) {
+  if (plan.timing_weight == 0 || row == 0) return;
+  // A sample stands for blocks of its own size, which take as long as it does.
+  const uint64_t usual =
+      is_sampling_ ? std::min(nanoseconds, 10 * kLongestUsualCallNs) : std::min(nanoseconds, kLongestUsualCallNs);
+  if (format::Record* record = record_for(Ledger::heap, row)) {
+    record->counts.allocator_ns += nanoseconds + (plan.timing_weight - 1) * usual;
+  }
+}
+
+Block Recorder::charge(format::Kind kind, uint64_t size, Caller caller, const uint64_t* old_size) {
+  if (!is_collecting_) return {};
+  const Ledger ledger = format::ledger_of(kind);
+  const uint32_t row = namer_.row(caller, size, kind);
+  format::Record* record = record_for(ledger, row);
+  if (record == nullptr) return {};
+  add_resize(*record, 1, old_size);
+  if (is_sampling_) tally_.add_stacks(1, record->depth, tracker_->header().settings.depth);
+  if (lane(ledger).add_allocations(*record, 1, size)) submit(lane(ledger));
+  return {size, row, birth_, 1};
+}
+
+void Recorder::discharge(format::Kind kind, const Block& entry) {
+  const Ledger ledger = format::ledger_of(kind);
+  format::Record* record = entry.row != 0 ? record_for(ledger, entry.row) : nullptr;
+  if (record == nullptr) return;
+  if (lane(ledger).add_frees(*record, entry.weight, entry.size, entry.weight * Birth::decode(entry.birth))) {
+    submit(lane(ledger));
+  }
+}
+
+void Recorder::begin_scope(std::string_view name) {
+  scope_.begin(is_collecting_ && !scope_.is_open() ? tracker_->tables.scopes.id_of(name) : 0);
+  choose_mode();
+}
+
+void Recorder::end_scope() {
+  if (!scope_.end(tracker_->tables.profile)) tracker_->tables.profile.count(Statistic::unbalanced_scope_ends);
+  choose_mode();
+}
+
+void Recorder::describe_child(Owner& child, Caller caller) {
+  if (!tracker_->has_collected()) return;
+  child.origin = namer_.origin(caller, reinterpret_cast<uintptr_t>(child.start_routine));
+  child.origin_recording = recording_;
+}
+
+}  // namespace heapmon

@@ -1,0 +1,120 @@
+#include "core/track/stack_namer.h"
+
+#include <algorithm>
+
+namespace heapmon {
+
+void Tally::flush(const ProfileFile& profile) {
+  for (size_t which = 0; which < format::kStatisticSpecs.size(); ++which) {
+    if (counts.values[which] != 0) profile.count(static_cast<Statistic>(which), counts.values[which]);
+  }
+  counts = {};
+}
+
+bool StackNamer::start(Tracker& tracker, Tally& tally) {
+  tracker_ = &tracker;
+  tally_ = &tally;
+  depth_ = tracker.header().settings.depth;
+  if (depth_ > kUsualDepth && storage_recording_ != tracker.recording()) {
+    large_storage_ = tracker.memory.map(storage_bytes(depth_));
+    if (large_storage_ == nullptr) return false;
+    storage_recording_ = tracker.recording();
+  }
+  char* storage = depth_ > kUsualDepth ? static_cast<char*>(large_storage_) : storage_.data();
+  addresses_ = reinterpret_cast<void**>(storage + Memento::storage_bytes(depth_));
+  const AddressRange before = memento_.own_stack();
+  const AddressRange own_stack = find_own_stack();
+  if (own_stack.start != before.start || own_stack.end != before.end) recent_.forget_shapes();
+  memento_.start(tracker.tables.code, depth_, storage, own_stack);
+  code_epoch_ = tracker.code_epoch();
+  return true;
+}
+
+void StackNamer::update(uint16_t thread, uint16_t scope) {
+  const uint32_t code_epoch = tracker_->code_epoch();
+  if (code_epoch != code_epoch_) {
+    memento_.forget();
+    tally_->add(Statistic::stack_cache_purges);
+  }
+  code_epoch_ = code_epoch;
+  context_ = {thread, scope, format::Kind::heap};
+  heap_salt_ = mix(mix(tracker_->recording(), code_epoch), context_.word());
+}
+
+uint32_t StackNamer::row_of_memento(uint64_t size, format::Kind kind, bool& is_new) {
+  const Context context{context_.thread, context_.scope, kind};
+  StackTable& stacks = tracker_->tables.stacks;
+  const uint64_t key = StackTable::key_of(memento_, context, size);
+  const uint32_t row = stacks.find(key);
+  is_new = row == 0;
+  tally_->add(Statistic::stack_cache_misses);
+  // All frames are counted as reused when their buffer is submitted, so this takes away those that were not.
+  tally_->add(Statistic::frames_reused, memento_.reused_frames() - memento_.frames().size());
+  return is_new ? stacks.add(key, memento_, context, size) : row;
+}
+
+uint32_t StackNamer::row_after_miss(Caller caller, uint64_t size, format::Kind kind) {
+  if (const uint32_t row = recent_.find_otherwise(caller, salt(size, kind))) return row;
+  memento_.unwind(caller);
+  bool is_new = false;
+  const uint32_t row = row_of_memento(size, kind, is_new);
+  // Many stacks occur only once.
+  if (!is_new && recent_.add(caller, memento_, salt(size, kind), row)) tally_->add(Statistic::stack_cache_collisions);
+  return row;
+}
+
+uint32_t StackNamer::row(Caller caller, uint64_t size, format::Kind kind) {
+  const Backtrace backtrace = tracker_->reference_unwinder();
+  if (backtrace != nullptr && tracker_->header().settings.unwinder == UnwinderKind::libunwind) {
+    const std::span<void* const> reference = reference_stack(caller, backtrace);
+    if (!reference.empty()) {
+      memento_.assign(reference);
+      bool is_new = false;
+      return row_of_memento(size, kind, is_new);
+    }
+  }
+  uint32_t row = recent_.find_quickly(caller, salt(size, kind));
+  if (row == 0) row = row_after_miss(caller, size, kind);
+  if (backtrace != nullptr && tracker_->header().settings.unwinder == UnwinderKind::verify) {
+    tally_->add(Statistic::verified_stacks);
+    if (!agrees(row, reference_stack(caller, backtrace))) tally_->add(Statistic::unwinder_disagreements);
+  }
+  return row;
+}
+
+std::span<void* const> StackNamer::reference_stack(Caller caller, Backtrace backtrace) {
+  is_in_reference_unwinder_ = true;
+  const int count = backtrace(addresses_, static_cast<int>(depth_ + kOwnFrames));
+  is_in_reference_unwinder_ = false;
+  void** const end = addresses_ + std::max(count, 0);
+  return {std::find(addresses_, end, reinterpret_cast<void*>(caller.pc())), end};
+}
+
+// Compares what the profile holds, so that every cache on the way is checked too.
+bool StackNamer::agrees(uint32_t row, std::span<void* const> reference) const {
+  const ProfileFile& profile = tracker_->tables.profile;
+  uint32_t id = profile.at<TableId::rows>(row).node;
+  for (size_t i = 0; id != 0; ++i) {
+    const format::Node& node = profile.at<TableId::nodes>(id);
+    // Where our stack says that it stops short, the other unwinder may guess on.
+    if (node.module >= format::kModuleLimit) return true;
+    if (i == reference.size()) return false;
+    const Place theirs = tracker_->tables.code.place_of(reinterpret_cast<uintptr_t>(reference[i]));
+    // Ours is one more for a frame that a signal interrupted.
+    if (make_place(node.module, node.offset()) - theirs > 1) return false;
+    id = node.parent;
+    if (id == 0)
+      return i + 1 == reference.size() ||
+             tracker_->tables.code.rule_for(reinterpret_cast<uintptr_t>(reference[i])).kind == Rule::Kind::unknown;
+  }
+  return false;
+}
+
+ThreadOrigin StackNamer::origin(Caller caller, uintptr_t start_routine) {
+  Tables& tables = tracker_->tables;
+  memento_.unwind(caller);
+  const Place start = tables.code.place_of(start_routine + 1);
+  return {mix(memento_.frames().back().hash, start), tables.stacks.node_of(memento_), tables.stacks.node_of(start)};
+}
+
+}  // namespace heapmon

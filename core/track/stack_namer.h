@@ -1,0 +1,81 @@
+// Turns a hook's caller into a row: from the thread's recent stacks if it can, else by an unwind and the shared table.
+// Only the owning thread calls, while it is recording. A new stack or module takes a lock.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "core/track/recent_stacks.h"
+#include "core/track/tracker.h"
+
+namespace heapmon {
+
+// Statistics that a thread gathers for itself, and adds to the profile's at each tick.
+struct Tally {
+  void add(Statistic which, uint64_t amount = 1) { counts[which] += amount; }
+  // `depth` is the row's, and `limit` the setting.
+  void add_stacks(uint64_t stacks, uint32_t depth, uint32_t limit) {
+    const uint64_t frames = stacks * std::min(depth, limit);
+    add(Statistic::stacks_taken, stacks);
+    add(Statistic::stack_cache_lookups, stacks);
+    add(Statistic::frames_taken, frames);
+    add(Statistic::frames_reused, frames);
+    add(Statistic::stacks_truncated, depth > limit ? stacks : 0);
+  }
+  void flush(const ProfileFile& profile);
+
+  format::Statistics counts;
+};
+
+class StackNamer {
+ public:
+  // For a new thread or recording. False if there is no memory.
+  bool start(Tracker& tracker, Tally& tally);
+  // After anything that may have changed the thread's group, its scope or the code's epoch.
+  void update(uint16_t thread, uint16_t scope);
+
+  [[gnu::always_inline]] uint32_t heap_row(Caller caller, uint64_t size) {
+    const uint32_t row = recent_.find_quickly(caller, heap_salt_ + format::size_class(size));
+    if (row != 0) [[likely]] {
+      return row;
+    }
+    return row_after_miss(caller, size, format::Kind::heap);
+  }
+  uint32_t row(Caller caller, uint64_t size, format::Kind kind);
+
+  ThreadOrigin origin(Caller caller, uintptr_t start_routine);
+
+  // Whether an allocation by this thread now is the reference unwinder's own.
+  [[nodiscard]] bool is_in_reference_unwinder() const { return is_in_reference_unwinder_; }
+
+ private:
+  static constexpr uint32_t kUsualDepth = 256;
+  // More than the hooks ever put between the reference unwinder and their caller.
+  static constexpr uint32_t kOwnFrames = 16;
+  static constexpr size_t storage_bytes(uint32_t depth) {
+    return Memento::storage_bytes(depth) + (depth + kOwnFrames) * sizeof(void*);
+  }
+
+  [[nodiscard]] uint64_t salt(uint64_t size, format::Kind kind) const {
+    return heap_salt_ + format::size_class(size) + (static_cast<uint64_t>(kind) << 8);
+  }
+  uint32_t row_after_miss(Caller caller, uint64_t size, format::Kind kind);
+  uint32_t row_of_memento(uint64_t size, format::Kind kind, bool& is_new);
+  std::span<void* const> reference_stack(Caller caller, Backtrace backtrace);
+  [[nodiscard]] bool agrees(uint32_t row, std::span<void* const> reference) const;
+
+  uint64_t heap_salt_;
+  Tracker* tracker_;
+  Tally* tally_;
+  Context context_;
+  uint32_t code_epoch_, depth_, storage_recording_;
+  bool is_in_reference_unwinder_;
+  void* large_storage_;
+  void** addresses_;
+  Memento memento_;
+  RecentStacks recent_;
+  alignas(
+      64) std::array<char, Memento::storage_bytes(kUsualDepth) + (kUsualDepth + kOwnFrames) * sizeof(void*)> storage_;
+};
+
+}  // namespace heapmon

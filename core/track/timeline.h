@@ -1,0 +1,45 @@
+// Keeps the heap's history in the profile: a bounded number of points, each with the largest rows. When the points run
+// out, neighbours are merged and new ones come half as often. Only the thread that is draining calls.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "core/track/profile_file.h"
+
+namespace heapmon {
+
+class Timeline {
+ public:
+  // Returns the process's resident bytes, or 0.
+  using ResidentProbe = uint64_t (*)();
+  void start(ProfileFile& profile, ResidentProbe probe);
+  void clear();
+
+  // Call before anything that happened at `time_ms` is applied.
+  void advance_to(uint64_t time_ms);
+  void add_point(uint64_t time_ms);
+
+  void note_height(int64_t bytes) { highest_ = std::max(highest_, bytes); }
+  void note_row(uint32_t id, format::Row& row) {
+    if (row.on_timeline == 0 && row.counts.live_bytes() > entry_bytes_) admit(id, row);
+  }
+
+ private:
+  static constexpr uint64_t kFirstStepMs = 4;
+
+  [[nodiscard]] int64_t live_bytes(uint32_t row) const { return profile_->at<TableId::rows>(row).counts.live_bytes(); }
+  void admit(uint32_t id, format::Row& row);
+  void thin_out();
+
+  ProfileFile* profile_;
+  ResidentProbe probe_;
+  uint64_t step_ms_, last_point_ms_;
+  int64_t highest_;
+  // Scanning every row for each point would cost too much, so rows that grow large apply for a place here.
+  int64_t entry_bytes_;
+  size_t candidate_count_;
+  std::array<uint32_t, 2 * format::kTimelineRows> candidates_;
+};
+
+}  // namespace heapmon

@@ -1,0 +1,145 @@
+#include "core/track/tracker.h"
+
+#include <algorithm>
+#include <cerrno>
+
+namespace heapmon {
+namespace {
+
+// A thread is in a hook for microseconds, unless a signal handler has stopped it there.
+constexpr long kPatienceMs = 2000;
+
+// Outside the Tracker, so that a forked child counts on from its parent.
+uint32_t eras_begun;
+
+}  // namespace
+
+int Tracker::open(int descriptor, std::string_view path) {
+  if (is_open_) return -EBUSY;
+  if (header_ == nullptr) header_ = static_cast<format::Header*>(memory.map_permanent(format::kHeaderBytes));
+  if (header_ == nullptr) return -ENOMEM;
+  const int error = tables.profile.open(memory, header_, descriptor, path);
+  is_open_ = true;
+  if (error != 0) close();
+  return error;
+}
+
+void Tracker::begin(const Host& host) {
+  host_ = host;
+  ProfileFile& profile = tables.profile;
+  tables.shadow.start(memory);
+  tables.sparse_blocks.start(memory);
+  tables.pool_blocks.start(memory);
+  tables.buffers.start(profile, memory, host.resident_probe);
+  tables.threads.start(profile);
+  tables.scopes.start(profile);
+  tables.stacks.start(profile, memory);
+  tables.modules.start(profile, tables.code, host.own_module, host.allocator_module);
+  seed_ = header_->settings.seed != 0 ? header_->settings.seed : mix(precise_ns(), header_->process.pid);
+  seeds_drawn_ = 0;
+  has_collected_ = false;
+  header_->version = format::kMappedVersion;
+  keep_order();
+  header_->magic = format::kMappedMagic;
+  store_release(era_, fetch_add(eras_begun, 1) + 1);
+  store_release(recording_, era_);
+  enter_phase(Phase::running);
+}
+
+void Tracker::enter_phase(Phase phase) {
+  const auto before = static_cast<Phase>(exchange(phase_, static_cast<uint32_t>(phase)));
+  roster.alert_all();
+  if (before == Phase::held) wake(phase_);
+}
+
+void Tracker::wait_while_held() const {
+  while (phase() == Phase::held) wait_while(phase_, static_cast<uint32_t>(Phase::held));
+}
+
+bool Tracker::reclaim(Roster::Whom whom, long patience_ms) {
+  const uint64_t start_ns = precise_ns();
+  const bool is_complete = roster.reclaim(whom, patience_ms);
+  tables.profile.count(Statistic::reclaim_nanoseconds, precise_ns() - start_ns);
+  return is_complete;
+}
+
+bool Tracker::collect() {
+  clear_if_asked();
+  const bool is_complete = reclaim(Roster::Whom::with_events, kPatienceMs);
+  tables.buffers.drain();
+  return is_complete;
+}
+
+void Tracker::sweep() {
+  clear_if_asked();
+  reclaim(Roster::Whom::idle_with_events, 0);
+  tables.buffers.with_books([&](Bookkeeper& books) { books.pass_time(now_ms(), false); });
+}
+
+bool Tracker::hold() {
+  begin_hold();
+  // A thread that does not answer may hold the drain lock.
+  if (!reclaim(Roster::Whom::all, kPatienceMs)) return false;
+  tables.buffers.drain();
+  return true;
+}
+
+void Tracker::close() {
+  stop();
+  tables.profile.close();
+  memory.unmap_all_but_permanent();
+  wipe(&tables, sizeof tables);
+  is_open_ = false;
+}
+
+void Tracker::clear_if_asked() {
+  if (phase() != Phase::running || !is_clear_asked()) return;
+  // Read first: what a thread records after a later request must not be kept under it.
+  const uint32_t generation = format::generation_of(load_acquire(header_->control));
+  hold();
+  tables.shadow.clear();
+  tables.sparse_blocks.clear();
+  tables.pool_blocks.clear();
+  tables.scopes.clear_figures();
+  store_release(era_, fetch_add(eras_begun, 1) + 1);
+  tables.buffers.with_books([&](Bookkeeper& books) { books.clear(generation, now_ms()); });
+  release();
+}
+
+void Tracker::note_collecting(bool is_on) {
+  if (!is_on) return tables.profile.note_gap(format::kGapPaused);
+  // Threads that have been passing frees by must look at them from now on.
+  if (!has_collected() && !exchange(has_collected_, true)) roster.alert_all();
+}
+
+void Tracker::renew_code_epoch() {
+  std::atomic_ref(code_epoch_).fetch_add(1);
+  roster.alert_all();
+}
+
+void Tracker::note_loader_free(const void* block) {
+  if (tables.code.forget_module(block)) renew_code_epoch();
+}
+
+void Tracker::note_possible_unload() {
+  if (tables.code.forget_unloaded_modules()) renew_code_epoch();
+}
+
+void Tracker::note_second_thread() {
+  if (is_threaded()) return;
+  prepare_thread_fence();
+  exchange(is_threaded_, true);
+  roster.alert_all();
+}
+
+void Tracker::use_reference_unwinder(Backtrace backtrace) {
+  store_release(reference_unwinder_, backtrace);
+  renew_code_epoch();
+}
+
+uint64_t Tracker::now_ms() const {
+  const uint64_t start_ns = header_->process.start_monotonic_ns;
+  return Birth::decode(Birth::encode((std::max(coarse_ns(), start_ns) - start_ns) / 1'000'000));
+}
+
+}  // namespace heapmon

@@ -1,0 +1,132 @@
+// Everything that the threads of one process record into.
+//
+// A Tracker lives in zeroed memory that a forked child finds zeroed again, and is never unmapped: hooks may read it
+// at any time. Its Tables belong to one recording. A thread may use them only while its Recorder is in the mode
+// `recording` and up to date, or while it holds the command lock.
+#pragma once
+
+#include <link.h>
+
+#include <cstdint>
+#include <string_view>
+
+#include "core/base/clock.h"
+#include "core/track/buffer_queues.h"
+#include "core/track/module_names.h"
+#include "core/track/roster.h"
+#include "core/track/scopes.h"
+#include "core/track/shadow.h"
+#include "core/track/sparse_blocks.h"
+#include "core/track/stack_table.h"
+#include "core/track/thread_groups.h"
+
+namespace heapmon {
+
+// How to learn the room that the allocator gave a block.
+enum class SpanSource : uint8_t { none, glibc_header, usable_size };
+
+// What the core needs to be told about the process.
+struct Host {
+  Ticks ticks;
+  SpanSource span_source;
+  size_t (*usable_size)(void* block);
+  const link_map* own_module;
+  const link_map* allocator_module;
+  Timeline::ResidentProbe resident_probe;
+};
+
+// Stores the calling thread's return addresses, innermost first, and returns how many.
+using Backtrace = int (*)(void** addresses, int capacity);
+
+struct Tables {
+  Shadow shadow;
+  SparseBlocks sparse_blocks, pool_blocks;
+  ProfileFile profile;
+  BufferQueues buffers;
+  ModuleNames modules;
+  ThreadGroups threads;
+  ScopeNames scopes;
+  StackTable stacks;
+  CodeMap code;
+};
+
+class Tracker {
+ public:
+  enum class Phase : uint32_t { closed, running, held };
+
+  // First open the profile, then fill in its settings, process and control word, then begin.
+  // Returns 0 or a negative errno value; see ProfileFile::open.
+  int open(int descriptor, std::string_view path);
+  void begin(const Host& host);
+
+  // Serialises the commands below. Their caller must not be recording, and they may wait for threads that are.
+  Lock& command_lock() { return command_lock_; }
+  // Applies every event whose call has returned. False if a thread did not answer in time.
+  bool collect();
+  // The reader's regular work. It never waits for a thread.
+  void sweep();
+  // Collects, and makes each thread wait at its next event until release() or stop().
+  bool hold();
+  void release() { enter_phase(Phase::running); }
+  // From now on events pass unrecorded.
+  void stop() { enter_phase(Phase::closed); }
+  // Stops, after a hold() that succeeded, and gives back the memory.
+  void close();
+  // Carries out a clear that the control word asks for.
+  void clear_if_asked();
+
+  // Takes no lock, and may be called from anywhere: asks the threads to wait, without waiting for them.
+  void begin_hold() { enter_phase(Phase::held); }
+  void wait_while_held() const;
+
+  // For a thread that is recording.
+  void note_collecting(bool is_on);
+  void note_loader_free(const void* block);
+  void note_possible_unload();
+
+  // From now on buffers are submitted often enough to bound the error of the peak.
+  void note_second_thread();
+  void use_reference_unwinder(Backtrace backtrace);
+
+  // Calls `visit(address, block)` for each live heap block until it returns false. Needs a hold.
+  template <class Visit>
+  void for_each_live_block(Visit visit) const {
+    if (tables.sparse_blocks.for_each(visit)) tables.shadow.for_each(visit);
+  }
+
+  [[nodiscard]] Phase phase() const { return static_cast<Phase>(std::atomic_ref(phase_).load()); }
+  [[nodiscard]] format::Header& header() const { return *header_; }
+  [[nodiscard]] const Host& host() const { return host_; }
+  [[nodiscard]] uint64_t now_ms() const;
+  [[nodiscard]] bool is_clear_asked() const {
+    return format::generation_of(load_acquire(header_->control)) != load_acquire(header_->books.generation);
+  }
+  [[nodiscard]] bool is_threaded() const { return load_relaxed(is_threaded_); }
+  [[nodiscard]] bool has_collected() const { return load_relaxed(has_collected_); }
+  [[nodiscard]] Backtrace reference_unwinder() const { return load_acquire(reference_unwinder_); }
+  // These change with each recording, each recording or clear, and each unloaded module. A fork changes the first two.
+  [[nodiscard]] uint32_t recording() const { return load_acquire(recording_); }
+  [[nodiscard]] uint32_t era() const { return load_acquire(era_); }
+  [[nodiscard]] uint32_t code_epoch() const { return std::atomic_ref(code_epoch_).load(); }
+  uint64_t next_seed() { return mix(seed_, fetch_add(seeds_drawn_, 1)); }
+
+  alignas(kPageBytes) Tables tables;
+  OwnMemory memory;
+  Roster roster;
+
+ private:
+  void enter_phase(Phase phase);
+  bool reclaim(Roster::Whom whom, long patience_ms);
+  void renew_code_epoch();
+
+  format::Header* header_;
+  Host host_;
+  Lock command_lock_;
+  mutable uint32_t phase_, code_epoch_;
+  uint32_t recording_, era_;
+  bool is_open_, is_threaded_, has_collected_;
+  Backtrace reference_unwinder_;
+  uint64_t seed_, seeds_drawn_;
+};
+
+}  // namespace heapmon
