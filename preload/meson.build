@@ -1,3 +1,37 @@
-preload_sources = files('hooks/malloc.cpp')
+preload_sources = core_sources + files(
+  'hooks/exec.cpp',
+  'hooks/exit.cpp',
+  'hooks/jemalloc.cpp',
+  'hooks/malloc.cpp',
+  'hooks/new_delete.cpp',
+  'hooks/sandbox.cpp',
+  'hooks/start.cpp',
+  'hooks/threads.cpp',
+  'inspect/leak_support.cpp',
+  'runtime/command.cpp',
+  'runtime/descendants.cpp',
+  'runtime/ending.cpp',
+  'runtime/launch.cpp',
+  'runtime/messages.cpp',
+  'runtime/output_file.cpp',
+  'runtime/reader.cpp',
+  'runtime/real.cpp',
+  'runtime/redirect.cpp',
+  'runtime/reference_unwinder.cpp',
+  'runtime/session.cpp',
+  'runtime/this_thread.cpp',
+)
 preload_dependencies = [format_dependency]
-preload_options = {'cpp_args': in_process_args}
+
+preload_options = {
+  # Without -fno-builtin the compiler may turn a hook's own code into a call of the function that it stands in for.
+  'cpp_args': in_process_args + ['-fno-builtin-malloc', '-fno-builtin-calloc', '-fno-builtin-realloc', '-fno-builtin-free'],
+  'link_args': [
+    '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
+    '-Wl,-Bsymbolic', '-Wl,-z,now', '-Wl,-z,nodelete', '-Wl,-z,initfirst',
+  ],
+  'link_depends': files('exports.map'),
+  # Linked as C, so that anything that needs libstdc++ is an error.
+  'link_language': 'c',
+  'override_options': ['optimization=2'],
+}

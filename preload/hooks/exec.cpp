@@ -1,0 +1,148 @@
+// The ways to start another image. libc's call one another where no hook sees it, so each has its own.
+#include <alloca.h>
+#include <fcntl.h>
+
+#include <cerrno>
+#include <cstdarg>
+
+#include "preload/runtime/descendants.h"
+#include "preload/runtime/ending.h"
+#include "preload/runtime/launch.h"
+#include "preload/runtime/real.h"
+#include "preload/runtime/session.h"
+
+namespace heapmon {
+namespace {
+
+bool is_executable(int folder, const char* path) {
+  const long result = system_call(SYS_faccessat2, folder, path, X_OK, AT_EACCESS);
+  return result != -ENOENT && result != -ENOTDIR && result != -EACCES && result != -EFAULT;
+}
+
+[[gnu::noinline]] bool is_on_path(std::string_view name) {
+  if (name.find('/') != std::string_view::npos) return is_executable(AT_FDCWD, name.data());
+  const char* variable = getenv("PATH");
+  std::string_view folders = variable != nullptr ? variable : "/bin:/usr/bin";
+  constexpr size_t kRoom = 512;
+  for (FixedText<kRoom> path{};; path.cut_to(0)) {
+    const std::string_view folder(folders.data(), std::min(folders.find(':'), folders.size()));
+    path << (folder.empty() ? "." : folder) << "/" << name;
+    if (path.size() == kRoom - 1 || is_executable(AT_FDCWD, path.c_str())) return true;
+    if (folder.size() == folders.size()) return false;
+    folders.remove_prefix(folder.size() + 1);
+  }
+}
+
+// An exec that is sure to fail, as most do when a shell searches its path, ends nothing.
+template <class MaySucceed, class Exec>
+int replace_image(char* const* environment, MaySucceed may_succeed, Exec exec) {
+  found_real();
+  int error = 0;
+  {
+    std::optional<PendingExec> pending;
+    if (is_own_recording() && (launch.is_sandboxed || may_succeed())) pending.emplace();
+    with_descendant_environment(environment, exec);
+    error = errno;
+  }
+  errno = error;
+  return -1;
+}
+
+// Calls `exec(arguments, rest)`; `rest` is at what follows the closing null.
+template <class Exec>
+int with_argument_list(const char* first, va_list rest, Exec exec) {
+  size_t count = 1;
+  va_list counted;
+  va_copy(counted, rest);
+  while (first != nullptr && va_arg(counted, const char*) != nullptr) ++count;
+  va_end(counted);
+  auto** arguments = static_cast<char**>(alloca((count + 1) * sizeof(char*)));
+  arguments[0] = const_cast<char*>(first);
+  for (size_t i = 1; i <= count && first != nullptr; ++i) arguments[i] = va_arg(rest, char*);
+  return exec(arguments, rest);
+}
+
+}  // namespace
+
+HEAPMON_EXPORT int execve(const char* path, char* const* arguments, char* const* environment) noexcept {
+  return replace_image(
+      environment, [&] { return is_executable(AT_FDCWD, path); },
+      [&](char* const* passed) { return real.execve(path, arguments, passed); });
+}
+
+HEAPMON_EXPORT int execvpe(const char* name, char* const* arguments, char* const* environment) noexcept {
+  return replace_image(
+      environment, [&] { return is_on_path(name); },
+      [&](char* const* passed) { return real.execvpe(name, arguments, passed); });
+}
+
+HEAPMON_EXPORT int fexecve(int descriptor, char* const* arguments, char* const* environment) noexcept {
+  return replace_image(
+      environment, [&] { return descriptor >= 0; },
+      [&](char* const* passed) { return real.fexecve(descriptor, arguments, passed); });
+}
+
+HEAPMON_EXPORT int execveat(int folder, const char* path, char* const* arguments, char* const* environment,
+                            int flags) noexcept {
+  return replace_image(
+      environment, [&] { return (flags & AT_EMPTY_PATH) != 0 || is_executable(folder, path); },
+      [&](char* const* passed) { return real.execveat(folder, path, arguments, passed, flags); });
+}
+
+HEAPMON_EXPORT int execv(const char* path, char* const* arguments) noexcept { return execve(path, arguments, environ); }
+
+HEAPMON_EXPORT int execvp(const char* name, char* const* arguments) noexcept {
+  return execvpe(name, arguments, environ);
+}
+
+HEAPMON_EXPORT int execl(const char* path, const char* first, ...) noexcept {
+  va_list list;
+  va_start(list, first);
+  const int result = with_argument_list(first, list, [&](char** arguments, va_list) { return execv(path, arguments); });
+  va_end(list);
+  return result;
+}
+
+HEAPMON_EXPORT int execlp(const char* name, const char* first, ...) noexcept {
+  va_list list;
+  va_start(list, first);
+  const int result =
+      with_argument_list(first, list, [&](char** arguments, va_list) { return execvp(name, arguments); });
+  va_end(list);
+  return result;
+}
+
+HEAPMON_EXPORT int execle(const char* path, const char* first, ...) noexcept {
+  va_list list;
+  va_start(list, first);
+  const int result = with_argument_list(
+      first, list, [&](char** arguments, va_list rest) { return execve(path, arguments, va_arg(rest, char* const*)); });
+  va_end(list);
+  return result;
+}
+
+HEAPMON_EXPORT int posix_spawn(pid_t* pid, const char* path, const posix_spawn_file_actions_t* actions,
+                               const posix_spawnattr_t* attributes, char* const* arguments, char* const* environment) {
+  return with_descendant_environment(environment, [&](char* const* passed) {
+    return found_real().posix_spawn(pid, path, actions, attributes, arguments, passed);
+  });
+}
+
+HEAPMON_EXPORT int posix_spawnp(pid_t* pid, const char* name, const posix_spawn_file_actions_t* actions,
+                                const posix_spawnattr_t* attributes, char* const* arguments, char* const* environment) {
+  return with_descendant_environment(environment, [&](char* const* passed) {
+    return found_real().posix_spawnp(pid, name, actions, attributes, arguments, passed);
+  });
+}
+
+HEAPMON_EXPORT int system(const char* command) {
+  prepare_own_environment();
+  return found_real().system(command);
+}
+
+HEAPMON_EXPORT FILE* popen(const char* command, const char* direction) {
+  prepare_own_environment();
+  return found_real().popen(command, direction);
+}
+
+}  // namespace heapmon

@@ -1,0 +1,46 @@
+// The ways out of a process that run no exit handler.
+#include <fcntl.h>
+
+#include <cerrno>
+
+#include "preload/runtime/ending.h"
+#include "preload/runtime/real.h"
+
+namespace heapmon {
+
+HEAPMON_EXPORT void _exit(int status) {
+  end_process(status);
+  found_real()._exit(status);
+  __builtin_unreachable();
+}
+
+HEAPMON_EXPORT void _Exit(int status) noexcept {
+  end_process(status);
+  found_real()._Exit(status);
+  __builtin_unreachable();
+}
+
+HEAPMON_EXPORT void quick_exit(int status) noexcept {
+  remember_quick_exit_status(status);
+  found_real().quick_exit(status);
+  __builtin_unreachable();
+}
+
+// libc's ends the parent by an _exit that no hook sees, so this does what daemon(3) describes.
+HEAPMON_EXPORT int daemon(int keep_folder, int keep_files) noexcept {
+  const pid_t child = fork();
+  if (child > 0) _exit(0);
+  if (child < 0 || setsid() < 0) return -1;
+  if (keep_folder == 0) system_call(SYS_chdir, "/");
+  if (keep_files != 0) return 0;
+  const auto null = static_cast<int>(system_call(SYS_openat, AT_FDCWD, "/dev/null", O_RDWR));
+  if (null < 0) {
+    errno = -null;
+    return -1;
+  }
+  for (int descriptor = 0; descriptor < 3; ++descriptor) dup2(null, descriptor);
+  if (null > 2) system_call(SYS_close, null);
+  return 0;
+}
+
+}  // namespace heapmon

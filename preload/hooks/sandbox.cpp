@@ -1,0 +1,127 @@
+// Calls with which a program shuts itself in, and that heapmon must make way for.
+#include <linux/seccomp.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include <cstdarg>
+
+#include "preload/hooks/threads.h"
+#include "preload/runtime/ending.h"
+#include "preload/runtime/launch.h"
+#include "preload/runtime/messages.h"
+#include "preload/runtime/reader.h"
+#include "preload/runtime/real.h"
+#include "preload/runtime/session.h"
+
+namespace heapmon {
+namespace {
+
+using Arguments = std::array<long, 6>;
+
+// Whether children would be born into another pid namespace than this process's.
+bool has_new_pid_namespace() {
+  struct stat own {};
+  struct stat for_children {};
+  system_call(SYS_newfstatat, AT_FDCWD, "/proc/thread-self/ns/pid", &own, 0);
+  return system_call(SYS_newfstatat, AT_FDCWD, "/proc/thread-self/ns/pid_for_children", &for_children, 0) != 0 ||
+         own.st_ino != for_children.st_ino;
+}
+
+// The kernel refuses some namespaces to a process with a second thread.
+template <class Call>
+long enter_namespaces(long kinds, Call call) {
+  if (!is_own_recording()) return call();
+  const bool had_reader = stop_reader();
+  const long result = call();
+  if (result == 0 && (kinds == 0 || (kinds & CLONE_NEWPID) != 0))
+    session->has_new_pid_namespace = has_new_pid_namespace();
+  // A program that is alone may be about to enter another.
+  if (had_reader && (launch.settings.interval_ms != 0 || load_acquire(session->reader.program_threads) > 1))
+    start_reader();
+  return result;
+}
+
+// A filter may kill the process for any system call that the program itself would not make.
+void before_seccomp() {
+  if (launch.is_sandboxed || session == nullptr) return;
+  if (is_own_recording()) {
+    stop_reader();
+    const OwnWork own_work;
+    const Locked reporting(session->report_lock);
+    Tables& tables = session->tracker.tables;
+    tables.profile.stop_using_path();
+    tables.modules.stop_using_paths();
+    if (tables.profile.is_on_disk() && !is_started_by_run(launch.session, launch.first_pid)) {
+      say(LogLevel::warn, {launch.program.view(),
+                           " is installing a seccomp filter, so it cannot write its own report; run: heapmon report ",
+                           tables.profile.path().view()});
+    }
+  }
+  // A vfork child's filter is not its parent's.
+  if (session->pid == 0 || session->pid == system_call(SYS_getpid)) launch.is_sandboxed = true;
+}
+
+bool installs_filter(long number, const Arguments& arguments) {
+  if (number == SYS_prctl) {
+    return arguments[0] == PR_SET_SECCOMP && (arguments[1] == SECCOMP_MODE_STRICT || arguments[2] != 0);
+  }
+  // Libraries probe for support with arguments that are bound to be refused.
+  return (arguments[0] == SECCOMP_SET_MODE_STRICT && arguments[1] == 0) ||
+         (arguments[0] == SECCOMP_SET_MODE_FILTER && arguments[2] != 0);
+}
+
+template <class Call>
+long control_process(long number, const Arguments& arguments, Call call) {
+  if (installs_filter(number, arguments)) before_seccomp();
+  const long result = call();
+  if (result == 0 && number == SYS_prctl && arguments[0] == PR_SET_NAME) {
+    ThreadName name{};
+    system_call(SYS_prctl, PR_GET_NAME, name.data());
+    note_thread_name(pthread_self(), name.data());
+  }
+  return result;
+}
+
+[[gnu::noinline]] long make_way_for(long number, const Arguments& arguments) {
+  const auto call = [&] {
+    return real.syscall(number, arguments[0], arguments[1], arguments[2], arguments[3], arguments[4], arguments[5]);
+  };
+  if (number == SYS_unshare) return enter_namespaces(static_cast<int>(arguments[0]), call);
+  if (number == SYS_setns) return enter_namespaces(static_cast<int>(arguments[1]), call);
+  if (number != SYS_exit_group) return control_process(number, arguments, call);
+  end_process(static_cast<int>(arguments[0]));
+  return call();
+}
+
+}  // namespace
+
+HEAPMON_EXPORT int unshare(int kinds) noexcept {
+  return static_cast<int>(enter_namespaces(kinds, [&] { return found_real().unshare(kinds); }));
+}
+
+HEAPMON_EXPORT int setns(int descriptor, int kinds) noexcept {
+  return static_cast<int>(enter_namespaces(kinds, [&] { return found_real().setns(descriptor, kinds); }));
+}
+
+HEAPMON_EXPORT int prctl(int option, ...) noexcept {
+  va_list list;
+  va_start(list, option);
+  const Arguments arguments{option, va_arg(list, long), va_arg(list, long), va_arg(list, long), va_arg(list, long)};
+  va_end(list);
+  return static_cast<int>(control_process(SYS_prctl, arguments, [&] {
+    return found_real().prctl(option, arguments[1], arguments[2], arguments[3], arguments[4]);
+  }));
+}
+
+// Declared with fixed parameters, which are passed as variable ones are, so that it can end in a jump.
+HEAPMON_EXPORT long syscall_hook(long number, long a, long b, long c, long d, long e, long f) asm("syscall");
+long syscall_hook(long number, long a, long b, long c, long d, long e, long f) {
+  found_real();
+  if (number == SYS_unshare || number == SYS_setns || number == SYS_seccomp || number == SYS_prctl ||
+      number == SYS_exit_group) [[unlikely]] {
+    return make_way_for(number, {a, b, c, d, e, f});
+  }
+  return real.syscall(number, a, b, c, d, e, f);
+}
+
+}  // namespace heapmon

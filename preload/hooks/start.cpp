@@ -1,0 +1,99 @@
+// The library's start-up, and the installing of hooks that the loader does not install.
+#include "preload/hooks/jemalloc.h"
+#include "preload/runtime/launch.h"
+#include "preload/runtime/messages.h"
+#include "preload/runtime/reader.h"
+#include "preload/runtime/real.h"
+#include "preload/runtime/redirect.h"
+#include "preload/runtime/reference_unwinder.h"
+#include "preload/runtime/session.h"
+#include "preload/runtime/this_thread.h"
+
+extern "C" int __cxa_thread_atexit_impl(void (*)(void*), void*, void*);
+extern "C" [[gnu::visibility("hidden")]] void* __dso_handle;
+
+namespace heapmon {
+namespace {
+
+// The library is linked to be initialised first, even before libc, so that its exit handlers run last. It must not
+// call the real allocator yet: jemalloc would start without its environment.
+[[gnu::constructor]] void load(int /*count*/, char** arguments, char** environment) {
+  if (!is_preloaded()) return;
+  {
+    const OwnWork own_work;
+    prepare_library(arguments, environment);
+  }
+  // A descendant that never allocates needs no file.
+  if (launch.first_pid != 0) resting_recorder();
+}
+
+// Thread-local destructors are the first thing that exit runs.
+void exit_begins(void* /*unused*/) {
+  if (!is_own_recording() || launch.is_sandboxed) return;
+  keep_standard_error();
+  // libc is about to free the entry that it allocated for us.
+  if (const Recording recording{}) recording->expect_unknown_free();
+}
+
+void before_main() {
+  if (session == nullptr) return;
+  load_reference_unwinder();
+  if (launch.settings.interval_ms != 0 && resting_recorder() != nullptr) start_reader();
+  if (is_own_recording() && session->is_first) {
+    const OwnWork own_work;
+    __cxa_thread_atexit_impl(exit_begins, nullptr, &__dso_handle);
+  }
+}
+
+bool is_found_before_ours(void* function) {
+  const link_map* definer = LoadedObject::containing(function);
+  const link_map* map = LoadedObject::first()->l_next;
+  while (map != definer && map != real.own_module) map = map->l_next;
+  return definer != nullptr && map == definer;
+}
+
+}  // namespace
+
+bool redirect_to_hooks(bool is_on) {
+  static std::array<Redirection, 80> list;
+  size_t count = 0;
+  const auto add = [&](std::string_view name, void* function, void* hook) {
+    if (function != nullptr) list[count++] = {name, is_on ? function : hook, is_on ? hook : function};
+  };
+  const auto add_exported = [&](std::string_view name, void* function) {
+    if (is_found_before_ours(function)) add(name, function, LoadedObject(real.own_module).address_of(name));
+  };
+#define HEAPMON_ADD(result, name, parameters) add_exported(#name, reinterpret_cast<void*>(real.name));
+  HEAPMON_ALLOCATOR_HOOKS(HEAPMON_ADD)
+  HEAPMON_PROCESS_HOOKS(HEAPMON_ADD)
+#undef HEAPMON_ADD
+  for (size_t form = 0; form < kOperatorNames.size(); ++form) {
+    if (real.is_operator_plain[form]) add_exported(kOperatorNames[form], real.operators[form]);
+  }
+#define HEAPMON_ADD(result, name, parameters) \
+  add(#name, reinterpret_cast<void*>(real.name), reinterpret_cast<void*>(&jemalloc_hooks::name));
+  HEAPMON_JEMALLOC_HOOKS(HEAPMON_ADD)
+#undef HEAPMON_ADD
+  return count == 0 || redirect({list.data(), count});
+}
+
+// The first moment at which libc and every library are initialised.
+HEAPMON_EXPORT int __libc_start_main(void* main, int count, char** arguments, void* init, void* fini, void* loader_fini,
+                                     void* stack_end) {
+  found_real();
+  before_main();
+  return real.__libc_start_main(main, count, arguments, init, fini, loader_fini, stack_end);
+}
+
+// Without this AddressSanitizer ends the program, because another library was loaded before it.
+HEAPMON_EXPORT const char* __asan_default_options() { return "verify_asan_link_order=0"; }
+
+// The loader's frees tell of an unload sooner, but only if they reach our hook directly.
+HEAPMON_EXPORT int dlclose(void* handle) noexcept {
+  const int result = found_real().dlclose(handle);
+  if (!is_recording_started()) return result;
+  if (const Recording recording{}) recording->tracker().note_possible_unload();
+  return result;
+}
+
+}  // namespace heapmon

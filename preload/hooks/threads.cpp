@@ -1,0 +1,68 @@
+// Gives a new thread its identity: who created it, where, and its name.
+#include "preload/hooks/threads.h"
+
+#include "preload/runtime/reader.h"
+#include "preload/runtime/real.h"
+#include "preload/runtime/session.h"
+#include "preload/runtime/this_thread.h"
+
+namespace heapmon {
+namespace {
+
+// Ends in a jump, so that the thread's stack looks as it would without heapmon.
+void* start_thread(void* argument) {
+  auto& recorder = *static_cast<Recorder*>(argument);
+  adopt_recorder(recorder);
+  return recorder.owner.start_routine(exchange(recorder.owner.start_argument, nullptr));
+}
+
+Recorder* prepare_child(Caller caller, void* (*routine)(void*), void* argument) {
+  // The allocator's own threads start while it holds its locks.
+  if (real.allocator_code.contains(caller.pc())) return nullptr;
+  const Recording recording;
+  Recorder* child = recording ? session->tracker.roster.reserve(session->tracker) : nullptr;
+  if (child == nullptr) return nullptr;
+  child->owner.start_routine = routine;
+  child->owner.start_argument = argument;
+  recording->describe_child(child->owner, caller);
+  // What came before the thread must be counted before it.
+  recording->hand_in();
+  count_thread(child->owner);
+  return child;
+}
+
+}  // namespace
+
+void note_thread_name(pthread_t thread, const char* name) {
+  if (!is_own_recording() || resting_recorder() == nullptr) return;
+  const OwnWork own_work;
+  ThreadName copy{};
+  copy_text(copy, name);
+  for (Recorder* recorder = session->tracker.roster.first(); recorder != nullptr; recorder = recorder->next()) {
+    if (load_acquire(recorder->owner.handle) == thread) recorder->rename(copy);
+  }
+}
+
+HEAPMON_EXPORT int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*routine)(void*),
+                                  void* argument) noexcept {
+  found_real();
+  Recorder* child = prepare_child(this_caller(), routine, argument);
+  if (child == nullptr) return real.pthread_create(thread, attributes, routine, argument);
+  const int error = real.pthread_create(thread, attributes, start_thread, child);
+  if (error == 0) {
+    start_reader();
+  } else {
+    child->owner.start_argument = nullptr;
+    store_release(child->owner.life, Owner::Life::vacant);
+    note_thread_gone();
+  }
+  return error;
+}
+
+HEAPMON_EXPORT int pthread_setname_np(pthread_t thread, const char* name) noexcept {
+  const int error = found_real().pthread_setname_np(thread, name);
+  if (error == 0) note_thread_name(thread, name);
+  return error;
+}
+
+}  // namespace heapmon

@@ -1,0 +1,22 @@
+// Runs the heapmon command that lies beside the library, unseen by the program's wait and SIGCHLD.
+//
+// exec makes any child an ordinary one, so the command's parent is a go-between that never execs and signals nobody
+// when it ends. The caller blocks until the command has ended. Any thread may call.
+#pragma once
+
+#include <initializer_list>
+
+namespace heapmon {
+
+// Descriptors of the caller's; -1 is /dev/null.
+struct CommandFiles {
+  int input = -1, output = -1, errors = -1;
+};
+
+// While the library's folder is in reach.
+void find_command();
+
+// Runs `heapmon internal ARGUMENTS`. Returns 0, its exit status, or a negative errno value if it could not be started.
+int run_command(std::initializer_list<const char*> arguments, CommandFiles files);
+
+}  // namespace heapmon

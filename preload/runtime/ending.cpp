@@ -1,0 +1,210 @@
+#include "preload/runtime/ending.h"
+
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+
+#include "preload/runtime/command.h"
+#include "preload/runtime/launch.h"
+#include "preload/runtime/messages.h"
+#include "preload/runtime/output_file.h"
+#include "preload/runtime/reader.h"
+#include "preload/runtime/real.h"
+#include "preload/runtime/session.h"
+
+namespace heapmon {
+namespace {
+
+using format::Ending;
+
+int quick_exit_status;
+
+uint32_t own_tid() { return static_cast<uint32_t>(system_call(SYS_gettid)); }
+ProfileFile& profile() { return session->tracker.tables.profile; }
+
+bool is_worth_keeping() {
+  const uint64_t bytes = profile().header().books.totals[static_cast<size_t>(format::Ledger::heap)].bytes;
+  return session->is_first || session->is_attached || bytes >= launch.settings.threshold_bytes;
+}
+
+void measure_own_memory() {
+  if (launch.is_sandboxed) return;
+  const uint64_t bytes = session->tracker.memory.resident_bytes() + resident_bytes_in(session, sizeof *session);
+  store_relaxed(profile().header().statistics[Statistic::own_memory_bytes], bytes);
+}
+
+void write_reports(Ending ending) {
+  const PathText& path = profile().path();
+  if (!profile().is_on_disk()) {
+    if (!session->is_first && is_worth_keeping()) complain_of_no_file(path.view());
+    return;
+  }
+  if (session->is_attached || launch.is_sandboxed) return;
+  if (!is_worth_keeping()) {
+    system_call(SYS_unlinkat, AT_FDCWD, path.c_str(), 0);
+    return;
+  }
+  const bool may_start = !session->has_new_pid_namespace || ending == Ending::exited;
+  const int status = may_start ? run_command({"finish", path.c_str()}, {.errors = standard_error()}) : -EBUSY;
+  // The command speaks for itself when it fails.
+  if (status < 0) {
+    say(LogLevel::error, {"no report: the heapmon command could not run (", describe_error(status),
+                          "); the profile is whole, run: heapmon report ", path.view()});
+  }
+}
+
+// Leaves the other threads held, and the locks taken. Returns whether all the threads answered.
+// A thread that has interrupted heapmon takes no lock: the command then reads the profile as it would after a kill.
+bool finish(const OwnWork& own_work, Ending ending, int status) {
+  Tracker& tracker = session->tracker;
+  bool is_quiet = false;
+  if (own_work.has_interrupted_heapmon()) {
+    tracker.begin_hold();
+  } else {
+    tracker.command_lock().lock();
+    tracker.clear_if_asked();
+    is_quiet = tracker.hold();
+  }
+  format::Header& header = tracker.header();
+  if (is_quiet && is_worth_keeping()) {
+    tracker.tables.buffers.with_books([&](Bookkeeper& books) { books.pass_time(tracker.now_ms(), true); });
+    measure_own_memory();
+  }
+  if (real.earlier_free != nullptr && real.gaps == 0 && header.books.totals[0].allocations == 0) {
+    profile().note_gap(format::kGapAllocatorFirst);
+  }
+  header.process.end_ms = std::max(tracker.now_ms(), (precise_ns() - header.process.start_monotonic_ns) / 1'000'000);
+  header.process.exit_status = status & 0xff;
+  store_release(header.process.ending, ending);
+  write_reports(ending);
+  return is_quiet;
+}
+
+// Waits for an ending on another thread. False if there is nothing left to end.
+bool begin_ending(const OwnWork& own_work) {
+  if (!is_own_recording() || load_relaxed(session->ending_tid) == own_tid()) return false;
+  // The reader may be waiting for a lock that this thread holds.
+  for (int attempt = 0; own_work.has_interrupted_heapmon() && !session->report_lock.try_lock(); ++attempt) {
+    if (attempt == 3000) return false;
+    sleep_microseconds(1000);
+  }
+  if (!own_work.has_interrupted_heapmon()) session->report_lock.lock();
+  if (!is_own_recording()) {
+    session->report_lock.unlock();
+    return false;
+  }
+  store_relaxed(session->ending_tid, own_tid());
+  return true;
+}
+
+void leave_ending(const OwnWork& own_work) {
+  if (!own_work.has_interrupted_heapmon()) session->tracker.command_lock().unlock();
+  store_relaxed(session->ending_tid, 0);
+  session->report_lock.unlock();
+}
+
+// The command has replaced the file by its compact form, or it was too small to keep.
+void put_profile_back() {
+  static PathText temporary;
+  const int descriptor = create_replacement(profile().path(), temporary);
+  long error = descriptor < 0 ? descriptor : profile().move_to(descriptor);
+  if (error == 0) error = system_call(SYS_renameat, AT_FDCWD, temporary.c_str(), AT_FDCWD, profile().path().c_str());
+  if (descriptor >= 0) system_call(SYS_close, descriptor);
+  if (error == 0 || profile().is_at_its_path()) return;
+  if (descriptor >= 0) system_call(SYS_unlinkat, AT_FDCWD, temporary.c_str(), 0);
+  say(LogLevel::error,
+      {"what follows a failed exec is missing from ", profile().path().view(), ": ", describe_error(error)});
+}
+
+int run_on_live_profile(const char* action) {
+  const Locked reporting(session->report_lock);
+  if (!is_own_recording()) return -ESHUTDOWN;
+  if (!profile().is_on_disk()) return session->file_error;
+  if (session->has_new_pid_namespace) return -EBUSY;
+  {
+    const Locked commanding(session->tracker.command_lock());
+    session->tracker.collect();
+    measure_own_memory();
+  }
+  if (std::string_view(action) == "interval" && !is_worth_keeping()) return 0;
+  const int status = run_command({action, profile().path().c_str()}, {.errors = standard_error()});
+  return status > 0 ? -EIO : status;
+}
+
+}  // namespace
+
+void prepare_endings() {
+  on_exit(
+      [](int status, void*) {
+        // All that exit has left to do. It comes first so that the program's output precedes the summary, and is
+        // not lost if the report is interrupted.
+        if (real.is_preloaded && is_own_recording()) fcloseall();
+        end_process(status);
+      },
+      nullptr);
+  at_quick_exit([] { end_process(quick_exit_status); });
+}
+
+void remember_quick_exit_status(int status) { store_relaxed(quick_exit_status, status); }
+
+void end_process(int status) {
+  if (!is_own_recording()) return;
+  const SignalsBlocked blocked;
+  const OwnWork own_work;
+  if (!begin_ending(own_work)) return;
+  finish(own_work, Ending::exited, status);
+  session->set_state(Session::State::off);
+  session->tracker.stop();
+  leave_ending(own_work);
+}
+
+int close_recording(Ending ending) {
+  if (!is_own_recording()) return -ESHUTDOWN;
+  if (load_acquire(session->reader.tid) != own_tid()) stop_reader();
+  const SignalsBlocked blocked;
+  const OwnWork own_work;
+  if (!begin_ending(own_work)) return -ESHUTDOWN;
+  const bool is_quiet = finish(own_work, ending, 0);
+  session->set_state(Session::State::off);
+  // A thread that is stuck in a hook will go on using the tables.
+  if (is_quiet) {
+    session->tracker.close();
+  } else {
+    session->tracker.stop();
+  }
+  leave_ending(own_work);
+  return is_quiet ? 0 : -EBUSY;
+}
+
+PendingExec::PendingExec() {
+  if (!is_own_recording()) return;
+  const SignalsBlocked blocked;
+  own_work_.emplace();
+  has_ended_ = begin_ending(*own_work_);
+  if (has_ended_) finish(*own_work_, Ending::replaced_by_exec, 0);
+}
+
+PendingExec::~PendingExec() {
+  if (!has_ended_) return;
+  const SignalsBlocked blocked;
+  store_release(profile().header().process.ending, Ending::running);
+  if (profile().is_on_disk() && !launch.is_sandboxed && !profile().is_at_its_path()) put_profile_back();
+  session->tracker.release();
+  leave_ending(*own_work_);
+}
+
+void report_interval() { run_on_live_profile("interval"); }
+
+int report_now() {
+  const OwnWork own_work;
+  return own_work.has_interrupted_heapmon() ? -EDEADLK : run_on_live_profile("now");
+}
+
+void complain_of_no_file(std::string_view path) {
+  const std::string_view cause =
+      session->file_error == -ELOOP ? "a link on the way belongs to someone else" : describe_error(session->file_error);
+  say(LogLevel::error,
+      {"cannot write ", path, ": ", cause, "; no profile or report will be written (set HEAPMON_OUTPUT)"});
+}
+
+}  // namespace heapmon

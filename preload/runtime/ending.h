@@ -1,0 +1,42 @@
+// Hands the profile to the heapmon command: at the process's end, before an exec, at an interval or on request.
+// Any thread may call, even from a signal handler that interrupted a hook. All of these block.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "core/format/layout.h"
+#include "preload/runtime/this_thread.h"
+
+namespace heapmon {
+
+// Registers the exit handlers. Being the first, they run last.
+void prepare_endings();
+void remember_quick_exit_status(int status);
+
+// Writes the reports; later events pass unrecorded.
+void end_process(int status);
+// The same, and gives back the thread and the memory. Returns 0 or a negative errno value.
+int close_recording(format::Ending ending);
+
+// Writes the reports as it is made, and holds the other threads. If it is destroyed the exec has failed, and the
+// recording goes on.
+class PendingExec {
+ public:
+  PendingExec();
+  ~PendingExec();
+  PendingExec(const PendingExec&) = delete;
+  PendingExec& operator=(const PendingExec&) = delete;
+
+ private:
+  std::optional<OwnWork> own_work_;
+  bool has_ended_ = false;
+};
+
+void report_interval();
+// Returns 0 or a negative errno value.
+int report_now();
+
+void complain_of_no_file(std::string_view path);
+
+}  // namespace heapmon

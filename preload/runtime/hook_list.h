@@ -1,0 +1,96 @@
+// The one list of the functions that the library stands in for. exports.map names them again for the linker.
+#pragma once
+
+#include <malloc.h>
+#include <pthread.h>
+#include <sched.h>
+#include <spawn.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdio>
+#include <cstdlib>
+#include <string_view>
+
+// X(result, name, parameters)
+#define HEAPMON_ALLOCATOR_HOOKS(X)                     \
+  X(void*, malloc, (size_t))                           \
+  X(void*, calloc, (size_t, size_t))                   \
+  X(void*, realloc, (void*, size_t))                   \
+  X(void*, reallocarray, (void*, size_t, size_t))      \
+  X(void, free, (void*))                               \
+  X(void, free_sized, (void*, size_t))                 \
+  X(void, free_aligned_sized, (void*, size_t, size_t)) \
+  X(int, posix_memalign, (void**, size_t, size_t))     \
+  X(void*, aligned_alloc, (size_t, size_t))            \
+  X(void*, memalign, (size_t, size_t))                 \
+  X(void*, valloc, (size_t))                           \
+  X(void*, pvalloc, (size_t))
+
+// Not exported, so that a program that probes for jemalloc gets the true answer: see redirect.h.
+#define HEAPMON_JEMALLOC_HOOKS(X)                  \
+  X(void*, mallocx, (size_t, int))                 \
+  X(void*, rallocx, (void*, size_t, int))          \
+  X(size_t, xallocx, (void*, size_t, size_t, int)) \
+  X(void, dallocx, (void*, int))                   \
+  X(void, sdallocx, (void*, size_t, int))
+
+#define HEAPMON_PROCESS_HOOKS(X)                                                                                    \
+  X(int, pthread_create, (pthread_t*, const pthread_attr_t*, void* (*)(void*), void*))                              \
+  X(int, pthread_setname_np, (pthread_t, const char*))                                                              \
+  X(int, prctl, (int, ...))                                                                                         \
+  X(long, syscall, (long, ...))                                                                                     \
+  X(int, unshare, (int))                                                                                            \
+  X(int, setns, (int, int))                                                                                         \
+  X(int, dlclose, (void*))                                                                                          \
+  X(void, _exit, (int))                                                                                             \
+  X(void, _Exit, (int))                                                                                             \
+  X(void, quick_exit, (int))                                                                                        \
+  X(int, daemon, (int, int))                                                                                        \
+  X(int, execve, (const char*, char* const*, char* const*))                                                         \
+  X(int, execv, (const char*, char* const*))                                                                        \
+  X(int, execvp, (const char*, char* const*))                                                                       \
+  X(int, execvpe, (const char*, char* const*, char* const*))                                                        \
+  X(int, execl, (const char*, const char*, ...))                                                                    \
+  X(int, execle, (const char*, const char*, ...))                                                                   \
+  X(int, execlp, (const char*, const char*, ...))                                                                   \
+  X(int, fexecve, (int, char* const*, char* const*))                                                                \
+  X(int, execveat, (int, const char*, char* const*, char* const*, int))                                             \
+  X(int, posix_spawn,                                                                                               \
+    (pid_t*, const char*, const posix_spawn_file_actions_t*, const posix_spawnattr_t*, char* const*, char* const*)) \
+  X(int, posix_spawnp,                                                                                              \
+    (pid_t*, const char*, const posix_spawn_file_actions_t*, const posix_spawnattr_t*, char* const*, char* const*)) \
+  X(int, system, (const char*))                                                                                     \
+  X(FILE*, popen, (const char*, const char*))                                                                       \
+  X(int, __libc_start_main, (void*, int, char**, void*, void*, void*, void*))
+
+namespace heapmon {
+
+// The 20 replaceable forms of operator new and operator delete.
+inline constexpr std::array<std::string_view, 20> kOperatorNames{
+    "_Znwm",
+    "_Znam",
+    "_ZnwmRKSt9nothrow_t",
+    "_ZnamRKSt9nothrow_t",
+    "_ZnwmSt11align_val_t",
+    "_ZnamSt11align_val_t",
+    "_ZnwmSt11align_val_tRKSt9nothrow_t",
+    "_ZnamSt11align_val_tRKSt9nothrow_t",
+    "_ZdlPv",
+    "_ZdaPv",
+    "_ZdlPvm",
+    "_ZdaPvm",
+    "_ZdlPvRKSt9nothrow_t",
+    "_ZdaPvRKSt9nothrow_t",
+    "_ZdlPvSt11align_val_t",
+    "_ZdaPvSt11align_val_t",
+    "_ZdlPvmSt11align_val_t",
+    "_ZdaPvmSt11align_val_t",
+    "_ZdlPvSt11align_val_tRKSt9nothrow_t",
+    "_ZdaPvSt11align_val_tRKSt9nothrow_t",
+};
+
+}  // namespace heapmon
+
+#define HEAPMON_EXPORT extern "C" [[gnu::visibility("default")]]

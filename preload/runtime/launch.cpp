@@ -1,0 +1,127 @@
+#include "preload/runtime/launch.h"
+
+#include <sys/auxv.h>
+#include <sys/random.h>
+
+#include "core/base/hash.h"
+#include "core/base/system.h"
+#include "preload/runtime/messages.h"
+#include "preload/runtime/real.h"
+
+namespace heapmon {
+
+constinit Launch launch{};
+
+namespace {
+
+constexpr std::string_view kPreloadPrefix = "LD_PRELOAD=";
+constexpr std::array<const char*, 1> kNoEnvironment{};
+
+const char* find_entry(const char* const* environment, std::string_view name) {
+  for (; *environment != nullptr; ++environment) {
+    const std::string_view entry = *environment;
+    if (entry.size() > name.size() && entry.starts_with(name) && entry[name.size()] == '=') return *environment;
+  }
+  return nullptr;
+}
+
+void read_working_folder(PathText& folder) {
+  static std::array<char, 4096> letters;
+  folder.cut_to(0) << (system_call(SYS_getcwd, letters.data(), letters.size()) > 0 ? letters.data() : "/");
+}
+
+// The session's high half is the first process's pid, so that it knows itself again after an exec.
+void join_session(const char* entry) {
+  const auto pid = static_cast<uint32_t>(system_call(SYS_getpid));
+  std::string_view value = entry != nullptr ? entry + kSessionVariable.size() + 1 : "";
+  launch.session = take_number(value, 16);
+  if (value.starts_with('/')) {
+    launch.start_folder.cut_to(0) << value;
+  } else {
+    const auto drawn = static_cast<uint32_t>(mix(clock_ns(CLOCK_REALTIME), pid));
+    launch.session = uint64_t{pid} << 32 | drawn | 1U << 31;
+  }
+  if (launch.session >> 32 == pid || is_started_by_run(launch.session, pid)) launch.first_pid = pid;
+  (launch.session_entry << kSessionVariable << "=").add_number(launch.session, 16, 16)
+      << ":" << launch.start_folder.view();
+}
+
+// A child that starts in another folder would not find the library.
+void prepare_absolute_preload(const char* entry) {
+  const std::string_view name = real.own_module->l_name;
+  if (entry == nullptr || name.starts_with('/') ||
+      launch.library_path.view().find_first_of(": ") != std::string_view::npos)
+    return;
+  std::string_view rest = entry + kPreloadPrefix.size();
+  launch.absolute_preload_entry << kPreloadPrefix;
+  while (!rest.empty()) {
+    const std::string_view item(rest.data(), std::min(rest.find_first_of(": "), rest.size()));
+    const bool is_ours = item == name || item == base_name(name);
+    launch.absolute_preload_entry << (is_ours ? launch.library_path.view() : item);
+    if (is_ours) launch.relative_preload_entry.cut_to(0) << entry;
+    if (item.size() < rest.size()) launch.absolute_preload_entry << ":";
+    rest.remove_prefix(std::min(item.size() + 1, rest.size()));
+  }
+}
+
+void copy_command_environment(const char* const* environment) {
+  static FixedText<8192> entries;
+  size_t count = 0;
+  for (; *environment != nullptr && count + 1 < launch.command_environment.size(); ++environment) {
+    const std::string_view entry = *environment;
+    const auto prefixes = {"PATH=", "HOME=", "TERM=", "LANG=", "NO_COLOR=", "DEBUGINFOD_"};
+    if (std::ranges::none_of(prefixes, [&](const char* prefix) { return entry.starts_with(prefix); })) continue;
+    if (entries.size() + entry.size() + 2 > 8192) continue;
+    launch.command_environment[count++] = entries.c_str() + entries.size();
+    entries << std::string_view(entry.data(), entry.size() + 1);
+  }
+}
+
+}  // namespace
+
+void describe_program(const char* const* arguments) {
+  prepare_clock();
+  launch.ticks = Ticks::find();
+  launch.start_monotonic_ns = precise_ns();
+  const auto* executed = reinterpret_cast<const char*>(getauxval(AT_EXECFN));
+  const bool is_named = executed != nullptr && !std::string_view(executed).starts_with("/proc/") &&
+                        !std::string_view(executed).starts_with("/dev/fd/");
+  launch.program.cut_to(0) << base_name(is_named ? executed : *arguments != nullptr ? *arguments : "program");
+  launch.command_line.cut_to(0);
+  for (const char* const* argument = arguments; *argument != nullptr && launch.command_line.size() < 1023; ++argument) {
+    launch.command_line << (argument != arguments ? " " : "") << *argument;
+  }
+  read_working_folder(launch.start_folder);
+  const std::string_view name = real.own_module->l_name;
+  launch.library_path.cut_to(0);
+  if (!name.starts_with('/')) launch.library_path << launch.start_folder.view() << "/";
+  launch.library_path << name;
+}
+
+void read_launch(char** arguments, char** environment) {
+  if (arguments == nullptr) {
+    auto* const count = static_cast<uintptr_t*>(__libc_stack_end);
+    arguments = reinterpret_cast<char**>(count + 1);
+    environment = arguments + *count + 1;
+  }
+  // Whoever starts a privileged program must not choose what it writes.
+  const char* const* trusted = getauxval(AT_SECURE) != 0 ? kNoEnvironment.data() : environment;
+  launch.first_environment = trusted;
+  remember_standard_error();
+  describe_program(arguments);
+  const char* session_entry = find_entry(trusted, kSessionVariable);
+  join_session(session_entry);
+  prepare_absolute_preload(find_entry(trusted, "LD_PRELOAD"));
+  copy_command_environment(trusted);
+
+  const bool is_clean = read_settings(trusted, launch.settings, nullptr, nullptr);
+  set_log_level(launch.settings.log);
+  // Read again now that the log level is known. A whole tree of processes complains once.
+  if (!is_clean && session_entry == nullptr) {
+    read_settings(
+        trusted, launch.settings, [](void*, std::string_view line) { say(LogLevel::error, {line}); }, nullptr);
+  }
+  launch.is_enabled = launch.first_pid != 0 || launch.settings.follow;
+}
+
+}  // namespace heapmon

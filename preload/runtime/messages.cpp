@@ -1,0 +1,84 @@
+#include "preload/runtime/messages.h"
+
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstring>
+
+#include "core/base/fixed_text.h"
+#include "core/base/lock.h"
+
+namespace heapmon {
+namespace {
+
+struct FileIdentity {
+  uint64_t device, inode;
+  bool operator==(const FileIdentity&) const = default;
+};
+
+FileIdentity original;
+bool has_original;
+int kept_copy = -1;
+LogLevel log_level = LogLevel::info;
+
+bool is_original(int descriptor) {
+  struct stat status {};
+  return has_original && system_call(SYS_fstat, descriptor, &status) == 0 &&
+         original == FileIdentity{status.st_dev, status.st_ino};
+}
+
+// A reader that has gone, or a limit on the file's size, must not cost the program a signal.
+void write_without_signals(int descriptor, std::string_view text) {
+  const SignalsBlocked blocked;
+  uint64_t pending = 0;
+  system_call(SYS_rt_sigpending, &pending, sizeof pending);
+  const long result = system_call(SYS_write, descriptor, text.data(), text.size());
+  if (result != -EPIPE && result != -EFBIG) return;
+  const uint64_t raised = uint64_t{1} << ((result == -EPIPE ? SIGPIPE : SIGXFSZ) - 1) & ~pending;
+  const timespec at_once{};
+  system_call(SYS_rt_sigtimedwait, &raised, nullptr, &at_once, sizeof raised);
+}
+
+}  // namespace
+
+void remember_standard_error() {
+  struct stat status {};
+  has_original = system_call(SYS_fstat, 2, &status) == 0;
+  original = {status.st_dev, status.st_ino};
+}
+
+void keep_standard_error() {
+  // Out of the program's way, but within the first table: growing it makes a threaded process wait.
+  constexpr int kFirstChoice = 55;
+  if (kept_copy < 0 && is_original(2))
+    kept_copy = static_cast<int>(system_call(SYS_fcntl, 2, F_DUPFD_CLOEXEC, kFirstChoice));
+}
+
+int standard_error() {
+  if (is_original(2)) return 2;
+  return kept_copy >= 0 && is_original(kept_copy) ? kept_copy : -1;
+}
+
+void set_log_level(LogLevel level) { log_level = level; }
+
+void say(LogLevel level, std::initializer_list<std::string_view> parts) {
+  const int descriptor = level <= log_level ? standard_error() : -1;
+  if (descriptor < 0) return;
+  constexpr size_t kLongestLine = 1024;
+  FixedText<kLongestLine> line{};
+  line << "heapmon: ";
+  for (const std::string_view part : parts) {
+    for (const char& letter : part) {
+      line << (static_cast<unsigned char>(letter) < ' ' || letter == '\x7f' ? "?" : std::string_view(&letter, 1));
+    }
+  }
+  write_without_signals(descriptor, (line.cut_to(kLongestLine - 2) << "\n").view());
+}
+
+std::string_view describe_error(long error) {
+  const char* text = strerrordesc_np(static_cast<int>(-error));
+  return text != nullptr ? text : "unknown error";
+}
+
+}  // namespace heapmon

@@ -1,0 +1,89 @@
+#include "preload/runtime/output_file.h"
+
+#include <sys/auxv.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "core/base/system.h"
+#include "core/format/output_path.h"
+#include "preload/runtime/launch.h"
+
+namespace heapmon {
+namespace {
+
+// The file shows where the program's code is loaded.
+constexpr int kOwnerOnly = 0600;
+
+int create_new(const PathText& path) {
+  return static_cast<int>(
+      system_call(SYS_openat, AT_FDCWD, path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, kOwnerOnly));
+}
+
+// Makes the missing folders on the way to a prefix.
+int prepare_folders(std::string_view prefix, PathText& folder) {
+  const auto user = static_cast<uid_t>(system_call(SYS_geteuid));
+  struct stat parent {};
+  system_call(SYS_newfstatat, AT_FDCWD, "/", &parent, 0);
+  for (size_t end = 0; (end = prefix.find('/', end + 1)) != std::string_view::npos;) {
+    folder.cut_to(0) << std::string_view(prefix.data(), end);
+    struct stat status {};
+    long result = system_call(SYS_newfstatat, AT_FDCWD, folder.c_str(), &status, AT_SYMLINK_NOFOLLOW);
+    if (result == -ENOENT) {
+      result = system_call(SYS_mkdirat, AT_FDCWD, folder.c_str(), 0777);
+      if (result != 0 && result != -EEXIST) return static_cast<int>(result);
+      result = system_call(SYS_newfstatat, AT_FDCWD, folder.c_str(), &status, AT_SYMLINK_NOFOLLOW);
+    }
+    if (result != 0) return static_cast<int>(result);
+    if (S_ISLNK(status.st_mode)) {
+      // A link of the folder's own owner is part of the layout, unless anyone may write there.
+      const bool is_owners = status.st_uid == parent.st_uid && (parent.st_mode & S_IWOTH) == 0;
+      if (status.st_uid != user && status.st_uid != 0 && !is_owners) return -ELOOP;
+      system_call(SYS_newfstatat, AT_FDCWD, folder.c_str(), &status, 0);
+    }
+    parent = status;
+  }
+  return 0;
+}
+
+}  // namespace
+
+int create_profile(PathText& path) {
+  static std::array<char, 4000> prefix;
+  static utsname system;
+  system_call(SYS_uname, &system);
+  const auto pid = static_cast<uint32_t>(system_call(SYS_getpid));
+  const std::string_view pattern = launch.settings.output.data();
+  const bool has_own_environment = environ != nullptr && getauxval(AT_SECURE) == 0;
+  const OutputFacts facts{launch.start_folder.view(), launch.program.view(), system.nodename, static_cast<int>(pid),
+                          has_own_environment ? environ : launch.first_environment};
+  if (!expand_output(pattern, facts, prefix)) {
+    path.cut_to(0) << pattern;
+    return -ENAMETOOLONG;
+  }
+  const int folder_error = prepare_folders(prefix.data(), path);
+  path.cut_to(0) << prefix.data();
+  size_t stem = path.size();
+  for (uint64_t copy = 1;; ++copy) {
+    path.cut_to(stem);
+    if (copy > 1) path << "." << copy;
+    path << ".heapmon";
+    const int descriptor = folder_error != 0 ? folder_error : create_new(path);
+    if (descriptor != -EEXIST) return descriptor;
+    // Thousands of children with one prefix should not each try every number.
+    if (copy == 1 && pid != launch.first_pid && pattern.find("%p") == std::string_view::npos &&
+        stem == std::string_view(prefix.data()).size()) {
+      stem = (path.cut_to(stem) << "." << pid).size();
+      copy = 0;
+    }
+  }
+}
+
+int create_replacement(const PathText& path, PathText& temporary) {
+  (temporary.cut_to(0) << path.view() << ".").add_number(precise_ns(), 16, 1);
+  return create_new(temporary);
+}
+
+}  // namespace heapmon

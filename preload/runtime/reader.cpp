@@ -1,0 +1,116 @@
+#include "preload/runtime/reader.h"
+
+#include <linux/close_range.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "preload/runtime/ending.h"
+#include "preload/runtime/launch.h"
+#include "preload/runtime/real.h"
+#include "preload/runtime/session.h"
+#include "preload/runtime/this_thread.h"
+
+namespace heapmon {
+namespace {
+
+constexpr uint64_t kSweepMs = 100;
+constexpr size_t kStackBytes = 256 << 10;
+
+uint64_t elapsed_ms() { return (precise_ns() - launch.start_monotonic_ns) / 1'000'000; }
+
+uint64_t next_interval_end_ms() {
+  const uint64_t interval_ms = session->is_attached ? 0 : launch.settings.interval_ms;
+  return interval_ms == 0 ? UINT64_MAX : (elapsed_ms() / interval_ms + 1) * interval_ms;
+}
+
+void* read_buffers(void* /*unused*/) {
+  stand_by();
+  Session::Reader& reader = session->reader;
+  store_release(reader.tid, static_cast<uint32_t>(system_call(SYS_gettid)));
+  system_call(SYS_prctl, PR_SET_NAME, "heapmon");
+  system_call(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE);
+  Tracker& tracker = session->tracker;
+  for (uint64_t interval_end_ms = next_interval_end_ms();;) {
+    const uint64_t now_ms = elapsed_ms();
+    if (now_ms < interval_end_ms) {
+      wait_while(reader.is_asked_to_leave, 0, static_cast<long>(std::min(kSweepMs, interval_end_ms - now_ms)));
+    }
+    if (load_acquire(reader.is_asked_to_leave) != 0) return nullptr;
+    // Whoever holds the lock does the same work, and may be waiting for this thread to leave.
+    if (tracker.command_lock().try_lock()) {
+      resident_bytes();
+      if (tracker.phase() == Tracker::Phase::running) tracker.sweep();
+      tracker.command_lock().unlock();
+    }
+    if (elapsed_ms() >= interval_end_ms) {
+      report_interval();
+      interval_end_ms = next_interval_end_ms();
+    }
+  }
+}
+
+}  // namespace
+
+void start_reader() {
+  Session::Reader& reader = session->reader;
+  if (load_relaxed(reader.is_running) || launch.is_sandboxed) return;
+  const OwnWork own_work;
+  const Locked locked(reader.lock);
+  if (reader.is_running || load_acquire(reader.program_threads) == 0 || !is_own_recording()) return;
+  session->tracker.note_second_thread();
+  reader.is_asked_to_leave = 0;
+  pthread_attr_t small_stack;
+  pthread_attr_init(&small_stack);
+  pthread_attr_setstacksize(&small_stack, kStackBytes);
+  const SignalsBlocked blocked;
+  int error = real.pthread_create(&reader.handle, &small_stack, read_buffers, nullptr);
+  // The program's thread-local variables are on that stack too.
+  if (error == EINVAL) error = real.pthread_create(&reader.handle, nullptr, read_buffers, nullptr);
+  store_relaxed(reader.is_running, error == 0);
+}
+
+bool stop_reader() {
+  Session::Reader& reader = session->reader;
+  const OwnWork own_work;
+  const Locked locked(reader.lock);
+  if (!reader.is_running) return false;
+  store_release(reader.is_asked_to_leave, 1);
+  wake(reader.is_asked_to_leave);
+  int cancel_state = 0;
+  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+  pthread_join(reader.handle, nullptr);
+  // A joined thread is still a member of the process for a moment; under a debugger, for longer.
+  for (int attempt = 0; attempt < 5000 && system_call(SYS_tgkill, session->pid, reader.tid, 0) == 0; ++attempt) {
+    sleep_microseconds(20);
+  }
+  pthread_setcancelstate(cancel_state, nullptr);
+  store_release(reader.tid, 0);
+  store_relaxed(reader.is_running, false);
+  return true;
+}
+
+void count_thread(Owner& owner) {
+  owner.keeps_reader_running = true;
+  fetch_add(session->reader.program_threads, 1);
+}
+
+void note_thread_gone() {
+  if (fetch_add(session->reader.program_threads, UINT32_MAX) == 1 && !session->is_attached) stop_reader();
+}
+
+uint64_t resident_bytes() {
+  if (launch.is_sandboxed) return 0;
+  const bool is_reader = session->tracker.is_threaded() && pthread_equal(pthread_self(), session->reader.handle) != 0;
+  if (is_reader || !session->tracker.is_threaded()) {
+    std::array<char, 128> room{};
+    for_each_line("/proc/thread-self/statm", room, [](std::string_view line) {
+      take_number(line, 10);
+      store_relaxed(session->resident_bytes, take_number(line, 10) * kPageBytes);
+      return false;
+    });
+  }
+  return load_relaxed(session->resident_bytes);
+}
+
+}  // namespace heapmon

@@ -1,0 +1,67 @@
+// The process's one Tracker, and the start of a recording in it.
+//
+// The Session lives in memory that a forked child finds zeroed, however it was forked, so the child starts a recording
+// of its own at its first allocation and can never write to its parent's.
+#pragma once
+
+#include <pthread.h>
+
+#include <cstdint>
+#include <string_view>
+
+#include "core/track/tracker.h"
+
+namespace heapmon {
+
+struct Session {
+  enum class State : uint32_t { unstarted, starting, recording, off };
+
+  Tracker tracker;
+  uint32_t state_word;
+  uint32_t pid;
+  bool is_first;
+  // The attach command writes the reports, and the program's standard error and environment are left alone.
+  bool is_attached;
+  // The next child would be the first process of a new pid namespace, which ends with it.
+  bool has_new_pid_namespace;
+  int file_error;  // Why the profile is only in memory.
+
+  // Held while the command works on the profile, and from the start of an ending.
+  Lock report_lock;
+  uint32_t ending_tid;
+
+  struct Reader {
+    Lock lock;
+    pthread_t handle;
+    uint32_t tid, is_asked_to_leave;
+    bool is_running;
+    // Those whose end we will hear of. The reader must not outlive them.
+    uint32_t program_threads;
+  } reader;
+  uint64_t resident_bytes;
+
+  [[nodiscard]] State state() const { return static_cast<State>(load_acquire(state_word)); }
+  void set_state(State state);
+};
+
+// Null until the library has been prepared, and if there was no memory.
+[[gnu::visibility("hidden")]] extern Session* session;
+
+// Once for each image, before anything else; may be called before libc is initialised. Does nothing the second time.
+void prepare_library(char** arguments = nullptr, char** environment = nullptr);
+// For a library loaded by dlopen, while the list of modules cannot change. False if there is no memory.
+bool prepare_for_attach(const char* const* arguments);
+
+// Starts this process's recording if it has none yet. Returns whether it is recording. Other threads wait meanwhile.
+bool ensure_recording();
+
+// Starts a recording with `launch.settings` in an empty file, or in memory if the descriptor is negative.
+// Returns 0 or a negative errno value.
+int start_recording(int descriptor, std::string_view path);
+
+inline bool is_recording_started() { return session != nullptr && session->state() == Session::State::recording; }
+
+// Whether the session is recording for the calling process: a vfork child shares its parent's.
+bool is_own_recording();
+
+}  // namespace heapmon

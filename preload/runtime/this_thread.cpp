@@ -1,0 +1,80 @@
+#include "preload/runtime/this_thread.h"
+
+#include <cerrno>
+
+#include "preload/runtime/reader.h"
+#include "preload/runtime/real.h"
+#include "preload/runtime/session.h"
+
+namespace heapmon {
+
+constinit thread_local Recorder* this_recorder = nullptr;
+
+namespace {
+
+pthread_key_t ending_key;
+bool has_ending_key;
+
+// Shared by all threads whose calls are passed on. Only its mode is ever read.
+Recorder bystander;
+
+// Later destructors may still allocate, so the thread keeps its Recorder.
+void thread_ends(void* /*value*/) {
+  Recorder* recorder = this_recorder;
+  if (recorder == nullptr || recorder == &bystander || recorder->mode() == Mode::unprepared) return;
+  if (const Recording recording{}) recording->hand_in();
+  store_release(recorder->owner.life, Owner::Life::ending);
+  if (exchange(recorder->owner.keeps_reader_running, false)) note_thread_gone();
+}
+
+}  // namespace
+
+void prepare_threads() { has_ending_key = pthread_key_create(&ending_key, thread_ends) == 0; }
+
+void forget_this_thread() { this_recorder = nullptr; }
+
+void stand_by() {
+  if (bystander.mode() != Mode::own_work) bystander.set_mode(Mode::own_work);
+  this_recorder = &bystander;
+}
+
+void adopt_recorder(Recorder& recorder) {
+  stand_by();
+  // A vfork child runs on its parent's thread, under a tid that is about to end.
+  recorder.bind(is_own_recording() ? static_cast<uint32_t>(system_call(SYS_gettid)) : 0);
+  if (has_ending_key) pthread_setspecific(ending_key, &recorder);
+  this_recorder = &recorder;
+}
+
+Recorder* prepare_this_thread() {
+  found_real();
+  if (session != nullptr && session->state() == Session::State::off) return nullptr;
+  stand_by();
+  Recorder* recorder = nullptr;
+  if (ensure_recording()) {
+    const bool is_only_thread = session->tracker.roster.first() == nullptr;
+    recorder = session->tracker.roster.reserve(session->tracker);
+    if (recorder == nullptr) fetch_add(session->tracker.header().statistics[Statistic::lost_events], 1);
+    if (recorder != nullptr && is_only_thread) count_thread(recorder->owner);
+  }
+  this_recorder = nullptr;
+  if (recorder != nullptr) adopt_recorder(*recorder);
+  return recorder;
+}
+
+OwnWork::OwnWork() : recorder_(this_recorder), errno_before_(errno) {
+  mode_before_ = recorder_ != nullptr ? recorder_->mode() : Mode::unprepared;
+  if (mode_before_ == Mode::unprepared) {
+    stand_by();
+  } else if (!has_interrupted_heapmon()) {
+    recorder_->set_mode(Mode::own_work);
+  }
+}
+
+OwnWork::~OwnWork() {
+  this_recorder = recorder_;
+  if (mode_before_ != Mode::unprepared && !has_interrupted_heapmon()) recorder_->set_mode(mode_before_);
+  errno = errno_before_;
+}
+
+}  // namespace heapmon
