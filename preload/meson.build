@@ -1,4 +1,6 @@
 preload_sources = core_sources + files(
+  'hooks/api_control.cpp',
+  'hooks/api_figures.cpp',
   'hooks/exec.cpp',
   'hooks/exit.cpp',
   'hooks/jemalloc.cpp',
@@ -22,6 +24,8 @@ preload_sources = core_sources + files(
   'runtime/this_thread.cpp',
 )
 preload_dependencies = [format_dependency]
+
+install_headers('include/heapmon.h')
 
 preload_options = {
   # Without -fno-builtin the compiler may turn a hook's own code into a call of the function that it stands in for.

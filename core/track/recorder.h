@@ -102,6 +102,9 @@ class alignas(64) Recorder {
   // `entry.weight` is 0 if only a part of the block goes.
   void discharge(format::Kind kind, const Block& entry);
 
+  void pool_allocated(uintptr_t address, uint64_t size, Caller caller);
+  void pool_freed(uintptr_t address);
+
   void begin_scope(std::string_view name);
   void end_scope();
   void describe_child(Owner& child, Caller caller);

@@ -161,6 +161,20 @@ void Recorder::discharge(format::Kind kind, const Block& entry) {
   }
 }
 
+void Recorder::pool_allocated(uintptr_t address, uint64_t size, Caller caller) {
+  SparseBlocks& blocks = tracker_->tables.pool_blocks;
+  // An arena is often reset without a word about each block.
+  discharge(format::Kind::pool, blocks.take(address));
+  const Block entry = charge(format::Kind::pool, size, caller);
+  if (entry.row != 0 && !blocks.put(address, entry)) lose_event(format::kGapOutOfMemory);
+}
+
+void Recorder::pool_freed(uintptr_t address) {
+  const Block entry = tracker_->tables.pool_blocks.take(address);
+  if (entry.row == 0) tally_.add(Statistic::unknown_frees);
+  discharge(format::Kind::pool, entry);
+}
+
 void Recorder::begin_scope(std::string_view name) {
   scope_.begin(is_collecting_ && !scope_.is_open() ? tracker_->tables.scopes.id_of(name) : 0);
   choose_mode();

@@ -6,6 +6,13 @@
 #include "core/base/hash.h"
 
 namespace heapmon {
+namespace {
+
+std::string_view shortened(std::string_view name) {
+  return {name.data(), std::min(name.size(), ScopeNames::kLongestName)};
+}
+
+}  // namespace
 
 uint16_t& ScopeNames::place_of(std::string_view name) {
   uint64_t hash = 0;
@@ -17,12 +24,16 @@ uint16_t& ScopeNames::place_of(std::string_view name) {
   }
 }
 
-uint16_t ScopeNames::id_of(std::string_view name) {
-  name = {name.data(), std::min(name.size(), kLongestName)};
-  // The place that was found empty may have been taken for another name since.
-  const uint16_t known = load_acquire(place_of(name));
-  if (known != 0 && profile_->text(profile_->at<TableId::scopes>(known).name) == name) return known;
+uint16_t ScopeNames::find(std::string_view name) {
+  name = shortened(name);
+  // A place that was found empty may have been taken for another name since.
+  const uint16_t id = load_acquire(place_of(name));
+  return id != 0 && profile_->text(profile_->at<TableId::scopes>(id).name) == name ? id : 0;
+}
 
+uint16_t ScopeNames::id_of(std::string_view name) {
+  if (const uint16_t known = find(name)) return known;
+  name = shortened(name);
   const Locked locked(lock_);
   uint16_t& place = place_of(name);
   if (place == 0 && profile_->size<TableId::scopes>() <= kMostNames) {

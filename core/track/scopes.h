@@ -17,6 +17,8 @@ class ScopeNames {
   void start(ProfileFile& profile) { profile_ = &profile; }
   // A longer name is cut. Returns 0 once there are too many.
   uint16_t id_of(std::string_view name);
+  // 0 for a name that has no id yet.
+  uint16_t find(std::string_view name);
   // Needs the other threads to keep out.
   void clear_figures();
 

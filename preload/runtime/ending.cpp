@@ -27,12 +27,6 @@ bool is_worth_keeping() {
   return session->is_first || session->is_attached || bytes >= launch.settings.threshold_bytes;
 }
 
-void measure_own_memory() {
-  if (launch.is_sandboxed) return;
-  const uint64_t bytes = session->tracker.memory.resident_bytes() + resident_bytes_in(session, sizeof *session);
-  store_relaxed(profile().header().statistics[Statistic::own_memory_bytes], bytes);
-}
-
 void write_reports(Ending ending) {
   const PathText& path = profile().path();
   if (!profile().is_on_disk()) {
@@ -116,7 +110,7 @@ void put_profile_back() {
       {"what follows a failed exec is missing from ", profile().path().view(), ": ", describe_error(error)});
 }
 
-int run_on_live_profile(const char* action) {
+int run_on_live_profile(const char* action, int output) {
   const Locked reporting(session->report_lock);
   if (!is_own_recording()) return -ESHUTDOWN;
   if (!profile().is_on_disk()) return session->file_error;
@@ -127,11 +121,17 @@ int run_on_live_profile(const char* action) {
     measure_own_memory();
   }
   if (std::string_view(action) == "interval" && !is_worth_keeping()) return 0;
-  const int status = run_command({action, profile().path().c_str()}, {.errors = standard_error()});
+  const int status = run_command({action, profile().path().c_str()}, {.output = output, .errors = standard_error()});
   return status > 0 ? -EIO : status;
 }
 
 }  // namespace
+
+void measure_own_memory() {
+  if (launch.is_sandboxed) return;
+  const uint64_t bytes = session->tracker.memory.resident_bytes() + resident_bytes_in(session, sizeof *session);
+  store_relaxed(profile().header().statistics[Statistic::own_memory_bytes], bytes);
+}
 
 void prepare_endings() {
   on_exit(
@@ -193,11 +193,11 @@ PendingExec::~PendingExec() {
   leave_ending(*own_work_);
 }
 
-void report_interval() { run_on_live_profile("interval"); }
+void report_interval() { run_on_live_profile("interval", -1); }
 
-int report_now() {
+int report_on_request(const char* step, int output) {
   const OwnWork own_work;
-  return own_work.has_interrupted_heapmon() ? -EDEADLK : run_on_live_profile("now");
+  return own_work.has_interrupted_heapmon() ? -EDEADLK : run_on_live_profile(step, output);
 }
 
 void complain_of_no_file(std::string_view path) {

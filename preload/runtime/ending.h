@@ -34,8 +34,10 @@ class PendingExec {
 };
 
 void report_interval();
-// Returns 0 or a negative errno value.
-int report_now();
+// Runs a step of `heapmon internal` on the figures as they are now. Returns 0 or a negative errno value.
+int report_on_request(const char* step, int output);
+// Updates that statistic. The caller holds the command lock.
+void measure_own_memory();
 
 void complain_of_no_file(std::string_view path);
 

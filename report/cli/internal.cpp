@@ -1,15 +1,31 @@
 // The steps that the library has this command take for it.
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <memory>
 
+#include "report/analysis/load.h"
 #include "report/cli/verb.h"
 #include "report/process/finish.h"
+#include "report/render/group_summaries.h"
 
 namespace heapmon::cli {
+namespace {
+
+constexpr std::string_view kGroupsPrefix = "groups-by-";
+
+void write_groups(const std::string& path, std::string_view grouping) {
+  Report report = load_report({&path, 1});
+  report.view = {.by = static_cast<GroupBy>(std::ranges::find(kGroupNames, grouping) - kGroupNames.begin()),
+                 .scopes_by_time = false};
+  write_result("", [&](Output& out) { render_group_summaries(report, out); });
+}
+
+}  // namespace
 
 Verb internal_verb() {
-  static constexpr std::array<std::string_view, 3> kSteps{"finish", "interval", "now"};
+  static constexpr std::array<std::string_view, 7> kSteps{
+      "finish", "interval", "now", "groups-by-module", "groups-by-site", "groups-by-thread", "groups-by-scope"};
   struct State {
     std::string_view step;
     std::string path;
@@ -31,6 +47,7 @@ Verb internal_verb() {
     if (state->step == "finish") finish_profile(state->path);
     if (state->step == "interval") report_interval(state->path);
     if (state->step == "now") report_now(state->path);
+    if (state->step.starts_with(kGroupsPrefix)) write_groups(state->path, state->step.substr(kGroupsPrefix.size()));
     return 0;
   };
   return verb;

@@ -6,6 +6,7 @@ report_sources += files(
   'exit_summary.cpp',
   'folded.cpp',
   'formats.cpp',
+  'group_summaries.cpp',
   'gzip.cpp',
   'interval_csv.cpp',
   'json.cpp',
