@@ -28,9 +28,10 @@ HashStep hash_step_of(const Profile& profile, const Address& address) {
   HashStep step;
   if (address.frame_count == 0) step.append(mix_hash(place, 0));
   const std::span<const Frame> frames = profile.frames_of(address);
-  for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
-    const bool has_line = frame->file != 0 && frame->line != 0;
-    step.append(mix_hash(has_line ? mix_hash(0, uint64_t{frame->file} << 32 | frame->line) : place, frame->function));
+  for (size_t depth = frames.size(); depth > 0; --depth) {
+    const Frame& frame = frames[depth - 1];
+    const bool has_line = frame.file != 0 && frame.line != 0;
+    step.append(mix_hash(has_line ? mix_hash(0, uint64_t{frame.file} << 32 | frame.line) : place, frame.function));
   }
   return step;
 }

@@ -1,6 +1,6 @@
 #include "report/model/stack_text.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -30,8 +30,7 @@ const std::string& StackTexts::of_address(AddressId address) {
   std::string& text = texts_[address];
   if (text.empty()) {
     const std::vector<std::string> frames = frame_texts(profile_, profile_.addresses[address]);
-    for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) text.append(*frame).push_back(';');
-    text.pop_back();
+    text = fmt::format("{}", fmt::join(frames.rbegin(), frames.rend(), ";"));
   }
   return text;
 }
@@ -41,9 +40,7 @@ std::string_view StackTexts::of_stack(NodeId node) {
   chain_.clear();
   for (; node != 0; node = profile_.nodes[node].parent) chain_.push_back(profile_.nodes[node].address);
   stack_.clear();
-  for (auto address = chain_.rbegin(); address != chain_.rend(); ++address) {
-    stack_.append(of_address(*address)).push_back(';');
-  }
+  for (size_t depth = chain_.size(); depth > 0; --depth) stack_.append(of_address(chain_[depth - 1])).push_back(';');
   stack_.pop_back();
   return stack_;
 }

@@ -82,7 +82,7 @@ Json process_json(const Process& process, Ledger ledger) {
             {"ending", name_of(process.ending)},
             {"exit_status", process.ending == Ending::exited ? Json(process.exit_status) : Json()},
             {"signal", process.ending == Ending::killed ? Json(process.exit_status) : Json()},
-            {"start_unix_seconds", static_cast<double>(process.start_realtime_ns / 1'000'000) / 1e3},
+            {"start_unix_seconds", static_cast<double>(process.start_realtime_ns) / 1e9},
             {"seconds", static_cast<double>(process.end_ms) / 1e3},
             {"sample_bytes", process.settings.sample_bytes},
             {"peak_bytes", totals.peak_bytes},
