@@ -190,6 +190,7 @@ void describe(Is<Address> auto& address, const auto& field) {
   field(4, address.frame_count);
   field(5, address.mark);
   field(6, address.is_resolved);
+  field(7, address.calls_wrapper);
 }
 
 void describe(Is<VtableFinding> auto& finding, const auto& field) {

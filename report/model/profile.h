@@ -70,7 +70,8 @@ struct Address {
   uint32_t first_frame = 0;  // In Profile::frames, innermost first; all but the last are inlined.
   uint32_t frame_count = 0;  // 0 if it has no name.
   Mark mark = Mark::none;
-  bool is_resolved = false;  // Its symbols have been looked for.
+  bool is_resolved = false;    // Its symbols have been looked for.
+  bool calls_wrapper = false;  // The call is to a known wrapper, which may have left the stack by a jump.
 };
 
 struct Node {

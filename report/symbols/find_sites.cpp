@@ -90,7 +90,8 @@ class SiteFinder {
                              profile_.addresses[caller].module == profile_.addresses[node.address].module;
       const bool is_allocator = roles.chosen == Role::allocate && roles_of(caller).innermost == Role::library;
       if (is_helper) helpers_left[id] = helpers_left[node.parent] - 1;
-      if (roles.innermost == Role::wrapper) helpers_left[id] = kUnnamedHelpers;
+      if (roles.innermost == Role::wrapper || profile_.addresses[node.address].calls_wrapper)
+        helpers_left[id] = kUnnamedHelpers;
       owners[id] = roles.user_frame == kNone || is_helper || is_allocator ? owners[node.parent] : node.address;
     }
     return owners;

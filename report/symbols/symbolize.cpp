@@ -17,12 +17,14 @@ namespace {
 using namespace symbols;
 
 constexpr size_t kMostThreads = 4;
+constexpr size_t kSmallestShare = 256;  // Fewer addresses than this are not worth a thread.
 
 // The unresolved addresses of one module, in order, and what was found for each.
 struct Batch {
   ModuleId module = 0;
   std::vector<AddressId> addresses;
   std::vector<std::vector<SourceFrame>> frames;
+  std::vector<std::unique_ptr<ModuleSymbols>> twins;  // The frames refer to them.
 };
 
 size_t usable_threads() {
@@ -63,8 +65,17 @@ std::vector<Batch> unresolved_batches(const Profile& profile) {
 void resolve(Batch& batch, const Profile& profile, ModuleSymbols& module) {
   const auto offset_of = [&](AddressId id) { return profile.addresses[id].offset; };
   std::ranges::sort(batch.addresses, {}, offset_of);
-  batch.frames.reserve(batch.addresses.size());
-  for (const AddressId id : batch.addresses) batch.frames.push_back(module.frames_at(offset_of(id) - 1));
+  const size_t count = batch.addresses.size();
+  batch.frames.resize(count);
+  // Neighbours share their compilation units, so each thread takes one run of them.
+  const size_t shares = std::clamp<size_t>(count / kSmallestShare, 1, usable_threads());
+  while (batch.twins.size() + 1 < shares) batch.twins.push_back(module.twin());
+  in_parallel(shares, [&](size_t share) {
+    ModuleSymbols& reader = share == 0 ? module : *batch.twins[share - 1];
+    for (size_t index = count * share / shares; index < count * (share + 1) / shares; ++index) {
+      batch.frames[index] = reader.frames_at(offset_of(batch.addresses[index]) - 1);
+    }
+  });
 }
 
 Symbols status_of(Availability availability) {
@@ -139,6 +150,7 @@ void symbolize(Profile& profile, const SymbolOptions& options) {
   resolve_addresses(profile, modules);
   infer_types(profile, modules);
   add_tail_calls(profile, modules);
+  mark_wrapper_calls(profile, modules);
 }
 
 }  // namespace heapmon

@@ -104,4 +104,24 @@ std::map<AddressId, std::vector<uint64_t>> find_tail_calls(const Profile& profil
   return found;
 }
 
+void mark_wrapper_calls(Profile& profile, ProfileModules& modules) {
+  std::vector<bool> calls_unnamed(profile.addresses.size());
+  for (const Row& row : profile.rows) {
+    Node node = profile.nodes[row.node];
+    for (size_t depth = 0; depth < kDeepestLook; ++depth, node = profile.nodes[node.parent]) {
+      if (profile.addresses[node.address].frame_count == 0) calls_unnamed[profile.nodes[node.parent].address] = true;
+    }
+  }
+  std::map<ModuleId, Callees> callees;
+  for (AddressId id = 1; id < profile.addresses.size(); ++id) {
+    Address& address = profile.addresses[id];
+    if (!calls_unnamed[id] || address.module == 0 || is_runtime(profile, profile.modules[address.module])) continue;
+    const ModuleSymbols& module = modules.of(address.module);
+    if (const auto call = module.binary() == nullptr ? std::nullopt : call_before(*module.binary(), address.offset)) {
+      address.calls_wrapper =
+          is_known_wrapper(callees.try_emplace(address.module, module).first->second.of(*call).symbol);
+    }
+  }
+}
+
 }  // namespace heapmon::symbols
