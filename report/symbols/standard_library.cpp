@@ -82,6 +82,9 @@ bool is_runtime_module(std::string_view name) {
 
 bool is_standard_function(std::string_view function, std::string_view file, Language language) {
   if (is_runtime_routine(function)) return true;
+  // What heapmon.h puts into a program is no more the user's. Without lines, only its names tell.
+  if (file.empty() ? starts_with_any(function, {"heapmon_pool_", "heapmon_scope_"}) : file.ends_with("/heapmon.h"))
+    return true;
   if (language == Language::rust) {
     return is_rust_library_path(function) ||
            (file.empty() ? is_rust_library_impl(function) : is_rust_library_file(file));
