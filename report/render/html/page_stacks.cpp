@@ -12,6 +12,11 @@ namespace {
 
 using Stack = Stacks::Stack;
 
+std::string name_without_symbols(const Profile& profile, const Address& address) {
+  if (address.mark != Mark::none) return std::string(name_of(address.mark));
+  return address.module == 0 ? "(generated code)" : module_and_offset(profile, address);
+}
+
 // A stack's significance is its largest share of any measure.
 std::vector<Stack> most_significant_first(const std::vector<Stack>& stacks) {
   const auto size = [](int64_t value) { return std::abs(static_cast<double>(value)); };
@@ -68,9 +73,7 @@ uint32_t StackCollector::frame_id(Stacks::Frame frame) {
 std::vector<uint32_t> StackCollector::frame_ids(const Profile& profile, const Address& address) {
   const auto text = [&](StringId id) { return all_.texts.intern(profile.strings[id]); };
   const Module& module = profile.modules[address.module];
-  const auto nameless = [&] {
-    return all_.texts.intern(address.mark == Mark::none ? module_and_offset(profile, address) : name_of(address.mark));
-  };
+  const auto nameless = [&] { return all_.texts.intern(name_without_symbols(profile, address)); };
   std::vector<uint32_t> ids;
   for (const Frame& frame : profile.frames_of(address)) {
     ids.push_back(frame_id({.function = frame.function != 0 ? text(frame.function) : nameless(),
