@@ -89,8 +89,6 @@ std::string shortened(std::string_view text, size_t width) {
   return std::string(text.begin(), end).append(dots, '.');
 }
 
-std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
-
 std::string lower_case(std::string_view text) {
   std::string lower(text);
   for (char& letter : lower) {

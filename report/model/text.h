@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "core/base/fixed_text.h"
+
 namespace heapmon {
 
 std::string human_bytes(int64_t bytes);                                                // 66.1 MiB, 0 B, -3.0 KiB
@@ -25,7 +27,6 @@ size_t text_width(std::string_view text);  // In characters.
 // Valid UTF-8 in; at most `width` characters out, with "..." for what was cut from the end.
 std::string shortened(std::string_view text, size_t width);
 
-std::string_view base_name(std::string_view path);
 std::string lower_case(std::string_view text);
 std::string_view trimmed(std::string_view text);
 
