@@ -10,6 +10,7 @@ preload_sources = core_sources + files(
   'hooks/start.cpp',
   'hooks/threads.cpp',
   'inspect/leak_support.cpp',
+  'runtime/attach.cpp',
   'runtime/command.cpp',
   'runtime/descendants.cpp',
   'runtime/ending.cpp',

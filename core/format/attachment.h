@@ -20,12 +20,14 @@ inline constexpr std::string_view kOwnThreadName = "heapmon";
 inline constexpr std::string_view kAttachFunction = "heapmon_attach";
 inline constexpr uint64_t kAttachVersion = uint64_t{kMappedVersion} << 32 | 1;
 
-enum class AttachResult : int32_t { attached, other_version, already_recording, preloaded };
+enum class AttachResult : int32_t { attached, other_version, already_recording, preloaded, cannot_redirect };
 
 struct Attachment {
   uint32_t window;
   uint32_t is_over;  // Set by the library once it has left the profile alone for good.
   uint32_t pid;      // As the command sees it.
+  decltype(Process::program) program;
+  decltype(Process::command) command;
   decltype(Process::start_folder) start_folder;
   decltype(Process::start_folder) path;  // Of the profile. The process may be unable to open it.
   Settings settings;

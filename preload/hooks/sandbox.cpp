@@ -6,6 +6,7 @@
 #include <cstdarg>
 
 #include "preload/hooks/threads.h"
+#include "preload/runtime/attach.h"
 #include "preload/runtime/ending.h"
 #include "preload/runtime/launch.h"
 #include "preload/runtime/messages.h"
@@ -35,6 +36,12 @@ long enter_namespaces(long kinds, Call call) {
   const long result = call();
   if (result == 0 && (kinds == 0 || (kinds & CLONE_NEWPID) != 0))
     session->has_new_pid_namespace = has_new_pid_namespace();
+  if (session->is_attached) {
+    start_reader();
+    // Nobody would be left to detach.
+    if (!load_acquire(session->reader.is_running)) detach_now();
+    return result;
+  }
   // A program that is alone may be about to enter another.
   if (had_reader && (launch.settings.interval_ms != 0 || load_acquire(session->reader.program_threads) > 1))
     start_reader();
@@ -44,6 +51,8 @@ long enter_namespaces(long kinds, Call call) {
 // A filter may kill the process for any system call that the program itself would not make.
 void before_seccomp() {
   if (launch.is_sandboxed || session == nullptr) return;
+  // The hooks could not be taken out afterwards.
+  if (session->is_attached) return detach_now();
   if (is_own_recording()) {
     stop_reader();
     const OwnWork own_work;

@@ -188,7 +188,8 @@ PendingExec::~PendingExec() {
   if (!has_ended_) return;
   const SignalsBlocked blocked;
   store_release(profile().header().process.ending, Ending::running);
-  if (profile().is_on_disk() && !launch.is_sandboxed && !profile().is_at_its_path()) put_profile_back();
+  const bool may_be_replaced = profile().is_on_disk() && !launch.is_sandboxed && !session->is_attached;
+  if (may_be_replaced && !profile().is_at_its_path()) put_profile_back();
   session->tracker.release();
   leave_ending(*own_work_);
 }

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <optional>
 
+#include "preload/runtime/attach.h"
 #include "preload/runtime/ending.h"
 #include "preload/runtime/launch.h"
 #include "preload/runtime/real.h"
@@ -24,6 +26,20 @@ uint64_t next_interval_end_ms() {
   return interval_ms == 0 ? UINT64_MAX : (elapsed_ms() / interval_ms + 1) * interval_ms;
 }
 
+// Whoever holds the lock may be waiting for this thread, and then finds it gone at its next turn.
+bool leave_to_detach(Session::Reader& reader) {
+  if (!reader.lock.try_lock()) return false;
+  const bool is_ours = claim_detach();
+  if (is_ours) {
+    pthread_detach(reader.handle);
+    store_release(reader.tid, 0);
+    store_release(reader.is_running, false);
+  }
+  reader.lock.unlock();
+  if (is_ours) detach();
+  return is_ours;
+}
+
 void* read_buffers(void* /*unused*/) {
   stand_by();
   Session::Reader& reader = session->reader;
@@ -31,9 +47,16 @@ void* read_buffers(void* /*unused*/) {
   system_call(SYS_prctl, PR_SET_NAME, "heapmon");
   system_call(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE);
   Tracker& tracker = session->tracker;
+  std::optional<UncountedThread> uncounted;
+  if (session->is_attached) uncounted.emplace();
   for (uint64_t interval_end_ms = next_interval_end_ms();;) {
     const uint64_t now_ms = elapsed_ms();
-    if (now_ms < interval_end_ms) {
+    if (session->is_attached) {
+      if (!wait_in_window(kSweepMs)) {
+        if (leave_to_detach(reader)) return nullptr;
+        wait_while(reader.is_asked_to_leave, 0, 1);
+      }
+    } else if (now_ms < interval_end_ms) {
       wait_while(reader.is_asked_to_leave, 0, static_cast<long>(std::min(kSweepMs, interval_end_ms - now_ms)));
     }
     if (load_acquire(reader.is_asked_to_leave) != 0) return nullptr;
@@ -57,7 +80,8 @@ void start_reader() {
   if (load_relaxed(reader.is_running) || launch.is_sandboxed) return;
   const OwnWork own_work;
   const Locked locked(reader.lock);
-  if (reader.is_running || load_acquire(reader.program_threads) == 0 || !is_own_recording()) return;
+  const bool is_needed = session->is_attached ? is_window_watched() : load_acquire(reader.program_threads) != 0;
+  if (reader.is_running || !is_needed || !is_own_recording()) return;
   session->tracker.note_second_thread();
   reader.is_asked_to_leave = 0;
   pthread_attr_t small_stack;

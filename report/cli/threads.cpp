@@ -25,7 +25,7 @@ struct Request {
 
 std::string describe(const ThreadFrame& frame, bool by_line) {
   const symbols::SourceFrame& source = frame.source;
-  const std::string address = fmt::format("{}{}{:#x}", frame.module, frame.module.empty() ? "" : "+", frame.offset);
+  std::string address = fmt::format("{}{}{:#x}", frame.module, frame.module.empty() ? "" : "+", frame.offset);
   if (source.function.empty()) return address;
   const std::string line = source.line == 0 ? address : fmt::format("{}:{}", source.file, source.line);
   return fmt::format("{} ({}){}", source.function, by_line ? line : frame.module,

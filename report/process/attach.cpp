@@ -29,6 +29,7 @@ using trace::Clock;
 using trace::Duration;
 
 constexpr Duration kBetweenLooks{50};
+constexpr Duration kDetachingTime{500};
 
 // While it lives every signal is held back, so that none can stop or end the command while it has a thread stopped.
 class Interruptions {
@@ -184,6 +185,10 @@ class Attachment {
     format::Attachment attachment{};
     attachment.pid = pid_;
     attachment.settings = request_.settings;
+    std::string command = target().text("cmdline");
+    std::ranges::replace(command, '\0', ' ');
+    copy_text(program_of(target()), attachment.program);
+    copy_text(std::string(trimmed(command)), attachment.command);
     copy_text(fs::current_path(), attachment.start_folder);
     copy_text(path_, attachment.path);
     const trace::SharedFile shared = trace::share_memory(helper, "heapmon");
@@ -205,6 +210,8 @@ class Attachment {
         return "another `heapmon attach` is profiling it; end that one first";
       case format::AttachResult::preloaded:
         return "it was started under heapmon, which has closed or does not follow it; restart it";
+      case format::AttachResult::cannot_redirect:
+        return "its libraries' tables cannot be made writable; start it with `heapmon run --collect 0` instead";
       default:
         return "it has another version of heapmon loaded; use the command that came with that, or restart it";
     }
@@ -302,6 +309,10 @@ void attach_and_report(const AttachRequest& request) {
   } catch (const Error&) {
     const trace::Target target(attachment.pid());  // Its refusals are the more exact.
     throw;
+  }
+  // After a command that was killed, the library may be just about to detach.
+  if (live_path && (read_process(*live_path).gaps & format::kGapAttached) != 0) {
+    trace::wait_for(kDetachingTime, [&] { return !(live_path = find_profile_of_pid(attachment.pid())); });
   }
   live_path ? attachment.to_preloaded(*live_path) : attachment.by_injection();
 }

@@ -61,9 +61,9 @@ class Reporter {
   [[nodiscard]] bool is_finished() const { return report_.profile.is_compact; }
   Process& process() { return report_.profile.processes[0]; }
 
-  void find_symbols() {
+  void find_symbols(const std::string& root = {}) {
     if (settings().interval_ms != 0) intervals_.emplace(prefix_, report_.profile, mode_);
-    symbolize(report_.profile, {.debuginfod = settings().debuginfod});
+    symbolize(report_.profile, {.debuginfod = settings().debuginfod, .root = root});
   }
 
   // Suppressions change the figures, so this comes before analyse().
@@ -154,7 +154,7 @@ void finish_profile(const std::string& path, const FinishOptions& options) {
   std::optional<Progress> progress;
   if (process.is_first) progress.emplace("reading symbols");
   if (!was_finished) {
-    reporter.find_symbols();
+    reporter.find_symbols(options.root);
     reporter.encode_profile();
   }
   reporter.analyse();

@@ -23,13 +23,14 @@ struct NamedCall {
 #define CALL(name) \
   NamedCall { SYS_##name, #name }
 constexpr std::array kNeededCalls{
-    CALL(clone),      CALL(clone3),    CALL(exit),      CALL(set_robust_list), CALL(rseq),
-    CALL(futex),      CALL(mmap),      CALL(munmap),    CALL(mprotect),        CALL(madvise),
-    CALL(openat),     CALL(read),      CALL(pread64),   CALL(close),           CALL(newfstatat),
-    CALL(fstat),      CALL(readlink),  CALL(ftruncate), CALL(memfd_create),    CALL(socketpair),
-    CALL(recvmsg),    CALL(getpid),    CALL(gettid),    CALL(getppid),         CALL(getrandom),
-    CALL(prctl),      CALL(prlimit64), CALL(uname),     CALL(rt_sigprocmask),  CALL(clock_nanosleep),
-    CALL(sched_yield)};
+    CALL(clone),       CALL(clone3),    CALL(exit),      CALL(set_robust_list), CALL(rseq),
+    CALL(futex),       CALL(mmap),      CALL(munmap),    CALL(mprotect),        CALL(madvise),
+    CALL(openat),      CALL(read),      CALL(pread64),   CALL(close),           CALL(newfstatat),
+    CALL(fstat),       CALL(readlink),  CALL(ftruncate), CALL(memfd_create),    CALL(socketpair),
+    CALL(recvmsg),     CALL(getpid),    CALL(gettid),    CALL(getppid),         CALL(getrandom),
+    CALL(prctl),       CALL(prlimit64), CALL(uname),     CALL(rt_sigprocmask),  CALL(clock_nanosleep),
+    CALL(close_range), CALL(fallocate), CALL(fcntl),     CALL(getcwd),          CALL(membarrier),
+    CALL(mincore),     CALL(mremap),    CALL(pwrite64),  CALL(tgkill),          CALL(clock_gettime)};
 #undef CALL
 
 // Where the filter is, and its accumulator unless that depends on the arguments.
