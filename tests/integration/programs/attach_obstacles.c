@@ -25,6 +25,7 @@ static void wait_for_input(void) {
 }
 
 static int wait_in_loader(struct dl_phdr_info* module, size_t size, void* unused) {
+  (void)module, (void)size, (void)unused;
   wait_for_input();
   return 1;
 }
@@ -34,10 +35,14 @@ static void* enter_loader(void* unused) {
   return unused;
 }
 
-static void wait_in_handler(int signal) { wait_for_input(); }
+static void wait_in_handler(int signal) {
+  (void)signal;
+  wait_for_input();
+}
 
 static ssize_t wait_in_stream(void* cookie, const char* bytes, size_t size) {
   static int calls;
+  (void)cookie, (void)bytes;
   if (calls++ == 0) wait_for_input();
   return (ssize_t)size;
 }
@@ -88,6 +93,7 @@ int main(int argc, char** argv) {
   if (strcmp(mode, "seccomp_fatal") == 0) forbid(SYS_memfd_create, SECCOMP_RET_KILL_PROCESS);
   if (strcmp(mode, "seccomp_harmless") == 0) forbid(SYS_reboot, SECCOMP_RET_KILL_PROCESS);
   if (strcmp(mode, "no_threads") == 0) forbid(SYS_clone3, SECCOMP_RET_ERRNO | EAGAIN);
+  if (strcmp(mode, "undumpable") == 0) CHECK(prctl(PR_SET_DUMPABLE, 0) == 0);
   if (strcmp(mode, "no_descriptors") == 0) CHECK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){3, 3}) == 0);
   wait_for_input();
   return 0;
