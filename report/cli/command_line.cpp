@@ -70,7 +70,7 @@ void declare(CLI::App& parser, const Option& option) {
   const bool is_positional = !option.names.starts_with('-');
   if (option.arity == Arity::many) {
     added->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
-    if (is_positional) added->expected(1, -1);
+    if (is_positional) added->expected(1, -1)->allow_extra_args();
   } else if (!is_positional) {
     added->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
   }
