@@ -10,8 +10,10 @@ format_library = static_library('format', format_sources, include_directories: r
 format_dependency = declare_dependency(link_with: format_library, include_directories: root)
 
 core_sources = files(
+  'base/address_space.cpp',
   'base/clock.cpp',
   'base/loaded_object.cpp',
+  'base/memory_map.cpp',
   'base/own_memory.cpp',
   'base/system.cpp',
   'track/bookkeeper.cpp',

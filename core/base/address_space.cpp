@@ -7,7 +7,6 @@ namespace {
 
 constexpr uintptr_t kArenaHeapBytes = uintptr_t{64} << 20;  // glibc's HEAP_MAX_SIZE, to which each is aligned.
 constexpr int kProbesInUnknownMemory = 64;
-constexpr uintptr_t kMostBytesLookedUp = uintptr_t{16} << 30;  // In the page table, at about 1 ms for each 256 MiB.
 
 // The glibc mapping that starts at this page; its owner is `unknown` if there is none.
 Claim allocator_mapping_at(uintptr_t page, const ProcessMemory& memory) {
@@ -15,14 +14,14 @@ Claim allocator_mapping_at(uintptr_t page, const ProcessMemory& memory) {
   if (!memory.read(page, words)) return {};
   // A chunk of its own: no previous size, then its size with only IS_MMAPPED set.
   if (words[0] == 0 && words[1] % kPageBytes == 2 && page + words[1] > page + kPageBytes) {
-    return {page, page + words[1] - 2, Owner::large_block};
+    return {page, page + words[1] - 2, MemoryOwner::large_block};
   }
   // heap_info: the arena, which follows its first heap's header; the previous heap; the used and the writable size.
   const auto [arena, previous, used, writable] = words;
   const bool is_heap = page % kArenaHeapBytes == 0 && arena % kArenaHeapBytes - 1 < 128 &&
                        previous % kArenaHeapBytes == 0 && used > 0 && used <= writable && writable <= kArenaHeapBytes &&
                        writable % kPageBytes == 0;
-  return is_heap ? Claim{page, page + writable, Owner::allocator} : Claim{};
+  return is_heap ? Claim{page, page + writable, MemoryOwner::allocator} : Claim{};
 }
 
 // glibc puts the thread descriptor at the top of a stack. Its first and third words hold its own address.
@@ -48,7 +47,7 @@ class Divider {
     area_ = &area;
   }
 
-  void add(uintptr_t start, uintptr_t end, Owner owner, uintptr_t thread = 0) {
+  void add(uintptr_t start, uintptr_t end, MemoryOwner owner, uintptr_t thread = 0) {
     if (start >= end) return;
     Piece* last = pieces_.empty() ? nullptr : pieces_.end() - 1;
     if (last != nullptr && last->area == area_ && last->owner == owner) {
@@ -61,29 +60,29 @@ class Divider {
   void add_unclaimed(uintptr_t start, uintptr_t end) {
     switch (area_->backing) {
       case Backing::break_heap:
-        return add(start, end, Owner::allocator);
+        return add(start, end, MemoryOwner::allocator);
       case Backing::main_stack:
-        return add(start, end, Owner::stack);
+        return add(start, end, MemoryOwner::stack);
       case Backing::profile:
-        return add(start, end, Owner::heapmon);
+        return add(start, end, MemoryOwner::heapmon);
       case Backing::file:
       case Backing::kernel:
-        return add(start, end, area_->is_shared && area_->is_writable ? Owner::program_file : Owner::code);
+        return add(start, end, area_->is_shared && area_->is_writable ? MemoryOwner::program_file : MemoryOwner::code);
       case Backing::device:
-        return add(start, end, Owner::unknown);
+        return add(start, end, MemoryOwner::unknown);
       case Backing::anonymous:
         if (area_->is_writable && area_->written > 0 && memory_.can_read()) return add_anonymous(start, end);
-        return add(start, end, Owner::unknown);
+        return add(start, end, MemoryOwner::unknown);
     }
   }
 
  private:
   void add_anonymous(uintptr_t start, uintptr_t end) {
     if (start >= end) return;
-    if (start == guarded_start_ && allocator_mapping_at(start, memory_).owner == Owner::unknown)
+    if (start == guarded_start_ && allocator_mapping_at(start, memory_).owner == MemoryOwner::unknown)
       start = add_stack(start, end);
     for (int probes = 0; start < end;) {
-      if (const Claim mapping = allocator_mapping_at(start, memory_); mapping.owner != Owner::unknown) {
+      if (const Claim mapping = allocator_mapping_at(start, memory_); mapping.owner != MemoryOwner::unknown) {
         // The program may have split a chunk's area with mprotect or madvise.
         start = std::min(mapping.end, end);
         add(mapping.start, start, mapping.owner);
@@ -92,7 +91,7 @@ class Divider {
       }
       const uintptr_t step = ++probes < kProbesInUnknownMemory ? kPageBytes : kArenaHeapBytes;
       const uintptr_t next = std::min((start / step + 1) * step, end);
-      add(start, next, Owner::unknown);
+      add(start, next, MemoryOwner::unknown);
       start = next;
     }
   }
@@ -112,7 +111,7 @@ class Divider {
       });
     }
     if (thread == 0) return start;
-    add(start, top, Owner::stack, thread);
+    add(start, top, MemoryOwner::stack, thread);
     return top;
   }
 
@@ -127,11 +126,11 @@ void share_out(std::span<const Piece> pieces, const ProcessMemory& memory, uintp
   const auto size_of = [](const Piece& piece) { return piece.end - piece.start; };
   const Piece& largest = *std::ranges::max_element(pieces, {}, size_of);
   uint64_t left = largest.area->resident;
-  Owner heir = largest.owner;
+  MemoryOwner heir = largest.owner;
   for (const Piece& piece : pieces) {
     if (piece.owner == largest.owner || left == 0) continue;
     if (!memory.knows_pages() || size_of(piece) > budget) {
-      heir = Owner::unknown;
+      heir = MemoryOwner::unknown;
       continue;
     }
     budget -= size_of(piece);
@@ -168,14 +167,14 @@ ResidentByOwner resident_by_owner(std::span<const Piece> pieces, const ProcessMe
   ResidentByOwner sums;
   uintptr_t budget = kMostBytesLookedUp;
   uint64_t large_bytes = 0;
-  for (const Piece& piece : pieces) large_bytes += piece.owner == Owner::large_block ? piece.end - piece.start : 0;
+  for (const Piece& piece : pieces) large_bytes += piece.owner == MemoryOwner::large_block ? piece.end - piece.start : 0;
   while (!pieces.empty()) {
     size_t count = 1;
     while (count < pieces.size() && pieces[count].area == pieces[0].area) ++count;
     share_out(pieces.first(count), memory, budget, sums);
     pieces = pieces.subspan(count);
   }
-  sums.untouched_in_large_blocks = large_bytes - std::min(large_bytes, sums[Owner::large_block]);
+  sums.untouched_in_large_blocks = large_bytes - std::min(large_bytes, sums[MemoryOwner::large_block]);
   return sums;
 }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 
 namespace heapmon {
 namespace {
@@ -14,22 +13,9 @@ std::string_view next_word(std::string_view& text) {
   return word;
 }
 
-int digit_of(char letter) {
-  if (letter >= '0' && letter <= '9') return letter - '0';
-  return letter >= 'a' && letter <= 'f' ? letter - 'a' + 10 : -1;
-}
-
-// Also takes the character after the number.
-uint64_t next_number(std::string_view& text, int base) {
+uint64_t next_number(std::string_view& text, unsigned base) {
   text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
-  uint64_t number = 0;
-  while (!text.empty()) {
-    const int digit = digit_of(text.front());
-    text.remove_prefix(1);
-    if (digit < 0 || digit >= base) break;
-    number = number * base + digit;
-  }
-  return number;
+  return take_number(text, base);
 }
 
 // Of a line such as "Rss:   12 kB"; 0 if it has another label.
@@ -66,20 +52,10 @@ Area parse_area(std::string_view line) {
   return area;
 }
 
-template <typename Visit>
-bool for_each_line(const ProcFile& file, std::span<char> buffer, Visit visit) {
-  size_t held = 0;
-  for (uint64_t offset = 0;;) {
-    const size_t count = file.read_at(offset, buffer.data() + held, buffer.size() - held);
-    if (count == 0) return offset > 0 && held == 0;
-    offset += count;
-    std::string_view text(buffer.data(), held + count);
-    for (size_t end = 0; (end = text.find('\n')) != std::string_view::npos; text.remove_prefix(end + 1)) {
-      if (!visit(std::string_view(text.data(), end))) return false;
-    }
-    held = text.size();
-    std::memmove(buffer.data(), text.data(), held);
-  }
+void parse_flags(std::string_view line, Area& area) {
+  const auto has = [&](std::string_view flag) { return line.find(flag) != std::string_view::npos; };
+  if (has(" um") || has(" ui") || has(" gu")) area.is_plain = false;
+  area.has_own_flags = has(" nr") && has(" nh") && (has(" dc") || has(" wf"));
 }
 
 constexpr size_t kBufferBytes = 32 * 1024;  // More than the longest line: a path with every byte escaped.
@@ -88,7 +64,7 @@ constexpr size_t kBufferBytes = 32 * 1024;  // More than the longest line: a pat
 
 bool parse_map_line(std::string_view line, LastingVector<Area>& areas) {
   if (line.empty()) return true;
-  if (digit_of(line.front()) >= 0) {
+  if (line.front() < 'A' || line.front() > 'Z') {
     Area area = parse_area(line);
     // The list is not read in one instant, so an area that grows meanwhile may appear twice.
     if (!areas.empty()) area.start = std::max(area.start, areas[areas.size() - 1].end);
@@ -98,10 +74,7 @@ bool parse_map_line(std::string_view line, LastingVector<Area>& areas) {
   if (areas.empty()) return true;
   Area& area = areas[areas.size() - 1];
   if (line.starts_with("ProtectionKey:") && !line.ends_with(" 0")) area.is_plain = false;
-  if (line.starts_with("VmFlags:")) {
-    for (const char* flag : {" um", " ui", " gu"})
-      area.is_plain = area.is_plain && line.find(flag) == std::string_view::npos;
-  }
+  if (line.starts_with("VmFlags:")) parse_flags(line, area);
   const uint64_t swapped = bytes_labelled("Swap:", line);
   area.resident += bytes_labelled("Rss:", line);
   area.written += bytes_labelled("Anonymous:", line) + bytes_labelled("Private_Hugetlb:", line) + swapped;
@@ -109,15 +82,15 @@ bool parse_map_line(std::string_view line, LastingVector<Area>& areas) {
   return true;
 }
 
-bool read_memory_map(const ProcFile& process, LastingVector<Area>& areas) {
+bool read_memory_map(std::string_view folder, LastingVector<Area>& areas) {
   // The buffer is the vector's own tail, so that no mapping that the list shows is gone when it is used.
   constexpr size_t kBufferAreas = kBufferBytes / sizeof(Area) + 1;
   for (size_t room = 512; areas.reserve(room + kBufferAreas); room *= 8) {
     areas.clear();
     const std::span buffer(reinterpret_cast<char*>(areas.begin() + room), kBufferBytes);
     const auto parse = [&](std::string_view line) { return areas.size() < room && parse_map_line(line, areas); };
-    if (for_each_line(ProcFile(process, "smaps"), buffer, parse)) return true;
-    if (areas.size() < room) break;
+    if (!for_each_line(proc_path(folder, "smaps").c_str(), buffer, parse)) break;
+    if (areas.size() < room) return !areas.empty();
   }
   return false;
 }
@@ -127,11 +100,10 @@ const Area* area_at(std::span<const Area> areas, uintptr_t address) {
   return found != areas.end() && found->start <= address ? &*found : nullptr;
 }
 
-uint64_t peak_resident_bytes(const ProcFile& process) {
-  ScratchVector<char> buffer;
+uint64_t peak_resident_bytes(std::string_view folder) {
+  std::array<char, 1024> room;
   uint64_t peak = 0;
-  if (!buffer.reserve(kBufferBytes)) return 0;
-  for_each_line(ProcFile(process, "status"), {buffer.begin(), kBufferBytes}, [&](std::string_view line) {
+  for_each_line(proc_path(folder, "status").c_str(), room, [&](std::string_view line) {
     peak = bytes_labelled("VmHWM:", line);
     return peak == 0;
   });

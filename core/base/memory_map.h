@@ -5,11 +5,17 @@
 #include <span>
 #include <string_view>
 
-#include "core/base/proc_file.h"
+#include "core/base/fixed_text.h"
 #include "core/base/processor_x86_64.h"
 #include "core/base/scratch_vector.h"
 
 namespace heapmon {
+
+// A file in a process's folder under /proc.
+inline FixedText<64> proc_path(std::string_view folder, std::string_view name) {
+  FixedText<64> path{};
+  return path << folder << "/" << name;
+}
 
 enum class Backing : uint8_t { anonymous, break_heap, main_stack, file, profile, device, kernel };
 
@@ -22,17 +28,18 @@ struct Area {
   Backing backing = Backing::anonymous;
   bool is_readable = false, is_writable = false, is_executable = false, is_shared = false;
   bool is_plain = false;  // Readable, and with no guard pages, protection key or userfaultfd to make a read fail.
+  bool has_own_flags = false;  // Those of heapmon's tables: no reserve, no huge pages, and kept from a forked child.
 };
 
 // Takes one line of smaps, without its newline. Returns false if there was no room.
 bool parse_map_line(std::string_view line, LastingVector<Area>& areas);
 
-// `process` is its folder in /proc. The areas are in order, and the vector has not moved since they were listed.
-bool read_memory_map(const ProcFile& process, LastingVector<Area>& areas);
+// The areas are in order, and the vector has not moved since they were listed.
+bool read_memory_map(std::string_view folder, LastingVector<Area>& areas);
 
 const Area* area_at(std::span<const Area> areas, uintptr_t address);
 
 // The largest resident size so far; 0 if unknown.
-uint64_t peak_resident_bytes(const ProcFile& process);
+uint64_t peak_resident_bytes(std::string_view folder);
 
 }  // namespace heapmon

@@ -7,20 +7,22 @@
 #include <cstdint>
 
 #include "core/base/memory_map.h"
-#include "core/base/proc_file.h"
 
 namespace heapmon {
+
+// A bound for callers that look pages up, which takes about 1 ms for each 256 MiB.
+inline constexpr uint64_t kMostBytesLookedUp = uint64_t{16} << 30;
 
 class ProcessMemory {
  public:
   // The kernel refuses both files to a process that changed its user.
-  explicit ProcessMemory(const ProcFile& process) : memory_(process, "mem"), pages_(process, "pagemap") {}
+  explicit ProcessMemory(std::string_view folder) : memory_(proc_path(folder, "mem").c_str(), O_RDONLY), pages_(proc_path(folder, "pagemap").c_str(), O_RDONLY) {}
 
   [[nodiscard]] bool can_read() const { return memory_.is_open(); }
   [[nodiscard]] bool knows_pages() const { return pages_.is_open(); }
 
   // Stops at the first page that cannot be read, and returns the bytes before it.
-  size_t read(uintptr_t address, void* buffer, size_t size) const { return memory_.read_at(address, buffer, size); }
+  size_t read(uintptr_t address, void* buffer, size_t size) const { return read_at(memory_, address, buffer, size); }
 
   template <typename T>
   bool read(uintptr_t address, T& value) const {
@@ -36,7 +38,7 @@ class ProcessMemory {
     uintptr_t run = start;
     for (uintptr_t page = start / kPageBytes; page * kPageBytes < end;) {
       const size_t asked = std::min<size_t>(entries.size(), (end - 1) / kPageBytes + 1 - page);
-      const size_t count = pages_.read_at(page * 8, entries.data(), asked * 8) / 8;
+      const size_t count = read_at(pages_, page * 8, entries.data(), asked * 8) / 8;
       if (count == 0) break;
       for (size_t i = 0; i < count; ++i, ++page) {
         if ((entries[i] & wanted) != 0) continue;
@@ -57,8 +59,11 @@ class ProcessMemory {
   static constexpr uint64_t kPresent = uint64_t{1} << 63;
   static constexpr uint64_t kSwapped = uint64_t{1} << 62;
 
-  ProcFile memory_;
-  ProcFile pages_;
+  static size_t read_at(const Descriptor& file, uint64_t offset, void* buffer, size_t size) {
+    return static_cast<size_t>(std::max(0L, system_call(SYS_pread64, file.number(), buffer, size, offset)));
+  }
+
+  Descriptor memory_, pages_;
 };
 
 }  // namespace heapmon

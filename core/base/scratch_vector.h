@@ -2,13 +2,13 @@
 #pragma once
 
 #include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
+
+#include "core/base/system.h"
 
 namespace heapmon {
 
@@ -25,15 +25,15 @@ class LastingVector {
   // On failure nothing changes, and has_failed() holds from then on.
   bool reserve(size_t count) {
     if (count * sizeof(T) <= bytes_) return true;
-    const size_t bytes = (std::max(count * sizeof(T), 2 * bytes_) + kUnit - 1) / kUnit * kUnit;
-    // Not through libc's names, which the library hooks.
-    const long place = data_ == nullptr
-                           ? syscall(SYS_mmap, 0L, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1L, 0L)
-                           : syscall(SYS_mremap, data_, bytes_, bytes, MREMAP_MAYMOVE);
-    if (place == -1) {
+    const size_t bytes = round_up(std::max(count * sizeof(T), 2 * bytes_), kUnit);
+    const long place = system_call(SYS_mmap, 0L, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1L, 0L);
+    if (place < 0) {
       has_failed_ = true;
       return false;
     }
+    // Not mremap, which a sandbox may forbid.
+    std::copy_n(data_, size_, reinterpret_cast<T*>(place));
+    if (data_ != nullptr) system_call(SYS_munmap, data_, bytes_);
     data_ = reinterpret_cast<T*>(place);
     bytes_ = bytes;
     return true;
@@ -46,6 +46,11 @@ class LastingVector {
   }
   T pop_back() { return data_[--size_]; }
   void clear() { size_ = 0; }
+
+  void release() {
+    if (data_ != nullptr) system_call(SYS_munmap, data_, bytes_);
+    forget();
+  }
 
   // Drops the mapping without touching it.
   void forget() {
@@ -74,9 +79,7 @@ class LastingVector {
 template <typename T>
 class ScratchVector : public LastingVector<T> {
  public:
-  ~ScratchVector() {
-    if (this->begin() != nullptr) syscall(SYS_munmap, this->begin(), this->mapping_end() - this->mapping_start());
-  }
+  ~ScratchVector() { this->release(); }
 };
 
 }  // namespace heapmon

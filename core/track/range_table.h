@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "core/base/atomic.h"
 #include "core/base/scratch_vector.h"
 
 namespace heapmon {
@@ -21,7 +22,8 @@ class RangeTable {
     Payload payload;
   };
 
-  [[nodiscard]] uint64_t serial() const { return serial_; }
+  // Needs no lock.
+  [[nodiscard]] uint64_t serial() const { return load_relaxed(serial_); }
 
   // Replaces what it overlaps. Returns false if there was no room for it.
   template <typename Release>
@@ -29,7 +31,7 @@ class RangeTable {
     remove(range.start, range.end, serial_, release);
     const uint32_t index = new_node();
     if (index == 0) return false;
-    nodes_[index] = {.range = range, .serial = ++serial_};
+    nodes_[index] = {.range = range, .serial = fetch_add(serial_, 1) + 1};
     link(index);
     return true;
   }
@@ -63,6 +65,11 @@ class RangeTable {
     for (Node& node : nodes_) {
       if (node.serial != 0) visit(node.range);
     }
+  }
+
+  void clear() {
+    nodes_.release();
+    forget();
   }
 
   // For a table that was left half changed.

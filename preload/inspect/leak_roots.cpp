@@ -1,15 +1,9 @@
 #include "preload/inspect/leak_roots.h"
 
-#include <dlfcn.h>
-#include <link.h>
-
 #include <algorithm>
-#include <cstring>
 #include <string_view>
 
 #include "preload/inspect/loaded_modules.h"
-
-extern "C" void* __libc_stack_end;
 
 namespace heapmon::inspect {
 namespace {
@@ -38,9 +32,9 @@ Root root_of_stack(const Piece& stack, const OwnFrames& own, std::span<const Sto
                    const ProcessMemory& memory) {
   const bool is_main = stack.area->backing == Backing::main_stack;
   uintptr_t lowest = holds(stack, own.stack) ? own.stack : stack.end;
-  bool is_alive = is_main ? syscall(SYS_gettid) == getpid() : holds(stack, own.thread);
+  bool is_alive = is_main ? system_call(SYS_gettid) == system_call(SYS_getpid) : holds(stack, own.thread);
   for (const auto& [tid, signal, registers] : threads) {
-    is_alive = is_alive || (is_main ? tid == getpid() : holds(stack, registers.thread));
+    is_alive = is_alive || (is_main ? tid == system_call(SYS_getpid) : holds(stack, registers.thread));
     if (!holds(stack, registers.stack)) continue;
     lowest = std::min(lowest, registers.stack - (is_blocked_in_libc(registers) ? 0 : kRedZoneBytes));
   }
@@ -51,16 +45,12 @@ Root root_of_stack(const Piece& stack, const OwnFrames& own, std::span<const Sto
   return root_of_ended_thread(stack, memory);
 }
 
-std::string_view imported_and_exported_names(const link_map& module) {
-  uintptr_t start = 0;
-  size_t size = 0;
-  for (const ElfW(Dyn)* entry = module.l_ld; entry != nullptr && entry->d_tag != DT_NULL; ++entry) {
-    if (entry->d_tag == DT_STRTAB) start = entry->d_un.d_ptr;
-    if (entry->d_tag == DT_STRSZ) size = entry->d_un.d_val;
-  }
-  // The loader leaves a read-only dynamic section as it is in the file.
-  if (start < module.l_addr) start += module.l_addr;
-  return {reinterpret_cast<const char*>(start), size};
+bool asks_for_real_sizes(const link_map* module) {
+  bool asks = false;
+  LoadedObject(module).for_each_import([&](std::string_view name, void** /*word*/) {
+    asks = asks || name == "malloc_usable_size" || name == "nallocx" || name == "sallocx";
+  });
+  return asks;
 }
 
 }  // namespace
@@ -77,26 +67,22 @@ void find_roots(const Survey& survey, const OwnFrames& own, std::span<const Stop
   for (const Piece& piece : survey.pieces()) {
     const Area& area = *piece.area;
     const bool is_written = area.written > 0 || (area.is_shared && area.is_writable && area.resident > 0);
-    const bool is_heap = piece.owner == Owner::allocator || piece.owner == Owner::large_block;
-    if (!is_written || area.backing == Backing::device || piece.owner == Owner::heapmon || (is_heap && !heap_is_root))
+    const bool is_heap = piece.owner == MemoryOwner::allocator || piece.owner == MemoryOwner::large_block;
+    if (!is_written || area.backing == Backing::device || piece.owner == MemoryOwner::heapmon || (is_heap && !heap_is_root))
       continue;
-    if (piece.owner == Owner::stack) {
+    if (piece.owner == MemoryOwner::stack) {
       roots.push_back(root_of_stack(piece, own, threads, survey.memory()));
       continue;
     }
-    const link_map* module = piece.owner == Owner::code ? module_at(piece.start) : nullptr;
+    const link_map* module = piece.owner == MemoryOwner::code ? module_at(piece.start) : nullptr;
     if (!is_allocator_library(module)) roots.push_back({piece.start, piece.end, is_libc(module)});
   }
 }
 
 bool program_uses_slack(const Survey& survey) {
   return std::ranges::any_of(survey.pieces(), [](const Piece& piece) {
-    const link_map* module = piece.owner == Owner::code && piece.area->is_executable ? module_at(piece.start) : nullptr;
-    if (module == nullptr || is_libc(module) || is_allocator_library(module)) return false;
-    const std::string_view names = imported_and_exported_names(*module);
-    return std::ranges::any_of(std::array{"malloc_usable_size", "nallocx", "sallocx"}, [&](const char* name) {
-      return memmem(names.data(), names.size(), name, std::strlen(name) + 1) != nullptr;
-    });
+    const link_map* module = piece.owner == MemoryOwner::code && piece.area->is_executable ? module_at(piece.start) : nullptr;
+    return module != nullptr && !is_libc(module) && !is_allocator_library(module) && asks_for_real_sizes(module);
   });
 }
 

@@ -4,10 +4,9 @@
 #include <tuple>
 
 #include "core/track/leak_marker.h"
+#include "core/track/recorder.h"
 #include "preload/inspect/leak_roots.h"
 #include "preload/inspect/leak_support.h"
-#include "preload/inspect/program_mappings.h"
-#include "preload/inspect/recording.h"
 
 namespace heapmon::inspect {
 namespace {
@@ -78,20 +77,28 @@ void mark_from(const Root& root, std::span<const MarkedBlock> blocks, WordReader
   reader.for_each_word(from, root.end, visit);
 }
 
-bool mark(const OwnFrames& own, bool knows_every_block, LastingVector<MarkedBlock>& blocks) {
-  const ResizeBarrier barrier;
-  const MappingsLock lock;
-  if (!barrier.is_quiet() || !lock.is_held()) return false;
-  const StoppedThreads threads(own_thread_id());
-  Survey survey;
-  if (!threads.are_all_stopped() || !survey.take(threads.mappings())) return false;
+// The argument of a thread that has not started yet is kept in heapmon's memory.
+void add_start_arguments(const Tracker& tracker, LastingVector<Root>& roots) {
+  for (const Recorder* recorder = tracker.roster.first(); recorder != nullptr; recorder = recorder->next()) {
+    const auto word = reinterpret_cast<uintptr_t>(&recorder->owner.start_argument);
+    roots.push_back({word, word + kWord});
+  }
+}
 
-  for_each_live_block([&](uintptr_t address, uint64_t size, uint32_t row) {
-    return blocks.push_back({.address = address, .size = size, .row = row});
+bool mark(const Subject& subject, OwnFrames own, LastingVector<MarkedBlock>& blocks) {
+  const MappingsLock lock;
+  const StoppedThreads threads(subject.reader_tid);
+  Survey survey;
+  if (!threads.are_all_stopped() || !survey.take(subject, lock, threads.mappings())) return false;
+  if (const Area* stack = area_at(survey.areas(), own.stack)) skip_frames_of_exit(own, stack->end);
+
+  subject.tracker.for_each_live_block([&](uintptr_t address, const Block& block) {
+    return blocks.push_back({.address = address, .size = block.size, .row = block.row});
   });
   if (!std::ranges::is_sorted(blocks, {}, &MarkedBlock::address)) std::ranges::sort(blocks, {}, &MarkedBlock::address);
   ScratchVector<Root> roots;
-  find_roots(survey, own, threads.all(), !knows_every_block, roots);
+  find_roots(survey, own, threads.all(), !subject.knows_every_block, roots);
+  add_start_arguments(subject.tracker, roots);
   WordReader reader(survey);
   if (blocks.has_failed() || blocks.size() >= MarkedBlock::kReached || roots.has_failed() || !reader.is_usable())
     return false;
@@ -105,7 +112,7 @@ bool mark(const OwnFrames& own, bool knows_every_block, LastingVector<MarkedBloc
 }
 
 // One finding for each row and, of indirect leaks, each row that holds them.
-bool add_findings(std::span<MarkedBlock> blocks) {
+bool add_findings(ProfileFile& profile, std::span<MarkedBlock> blocks) {
   constexpr uint32_t kDirect = 0;
   for (MarkedBlock& block : blocks) {
     if (block.holder == MarkedBlock::kReached) continue;
@@ -126,16 +133,20 @@ bool add_findings(std::span<MarkedBlock> blocks) {
       ++finding.blocks;
       finding.bytes += next->size;
     }
-    if (!add_finding(finding)) return false;
+    if (!add_finding(profile, finding)) return false;
   }
   return true;
 }
 
 }  // namespace
 
-bool scan_for_leaks(const OwnFrames& own, bool knows_every_block) {
+bool scan_for_leaks(const Subject& subject, const OwnFrames& own) {
+  ProfileFile& profile = subject.tracker.tables.profile;
+  const uint32_t findings_before = profile.size<TableId::findings>();
   ScratchVector<MarkedBlock> blocks;
-  return mark(own, knows_every_block, blocks) && add_findings(blocks);
+  if (mark(subject, own, blocks) && add_findings(profile, blocks)) return true;
+  profile.set_size(TableId::findings, findings_before);
+  return false;
 }
 
 }  // namespace heapmon::inspect

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "preload/inspect/registers_x86_64.h"
+#include "preload/inspect/subject.h"
 
 namespace heapmon::inspect {
 
-// Adds the findings, or returns false without any. Unless `knows_every_block`, untracked blocks may hold pointers,
-// so all the rest of the heap is a root, free memory included.
-bool scan_for_leaks(const OwnFrames& own, bool knows_every_block);
+// Adds the findings, or returns false without any. Untracked blocks may hold pointers, so if there are any,
+// all the rest of the heap is a root, free memory included.
+bool scan_for_leaks(const Subject& subject, const OwnFrames& own);
 
 }  // namespace heapmon::inspect

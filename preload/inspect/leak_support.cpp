@@ -29,7 +29,7 @@ void wipe_stale_pointers(void* block, size_t size) {
 ResizeGuard::ResizeGuard() {
   for (++resizes; is_scanning; ++resizes) {
     --resizes;
-    while (is_scanning) static_cast<void>(Patience(0).wait());
+    while (is_scanning) sleep_microseconds(1000);
   }
 }
 

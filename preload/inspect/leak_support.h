@@ -8,7 +8,8 @@ namespace heapmon::inspect {
 // Clears a block that is not yet initialised: the pointers that its last owner left in it would hide leaks.
 void wipe_stale_pointers(void* block, size_t size);
 
-// Held across a realloc, during which a block's contents are in no tracked block. It waits while a scan runs.
+// Held across a realloc, during which a block's contents are in no tracked block. It waits while a scan runs, so
+// it must be taken before the thread starts recording.
 class ResizeGuard {
  public:
   ResizeGuard();

@@ -5,11 +5,12 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/user.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <cstdlib>
+
+#include "core/base/system.h"
 
 namespace heapmon::inspect {
 namespace {
@@ -22,7 +23,7 @@ constexpr uintptr_t kDeepestExitBytes = 64 * 1024;
 
 bool read_registers_of_stopped(pid_t tid, Registers& registers) {
   user_regs_struct all{};
-  if (syscall(SYS_ptrace, PTRACE_GETREGS, tid, 0L, &all) != 0) return false;
+  if (system_call(SYS_ptrace, PTRACE_GETREGS, tid, 0L, &all) != 0) return false;
   registers.stack = all.rsp;
   registers.instruction = all.rip;
   registers.thread = all.fs_base;
@@ -30,28 +31,31 @@ bool read_registers_of_stopped(pid_t tid, Registers& registers) {
   registers.general = {all.rax, all.rbx, all.rcx, all.rdx, all.rsi, all.rdi, all.rbp, all.r8,
                        all.r9,  all.r10, all.r11, all.r12, all.r13, all.r14, all.r15};
   iovec vector{registers.vector.data(), sizeof registers.vector};
-  if (syscall(SYS_ptrace, PTRACE_GETREGSET, tid, NT_X86_XSTATE, &vector) != 0) {
-    syscall(SYS_ptrace, PTRACE_GETREGSET, tid, NT_PRFPREG, &vector);
+  if (system_call(SYS_ptrace, PTRACE_GETREGSET, tid, NT_X86_XSTATE, &vector) != 0) {
+    system_call(SYS_ptrace, PTRACE_GETREGSET, tid, NT_PRFPREG, &vector);
   }
   // epoll_wait and a few others fail after any stop; test_sleeping_threads_notice_nothing.
   if (registers.is_in_system_call && static_cast<long>(all.rax) == -EINTR && all.orig_rax != SYS_close) {
     all.rax = -kRestartUnlessHandled;
-    syscall(SYS_ptrace, PTRACE_SETREGS, tid, 0L, &all);
+    system_call(SYS_ptrace, PTRACE_SETREGS, tid, 0L, &all);
   }
   return true;
 }
 
-bool skip_frames_of_exit(OwnFrames& frames, uintptr_t stack_end) {
+void skip_frames_of_exit(OwnFrames& frames, uintptr_t stack_end) {
   const auto exit_address = reinterpret_cast<uintptr_t>(&std::exit);
   const auto* slot = reinterpret_cast<const uintptr_t*>(frames.stack) + frames.saved.size();
   const auto* end = reinterpret_cast<const uintptr_t*>(std::min(stack_end, frames.stack + kDeepestExitBytes));
   while (slot < end && *slot - exit_address - 1 >= kExitBytes - 1) ++slot;
-  if (slot >= end) return false;
+  if (slot >= end) return;
   // Below that return address the function that runs the handlers has pushed its caller's registers. Above it is one
   // word of padding.
   std::copy(slot - frames.saved.size(), slot, frames.saved.begin());
   frames.stack = reinterpret_cast<uintptr_t>(slot + 2);
-  return true;
+}
+
+[[gnu::naked]] void run_on_stack(void* /*argument*/, void (* /*work*/)(void*), void* /*top*/) {
+  __asm__("push %rbp; mov %rsp, %rbp; mov %rdx, %rsp; call *%rsi; leave; ret");
 }
 
 }  // namespace heapmon::inspect

@@ -45,8 +45,11 @@ struct OwnFrames {
   return frames;
 }
 
-// If the thread is inside exit(), moves `frames` out to its caller and returns true. The frames between lie where
+// If the thread is inside exit(), moves `frames` out to its caller. The frames between lie where
 // main's were, and their unwritten slots still hold its pointers. `stack_end` is that of the readable stack.
-bool skip_frames_of_exit(OwnFrames& frames, uintptr_t stack_end);
+void skip_frames_of_exit(OwnFrames& frames, uintptr_t stack_end);
+
+// Runs `work(argument)` on another stack, whose top is aligned to 16 bytes.
+void run_on_stack(void* argument, void (*work)(void*), void* top);
 
 }  // namespace heapmon::inspect

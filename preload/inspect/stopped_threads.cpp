@@ -10,9 +10,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <charconv>
 #include <csignal>
-#include <cstring>
 #include <string_view>
 
 #include "preload/inspect/patience.h"
@@ -23,7 +21,7 @@ namespace {
 constexpr size_t kHelperStackBytes = 64 * 1024;
 constexpr uint64_t kStopTimeout = 5000 * kMillisecond;
 
-long trace(int request, pid_t tid, long data = 0) { return syscall(SYS_ptrace, request, tid, 0L, data); }
+long trace(int request, pid_t tid, long data = 0) { return system_call(SYS_ptrace, request, tid, 0L, data); }
 
 }  // namespace
 
@@ -32,15 +30,15 @@ template <typename Visit>
 bool StoppedThreads::for_each_other_thread(Visit visit) const {
   alignas(dirent64) std::array<char, 512> buffer;
   bool has_caller = false;
-  syscall(SYS_lseek, tasks_.descriptor(), 0L, SEEK_SET);
-  for (long size = 0; (size = syscall(SYS_getdents64, tasks_.descriptor(), buffer.data(), buffer.size())) > 0;) {
+  system_call(SYS_lseek, tasks_.number(), 0L, SEEK_SET);
+  for (long size = 0; (size = system_call(SYS_getdents64, tasks_.number(), buffer.data(), buffer.size())) > 0;) {
     for (long offset = 0; offset < size;) {
       const auto* entry = reinterpret_cast<const dirent64*>(buffer.data() + offset);
       offset += entry->d_reclen;
-      pid_t tid = 0;
-      std::from_chars(entry->d_name, entry->d_name + std::strlen(entry->d_name), tid);
+      std::string_view name = entry->d_name;
+      const auto tid = static_cast<pid_t>(take_number(name, 10));
       has_caller = has_caller || tid == caller_;
-      const bool is_ours = tid > 0 && syscall(SYS_tgkill, process_, tid, 0) == 0;
+      const bool is_ours = tid > 0 && system_call(SYS_tgkill, process_, tid, 0) == 0;
       if (is_ours && tid != caller_ && tid != spared_ && !visit(tid)) return false;
     }
   }
@@ -49,12 +47,15 @@ bool StoppedThreads::for_each_other_thread(Visit visit) const {
 
 // The main thread stays listed after it has left by pthread_exit.
 bool StoppedThreads::has_ended(pid_t tid) const {
+  FixedText<64> path{};
+  path << "/proc/" << static_cast<uint64_t>(process_) << "/task/" << static_cast<uint64_t>(tid) << "/stat";
   std::array<char, 128> text{};
-  std::memcpy(std::to_chars(text.begin(), text.begin() + 16, tid).ptr, "/stat", sizeof "/stat");
-  const ProcFile file(tasks_, text.data());
-  const std::string_view stat(text.data(), file.read_at(0, text.data(), text.size()));
+  const Descriptor file(path.c_str(), O_RDONLY);
+  const long size = system_call(SYS_read, file.number(), text.data(), text.size());
+  if (size <= 0) return system_call(SYS_tgkill, process_, tid, 0) == -ESRCH;
+  const std::string_view stat(text.data(), static_cast<size_t>(size));
   const size_t state = stat.rfind(')') + 2;
-  return stat.empty() || (state < stat.size() && (stat[state] == 'Z' || stat[state] == 'X'));
+  return state < stat.size() && (stat[state] == 'Z' || stat[state] == 'X');
 }
 
 bool StoppedThreads::stop(pid_t tid) {
@@ -63,7 +64,7 @@ bool StoppedThreads::stop(pid_t tid) {
   trace(PTRACE_INTERRUPT, tid);
   int status = 0;
   const Patience patience(kStopTimeout);
-  while (syscall(SYS_wait4, tid, &status, __WALL | WNOHANG, nullptr) != tid) {
+  while (system_call(SYS_wait4, tid, &status, __WALL | WNOHANG, nullptr) != tid) {
     if (has_ended(tid)) return true;
     if (!patience.wait()) return false;
   }
@@ -90,17 +91,17 @@ bool StoppedThreads::stop_all() {
 void StoppedThreads::enter(Phase phase) {
   for (int old = phase_; old != kGone && !phase_.compare_exchange_weak(old, phase);) {
   }
-  syscall(SYS_futex, &phase_, FUTEX_WAKE, 1);
+  system_call(SYS_futex, &phase_, FUTEX_WAKE, 1);
 }
 
 void StoppedThreads::wait_during(Phase phase) {
-  while (phase_ == phase) syscall(SYS_futex, &phase_, FUTEX_WAIT, phase, nullptr);
+  while (phase_ == phase) system_call(SYS_futex, &phase_, FUTEX_WAIT, phase, nullptr);
 }
 
 int StoppedThreads::run_helper(void* self) {
   auto& threads = *static_cast<StoppedThreads*>(self);
-  syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
-  if (syscall(SYS_getppid) != threads.process_) return 0;
+  system_call(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
+  if (system_call(SYS_getppid) != threads.process_) return 0;
   threads.wait_during(kStarting);
   threads.are_all_stopped_ = threads.stop_all();
   threads.enter(kHolding);
@@ -115,27 +116,23 @@ void StoppedThreads::start_helper() {
       clone(run_helper, helper_stack_.begin() + kHelperStackBytes,
             CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_UNTRACED | CLONE_CHILD_CLEARTID, this, nullptr, nullptr, &phase_);
   if (helper_ <= 0) return;
-  syscall(SYS_prctl, PR_SET_PTRACER, helper_);  // Yama lets no child trace its parent unasked.
+  system_call(SYS_prctl, PR_SET_PTRACER, helper_);  // Yama lets no child trace its parent unasked.
   enter(kStopping);
   wait_during(kStopping);
   if (phase_ == kGone) are_all_stopped_ = false;
 }
 
 StoppedThreads::StoppedThreads(pid_t spared)
-    : process_(getpid()), caller_(static_cast<pid_t>(syscall(SYS_gettid))), spared_(spared) {
-  const uint64_t all_signals = UINT64_MAX;
-  syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all_signals, &saved_signal_mask_, sizeof all_signals);
+    : process_(static_cast<pid_t>(system_call(SYS_getpid))), caller_(static_cast<pid_t>(system_call(SYS_gettid))), spared_(spared) {
   are_all_stopped_ = for_each_other_thread([](pid_t /*tid*/) { return false; });
   if (!are_all_stopped_) start_helper();
 }
 
 StoppedThreads::~StoppedThreads() {
-  if (helper_ > 0) {
+  if (helper_ <= 0) return;
     enter(kReleasing);
     wait_during(kReleasing);
-    syscall(SYS_wait4, helper_, nullptr, __WALL, nullptr);
-  }
-  syscall(SYS_rt_sigprocmask, SIG_SETMASK, &saved_signal_mask_, nullptr, sizeof saved_signal_mask_);
+    system_call(SYS_wait4, helper_, nullptr, __WALL, nullptr);
 }
 
 }  // namespace heapmon::inspect

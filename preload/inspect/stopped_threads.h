@@ -2,7 +2,7 @@
 //
 // A helper process that shares this memory holds them with ptrace. A signal would not do: threads block signals, and
 // a handler would end their sleeps early. The helper is invisible to wait() and SIGCHLD. While this object lives the
-// calling thread has every signal blocked and must take no lock, since a stopped thread may hold it.
+// calling thread must have its signals blocked and take no lock, since a stopped thread may hold it.
 #pragma once
 
 #include <sys/types.h>
@@ -13,7 +13,6 @@
 #include <span>
 
 #include "core/base/address_space.h"
-#include "core/base/proc_file.h"
 #include "core/base/scratch_vector.h"
 #include "preload/inspect/registers_x86_64.h"
 
@@ -38,8 +37,8 @@ class StoppedThreads {
   [[nodiscard]] std::span<const StoppedThread> all() const { return threads_; }
 
   [[nodiscard]] std::array<Claim, 2> mappings() const {
-    return {{{threads_.mapping_start(), threads_.mapping_end(), Owner::heapmon},
-             {helper_stack_.mapping_start(), helper_stack_.mapping_end(), Owner::heapmon}}};
+    return {{{threads_.mapping_start(), threads_.mapping_end(), MemoryOwner::heapmon},
+             {helper_stack_.mapping_start(), helper_stack_.mapping_end(), MemoryOwner::heapmon}}};
   }
 
  private:
@@ -55,10 +54,9 @@ class StoppedThreads {
   void enter(Phase phase);
   void wait_during(Phase phase);
 
-  const ProcFile tasks_{"/proc/self/task"};
+  const Descriptor tasks_{"/proc/self/task", O_RDONLY};
   const pid_t process_, caller_, spared_;
   pid_t helper_ = 0;
-  uint64_t saved_signal_mask_ = 0;
   std::atomic<int> phase_{kStarting};  // The kernel sets it to kGone when the helper ends, however it does.
   bool are_all_stopped_ = false;
   ScratchVector<StoppedThread> threads_;

@@ -2,9 +2,6 @@
 
 #include <dlfcn.h>
 
-#include "preload/inspect/program_mappings.h"
-#include "preload/inspect/recording.h"
-
 namespace heapmon::inspect {
 namespace {
 
@@ -17,22 +14,26 @@ void claim_modules(std::span<const Area> areas, LastingVector<Claim>& claims) {
         _dl_find_object(reinterpret_cast<void*>(area.start), &module) != 0) {
       continue;
     }
-    claimed_end = (reinterpret_cast<uintptr_t>(module.dlfo_map_end) + kPageBytes - 1) / kPageBytes * kPageBytes;
+    claimed_end = round_up(reinterpret_cast<uintptr_t>(module.dlfo_map_end), kPageBytes);
     const auto own_code = reinterpret_cast<uintptr_t>(&claim_modules);
     const bool is_own = own_code >= area.start && own_code < claimed_end;
-    claims.push_back({area.start, claimed_end, is_own ? Owner::heapmon : Owner::code});
+    claims.push_back({area.start, claimed_end, is_own ? MemoryOwner::heapmon : MemoryOwner::code});
   }
 }
 
 }  // namespace
 
-bool Survey::take(std::span<const Claim> scratch) {
-  if (!read_memory_map(folder_, areas_)) return false;
+bool Survey::take(const Subject& subject, const MappingsLock& lock, std::span<const Claim> scratch) {
+  MappingTable* table = lock.table();
+  if (table == nullptr || !read_memory_map(kFolder, areas_)) return false;
   ScratchVector<Claim> claims;
-  claims.push_back({areas_.mapping_start(), areas_.mapping_end(), Owner::heapmon});
+  claims.push_back({areas_.mapping_start(), areas_.mapping_end(), MemoryOwner::heapmon});
+  const auto own_claims = reinterpret_cast<uintptr_t>(subject.own_memory.data());
+  claims.push_back({own_claims, own_claims + subject.own_memory.size_bytes(), MemoryOwner::heapmon});
+  claims.push_back({table->mapping_start(), table->mapping_end(), MemoryOwner::heapmon});
   for (const Claim& claim : scratch) claims.push_back(claim);
-  claim_own_mappings(claims);
-  claim_known_mappings(claims);
+  for (const Claim& claim : subject.own_memory) claims.push_back(claim);
+  table->for_each([&](const MappingTable::Range& range) { claims.push_back({range.start, range.end, range.payload.owner}); });
   claim_modules(areas_, claims);
   return !claims.has_failed() && divide_address_space(areas_, claims, memory_, pieces_);
 }

@@ -1,26 +1,27 @@
-// This process's address space at one moment, divided by owner. It holds three descriptors while it lives.
+// This process's address space at one moment, divided by owner. It holds two descriptors while it lives.
 #pragma once
 
 #include <span>
 
-#include "core/base/address_space.h"
+#include "preload/inspect/program_mappings.h"
+#include "preload/inspect/subject.h"
 
 namespace heapmon::inspect {
 
 class Survey {
  public:
-  // The caller holds the MappingsLock. `scratch` is what it has mapped for itself; it maps nothing else meanwhile.
-  bool take(std::span<const Claim> scratch = {});
+  // /proc/self shows no memory once the main thread has left.
+  static constexpr std::string_view kFolder = "/proc/thread-self";
 
-  [[nodiscard]] const ProcFile& folder() const { return folder_; }
+  // `scratch` is what the caller has mapped for itself; it maps nothing else meanwhile.
+  bool take(const Subject& subject, const MappingsLock& lock, std::span<const Claim> scratch = {});
+
   [[nodiscard]] const ProcessMemory& memory() const { return memory_; }
   [[nodiscard]] std::span<const Area> areas() const { return areas_; }
   [[nodiscard]] std::span<const Piece> pieces() const { return pieces_; }
 
  private:
-  // /proc/self shows no memory once the main thread has left.
-  const ProcFile folder_{"/proc/thread-self"};
-  const ProcessMemory memory_{folder_};
+  const ProcessMemory memory_{kFolder};
   ScratchVector<Area> areas_;
   ScratchVector<Piece> pieces_;
 };

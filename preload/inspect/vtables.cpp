@@ -1,55 +1,82 @@
 #include "preload/inspect/vtables.h"
 
-#include "preload/inspect/recording.h"
-
 namespace heapmon::inspect {
+namespace {
 
-VtableCensus::VtableCensus(const Survey& survey) : survey_(survey) { storage_.reserve(1); }
+// So many blocks that agree speak for the rest of their row, of which only some are then read.
+constexpr uint32_t kConvincingBlocks = 256, kLaterStride = 61;
+// Costs are counted, not timed, so that the result does not depend on the machine's load.
+constexpr int64_t kVisitNs = 10, kReadNs = 1000, kLeastBudgetNs = 1'000'000, kShareOfRun = 400;
 
-// Blocks come in order of address, so one read serves many.
-uintptr_t VtableCensus::first_word(uintptr_t address) {
-  auto& words = storage_[0].page;
-  const uintptr_t page = address / kPageBytes * kPageBytes;
-  if (page != page_) page_ = survey_.memory().read(page, words) ? page : 0;
-  return page_ == 0 ? 0 : words[(address - page) / sizeof(uintptr_t)];
-}
+class Census {
+ public:
+  Census(const Survey& survey, uint32_t rows) : survey_(survey), rows_(rows) { tallies_.reserve(rows); }
 
-// In the Itanium ABI the offset to the whole object, which is 0, lies two words before.
-bool VtableCensus::is_vtable(uintptr_t word) const {
-  const Area* area = area_at(survey_.areas(), word);
-  uintptr_t offset_to_top = 1;
-  return word % sizeof word == 0 && area != nullptr && area->backing == Backing::file && !area->is_shared &&
-         survey_.memory().read(word - 2 * sizeof word, offset_to_top) && offset_to_top == 0;
-}
-
-VtableCensus::Tally* VtableCensus::tally_of(uintptr_t word, uint32_t row) {
-  for (size_t slot = (word + row) * 0x9e3779b97f4a7c15 >> 32;; ++slot) {
-    Tally& tally = storage_[0].tallies[slot % kSlots];
-    if (tally.vtable == word && tally.row == row) return &tally;
-    if (tally.vtable != 0) continue;
-    if (used_ >= kSlots * 3 / 4 || !is_vtable(word)) return nullptr;
-    ++used_;
-    tally = {word, row, 0, 0};
-    return &tally;
+  // Returns false once the budget is spent.
+  bool add(uintptr_t address, const Block& block) {
+    if (tallies_.has_failed() || (budget_ns_ -= kVisitNs) < 0) return false;
+    Tally& tally = tallies_[block.row];
+    if (tally.is_ruled_out || (++tally.visits > kConvincingBlocks && tally.visits % kLaterStride != 0)) return true;
+    const uintptr_t word = block.size >= sizeof word && block.size % sizeof word == 0 ? word_at(address) : 0;
+    tally.is_ruled_out = tally.blocks == 0 ? !is_vtable(word) : word != tally.vtable;
+    tally.vtable = word;
+    ++tally.blocks;
+    tally.bytes += block.size;
+    return true;
   }
-}
 
-void VtableCensus::add(uintptr_t address, uint64_t size, uint32_t row) {
-  if (storage_.has_failed() || size < sizeof(uintptr_t) || storage_[0].plain_rows[row % kSlots] == row) return;
-  if (Tally* tally = tally_of(first_word(address), row)) {
-    ++tally->blocks;
-    tally->bytes += size;
-  } else {
-    storage_[0].plain_rows[row % kSlots] = row;
+  void add_findings(Tables& tables) const {
+    for (uint32_t row = 1; row < rows_ && !tallies_.has_failed(); ++row) {
+      const Tally& tally = tallies_[row];
+      if (tally.blocks == 0 || tally.is_ruled_out) continue;
+      const format::Counts& counts = tables.profile.at<TableId::rows>(row).counts;
+      const bool is_whole = budget_ns_ >= 0 || tally.blocks == counts.allocations - counts.frees;
+      if (!is_whole && tally.blocks < kConvincingBlocks) continue;
+      if (const uint32_t node = tables.stacks.node_of(tables.code.place_of(tally.vtable))) {
+        add_finding(tables.profile, {format::FindingKind::vtable, row, node, 0, tally.blocks, tally.bytes});
+      }
+    }
   }
-}
 
-void VtableCensus::add_findings() const {
-  if (used_ == 0) return;
-  for (const Tally& tally : storage_[0].tallies) {
-    const uint32_t node = tally.vtable == 0 ? 0 : node_for_address(tally.vtable);
-    if (node != 0) add_finding({format::FindingKind::vtable, tally.row, node, 0, tally.blocks, tally.bytes});
+ private:
+  struct Tally {
+    uintptr_t vtable;
+    uint64_t bytes;
+    uint32_t blocks, visits;
+    bool is_ruled_out;
+  };
+
+  // Through the kernel, since the program may have protected the page. All ones if it cannot be read.
+  uintptr_t word_at(uintptr_t address) {
+    budget_ns_ -= kReadNs;
+    uintptr_t word = 0;
+    return survey_.memory().read(address, word) ? word : UINTPTR_MAX;
   }
+
+  // In the Itanium ABI the offset to the whole object, which is 0, lies two words before.
+  bool is_vtable(uintptr_t word) {
+    const Area* area = area_at(survey_.areas(), word);
+    return word % sizeof word == 0 && area != nullptr && area->backing == Backing::file && !area->is_shared &&
+           word_at(word - 2 * sizeof word) == 0;
+  }
+
+  const Survey& survey_;
+  uint32_t rows_;
+  ScratchVector<Tally> tallies_;
+  int64_t budget_ns_ = kLeastBudgetNs + static_cast<int64_t>(clock_ns(CLOCK_PROCESS_CPUTIME_ID)) / kShareOfRun;
+};
+
+}  // namespace
+
+void count_vtables(Tracker& tracker, const Survey& survey) {
+  const format::Totals& heap = tracker.header().books.totals[static_cast<size_t>(format::Ledger::heap)];
+  if (heap.live_bytes <= 0) return;
+  Census census(survey, tracker.tables.profile.size<TableId::rows>());
+  uint64_t unseen = heap.allocations - heap.frees;
+  tracker.for_each_live_block([&](uintptr_t address, const Block& block) {
+    return census.add(address, block) && (unseen -= block.weight) != 0;
+  });
+  census.add_findings(tracker.tables);
 }
 
 }  // namespace heapmon::inspect

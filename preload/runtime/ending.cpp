@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "preload/runtime/command.h"
+#include "preload/runtime/inspection.h"
 #include "preload/runtime/launch.h"
 #include "preload/runtime/messages.h"
 #include "preload/runtime/output_file.h"
@@ -51,6 +52,7 @@ void write_reports(Ending ending) {
 // A thread that has interrupted heapmon takes no lock: the command then reads the profile as it would after a kill.
 bool finish(const OwnWork& own_work, Ending ending, int status) {
   Tracker& tracker = session->tracker;
+  const Inspection inspection(ending);
   bool is_quiet = false;
   if (own_work.has_interrupted_heapmon()) {
     tracker.begin_hold();
@@ -68,6 +70,7 @@ bool finish(const OwnWork& own_work, Ending ending, int status) {
     profile().note_gap(format::kGapAllocatorFirst);
   }
   header.process.end_ms = std::max(tracker.now_ms(), (precise_ns() - header.process.start_monotonic_ns) / 1'000'000);
+  if (is_worth_keeping()) inspection.run(is_quiet);
   header.process.exit_status = status & 0xff;
   store_release(header.process.ending, ending);
   write_reports(ending);
@@ -134,6 +137,7 @@ void measure_own_memory() {
 }
 
 void prepare_endings() {
+  prepare_inspection();
   on_exit(
       [](int status, void*) {
         // All that exit has left to do. It comes first so that the program's output precedes the summary, and is

@@ -43,6 +43,12 @@
   X(long, syscall, (long, ...))                                                                                     \
   X(int, unshare, (int))                                                                                            \
   X(int, setns, (int, int))                                                                                         \
+  X(void*, mmap, (void*, size_t, int, int, int, off_t)) \
+  X(void*, mmap64, (void*, size_t, int, int, int, off64_t)) \
+  X(int, munmap, (void*, size_t)) \
+  X(void*, mremap, (void*, size_t, size_t, int, ...)) \
+  X(void*, sbrk, (intptr_t)) \
+  X(int, brk, (void*)) \
   X(int, dlclose, (void*))                                                                                          \
   X(void, _exit, (int))                                                                                             \
   X(void, _Exit, (int))                                                                                             \

@@ -24,7 +24,7 @@ std::vector<Claim> module_claims(const Profile& profile, std::span<const Area> a
   for (const Module& module : profile.modules) {
     const Area* first = area_at(areas, module.start);
     if (first == nullptr || first->backing != Backing::file || first->inode != module.inode) continue;
-    claims.push_back({module.start, (module.end + kPageBytes - 1) / kPageBytes * kPageBytes, Owner::code});
+    claims.push_back({module.start, (module.end + kPageBytes - 1) / kPageBytes * kPageBytes, MemoryOwner::code});
   }
   return claims;
 }
@@ -46,7 +46,7 @@ uint64_t take(uint64_t& from, uint64_t wanted) {
 void measure_running_process(Profile& profile) {
   Process& process = profile.processes.front();
   if (process.ending != Ending::running || profile.is_compact) return;
-  const ProcFile folder(("/proc/" + std::to_string(process.pid)).c_str());
+  const std::string folder = "/proc/" + std::to_string(process.pid);
   ScratchVector<Area> areas;
   if (!read_memory_map(folder, areas) || !maps_profile(areas, process)) return;
   const ProcessMemory memory(folder);
@@ -60,23 +60,23 @@ void measure_running_process(Profile& profile) {
   resident.from_outside = 1;
   for (const Area& area : areas) resident.total += area.resident;
   resident.peak = std::max(resident.total, peak_resident_bytes(folder));
-  resident.thread_stacks = owned[Owner::stack];
-  resident.code_and_files = owned[Owner::code];
-  resident.program_files = owned[Owner::program_file];
-  resident.heapmon = owned[Owner::heapmon];
+  resident.thread_stacks = owned[MemoryOwner::stack];
+  resident.code_and_files = owned[MemoryOwner::code];
+  resident.program_files = owned[MemoryOwner::program_file];
+  resident.heapmon = owned[MemoryOwner::heapmon];
 
   uint64_t live = live_bytes_of(profile, Kind::heap);
   resident.untouched_heap = take(live, owned.untouched_in_large_blocks);
-  uint64_t heap = owned[Owner::allocator] + owned[Owner::large_block];
+  uint64_t heap = owned[MemoryOwner::allocator] + owned[MemoryOwner::large_block];
   const bool sees_whole_heap = process.allocator == "glibc" && memory.can_read();
   resident.live_heap = take(heap, live);
-  if (!sees_whole_heap) resident.live_heap += take(owned[Owner::unknown], live - resident.live_heap);
+  if (!sees_whole_heap) resident.live_heap += take(owned[MemoryOwner::unknown], live - resident.live_heap);
   constexpr uint32_t kUntracked = format::kGapPaused | format::kGapCleared | format::kGapAttached;
   if (sees_whole_heap && (process.gaps & kUntracked) == 0) {
     resident.allocator_known = 1;
     resident.allocator_free = heap;
-    resident.heapmon += take(owned[Owner::unknown], process.statistics[format::Statistic::own_memory_bytes]);
-    resident.program_mappings = take(owned[Owner::unknown], live_bytes_of(profile, Kind::anonymous_mapping));
+    resident.heapmon += take(owned[MemoryOwner::unknown], process.statistics[format::Statistic::own_memory_bytes]);
+    resident.program_mappings = take(owned[MemoryOwner::unknown], live_bytes_of(profile, Kind::anonymous_mapping));
   }
   process.resident = resident;
 }

@@ -5,7 +5,7 @@ import re
 from harness import ROOT
 
 CORE = ["core/base", "core/format", "core/unwind", "core/track"]
-PRELOAD = ["preload/include", "preload/runtime", "preload/hooks"]
+PRELOAD = ["preload/include", "preload/inspect", "preload/runtime", "preload/hooks"]
 REPORT = ["report/model", "report/symbols", "report/analysis", "report/render", "report/process", "report/cli"]
 
 # A folder may include from itself and from those before it in its chain.

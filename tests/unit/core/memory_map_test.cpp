@@ -30,7 +30,7 @@ TEST_CASE("a long memory map is read whole", "[memory_map]") {
   auto* pages = static_cast<char*>(mmap(nullptr, kPages * kPageBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   for (size_t page = 0; page < kPages; page += 2) mprotect(pages + page * kPageBytes, kPageBytes, PROT_READ);
   ScratchVector<Area> areas;
-  REQUIRE(read_memory_map(ProcFile("/proc/self"), areas));
+  REQUIRE(read_memory_map("/proc/self", areas));
   for (size_t page = 0; page < kPages; ++page) {
     const Area* area = area_at(areas, reinterpret_cast<uintptr_t>(pages) + page * kPageBytes);
     REQUIRE((area != nullptr && area->is_readable == (page % 2 == 0)));

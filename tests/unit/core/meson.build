@@ -1,5 +1,6 @@
 core_test_sources = files(
   'leak_marker_test.cpp',
+  'memory_map_test.cpp',
   'output_path_test.cpp',
   'quantities_test.cpp',
   'range_table_test.cpp',

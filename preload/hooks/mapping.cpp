@@ -1,0 +1,140 @@
+// The calls with which a program maps memory for itself. Those that libc makes internally do not come here.
+#include <sys/mman.h>
+
+#include <cstdarg>
+#include <optional>
+
+#include "preload/hooks/intercept.h"
+#include "preload/inspect/loaded_modules.h"
+#include "preload/inspect/program_mappings.h"
+
+namespace heapmon {
+namespace {
+
+using inspect::Mapping;
+
+// A library that has more in it than an allocator may map memory for other reasons.
+bool is_from_allocator(Caller caller) {
+  return real.allocator_code.contains(caller.pc()) &&
+         (inspect::is_allocator_library(real.allocator_module) ||
+          (this_recorder != nullptr && this_recorder->mode() == Mode::in_allocator));
+}
+
+format::Kind kind_of(MemoryOwner owner) {
+  return owner == MemoryOwner::program_file ? format::Kind::file_mapping : format::Kind::anonymous_mapping;
+}
+
+uintptr_t address_of(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
+uintptr_t pages_end(const void* start, size_t size) { return address_of(start) + round_up(size, kPageBytes); }
+
+// Enters what a call has done in the table and, unless the allocator made it, in the profile.
+class Change {
+ public:
+  Change(Caller caller, bool adds) : caller_(caller), is_allocators_(is_from_allocator(caller)) {
+    // A forked child that only unmaps what it inherited needs no recording.
+    if (!is_allocators_ && (adds || is_recording_started())) {
+      note_if_lost();
+      recording_.emplace();
+    }
+    table_ = lock_.emplace().table();
+    if (table_ == nullptr && is_recording()) (*recording_)->note_nested_call();
+  }
+
+  void remove(uintptr_t start, uintptr_t end, uint64_t newest) {
+    if (table_ == nullptr) return;
+    table_->remove(start, end, newest, [this](const Mapping& mapping, uint64_t bytes, bool is_last) {
+      if (!is_recording() || mapping.era != (*recording_)->era()) return;
+      (*recording_)->discharge(kind_of(mapping.owner), {bytes, mapping.row, mapping.birth, is_last ? 1U : 0U});
+    });
+  }
+
+  // What the range held before is gone, even if the owner is unknown.
+  void add(uintptr_t start, uintptr_t end, uint64_t size, MemoryOwner owner, const uint64_t* old_size = nullptr) {
+    remove(start, end, UINT64_MAX);
+    if (table_ == nullptr || owner == MemoryOwner::unknown) return;
+    Mapping mapping{is_allocators_ ? MemoryOwner::allocator : owner};
+    if (is_recording() && owner != MemoryOwner::allocator) {
+      const Block entry = (*recording_)->charge(kind_of(owner), size, caller_, old_size);
+      mapping = {owner, entry.row, entry.birth, (*recording_)->era()};
+    }
+    const bool has_room = table_->insert({start, end, start + size, mapping}, [](auto... /*none left*/) {});
+    if (!has_room && is_recording()) (*recording_)->note_nested_call();
+  }
+
+ private:
+  [[nodiscard]] bool is_recording() const { return recording_ && *recording_; }
+
+  Caller caller_;
+  bool is_allocators_;
+  std::optional<Recording> recording_;
+  std::optional<inspect::MappingsLock> lock_;
+  inspect::MappingTable* table_ = nullptr;
+};
+
+[[gnu::noinline]] void* note_map(Caller caller, void* start, size_t size, int flags) {
+  if (start == MAP_FAILED) return start;
+  const MemoryOwner owner = (flags & MAP_ANONYMOUS) != 0 ? MemoryOwner::program_mapping : MemoryOwner::program_file;
+  Change(caller, true).add(address_of(start), pages_end(start, size), size, owner);
+  return start;
+}
+
+MemoryOwner owner_at(const void* address) {
+  const inspect::MappingsLock lock;
+  const auto* range = lock.table() != nullptr ? lock.table()->find(address_of(address)) : nullptr;
+  return range != nullptr ? range->payload.owner : MemoryOwner::unknown;
+}
+
+[[gnu::noinline]] void note_break(Caller caller, uintptr_t before, uintptr_t after) {
+  if (after > before) Change(caller, true).add(before, after, after - before, MemoryOwner::program_mapping);
+  if (after < before) Change(caller, false).remove(after, before, UINT64_MAX);
+}
+
+}  // namespace
+
+HEAPMON_EXPORT void* mmap(void* place, size_t size, int protection, int flags, int file, off_t offset) noexcept {
+  return note_map(this_caller(), found_real().mmap(place, size, protection, flags, file, offset), size, flags);
+}
+
+HEAPMON_EXPORT void* mmap64(void* place, size_t size, int protection, int flags, int file, off64_t offset) noexcept {
+  return note_map(this_caller(), found_real().mmap64(place, size, protection, flags, file, offset), size, flags);
+}
+
+HEAPMON_EXPORT int munmap(void* start, size_t size) noexcept {
+  const uint64_t newest = inspect::newest_mapping();
+  const int result = found_real().munmap(start, size);
+  if (result == 0) Change(this_caller(), false).remove(address_of(start), pages_end(start, size), newest);
+  return result;
+}
+
+HEAPMON_EXPORT void* mremap(void* old, size_t old_size, size_t size, int flags, ...) noexcept {
+  va_list list;
+  va_start(list, flags);
+  void* place = (flags & (MREMAP_FIXED | MREMAP_DONTUNMAP)) != 0 ? va_arg(list, void*) : nullptr;
+  va_end(list);
+  const uint64_t newest = inspect::newest_mapping();
+  const MemoryOwner owner = owner_at(old);
+  void* start = found_real().mremap(old, old_size, size, flags, place);
+  if (start == MAP_FAILED) return start;
+  Change change(this_caller(), true);
+  const bool keeps_old = old_size == 0 || (flags & MREMAP_DONTUNMAP) != 0;
+  if (!keeps_old) change.remove(address_of(old), pages_end(old, old_size), newest);
+  change.add(address_of(start), pages_end(start, size), size, owner, keeps_old ? nullptr : &old_size);
+  return start;
+}
+
+HEAPMON_EXPORT void* sbrk(intptr_t increment) noexcept {
+  void* before = found_real().sbrk(increment);
+  if (address_of(before) != UINTPTR_MAX) {
+    note_break(this_caller(), address_of(before), address_of(before) + static_cast<uintptr_t>(increment));
+  }
+  return before;
+}
+
+HEAPMON_EXPORT int brk(void* end) noexcept {
+  const uintptr_t before = address_of(found_real().sbrk(0));
+  const int result = real.brk(end);
+  if (result == 0) note_break(this_caller(), before, address_of(real.sbrk(0)));
+  return result;
+}
+
+}  // namespace heapmon

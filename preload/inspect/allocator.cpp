@@ -1,0 +1,89 @@
+#include "preload/inspect/allocator.h"
+
+#include <malloc.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include <cerrno>
+#include <csignal>
+
+#include "core/base/address_space.h"
+#include "preload/inspect/loaded_modules.h"
+#include "preload/inspect/patience.h"
+
+namespace heapmon::inspect {
+namespace {
+
+using Mallctl = int (*)(const char* name, void* old_value, size_t* old_size, void* new_value, size_t new_size);
+
+constexpr uint64_t kCopyNsPerPage = 50;
+
+size_t (*nallocx)(size_t size, int flags);
+
+std::optional<uint64_t> free_in_jemalloc(Mallctl mallctl) {
+  uint64_t epoch = 1;
+  size_t resident = 0;
+  size_t allocated = 0;
+  size_t size = sizeof(size_t);
+  if (mallctl("epoch", nullptr, nullptr, &epoch, sizeof epoch) != 0 ||
+      mallctl("stats.resident", &resident, &size, nullptr, 0) != 0 ||
+      mallctl("stats.allocated", &allocated, &size, nullptr, 0) != 0) {
+    return std::nullopt;
+  }
+  return resident - std::min(resident, allocated);
+}
+
+// The count of free bytes would include those that were never touched, or were given back.
+uint64_t free_in_glibc(uint64_t resident) { return resident - std::min(resident, mallinfo2().uordblks); }
+
+// It leaves no core file, and ends within a second.
+void confine_copy() {
+  const std::array<uintptr_t, 4> default_action{};
+  const uint64_t alarm_only = uint64_t{1} << (SIGALRM - 1);
+  system_call(SYS_prctl, PR_SET_DUMPABLE, 0);
+  system_call(SYS_rt_sigaction, SIGALRM, default_action.data(), nullptr, sizeof alarm_only);
+  system_call(SYS_rt_sigprocmask, SIG_UNBLOCK, &alarm_only, nullptr, sizeof alarm_only);
+  system_call(SYS_alarm, 1);
+}
+
+template <typename Ask>
+std::optional<uint64_t> ask_in_copy(Ask ask) {
+  const long page = system_call(SYS_mmap, nullptr, kPageBytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (page < 0) return std::nullopt;
+  auto& shared = *reinterpret_cast<std::optional<uint64_t>*>(page);
+  shared = std::nullopt;
+  const long copy = system_call(SYS_clone, CLONE_UNTRACED | CLONE_FILES, nullptr);
+  if (copy == 0) {
+    confine_copy();
+    shared = ask();
+    system_call(SYS_exit, 0);
+  }
+  while (copy > 0 && system_call(SYS_wait4, copy, nullptr, __WALL, nullptr) == -EINTR) {
+  }
+  const std::optional<uint64_t> answer = shared;
+  system_call(SYS_munmap, page, kPageBytes);
+  return answer;
+}
+
+}  // namespace
+
+RoomFor room_function_of(const link_map* allocator) {
+  if (is_libc(allocator)) return glibc_room_for;
+  const LoadedObject library(allocator);
+  if (void* mimalloc = library.address_of("mi_good_size")) return reinterpret_cast<RoomFor>(mimalloc);
+  nallocx = reinterpret_cast<decltype(nallocx)>(library.address_of("nallocx"));
+  if (nallocx == nullptr) return nullptr;
+  return [](size_t size) { return nallocx(std::max<size_t>(size, 1), 0); };
+}
+
+std::optional<uint64_t> ask_for_free_bytes(const link_map* allocator, uint64_t allocator_resident, uint64_t process_resident) {
+  const uint64_t budget_ns = 5 * kMillisecond + clock_ns(CLOCK_PROCESS_CPUTIME_ID) / 100;
+  if (process_resident / kPageBytes * kCopyNsPerPage > budget_ns) return std::nullopt;
+  if (is_libc(allocator)) return ask_in_copy([&] { return free_in_glibc(allocator_resident); });
+  const auto mallctl = reinterpret_cast<Mallctl>(LoadedObject(allocator).address_of("mallctl"));
+  return mallctl != nullptr ? ask_in_copy([&] { return free_in_jemalloc(mallctl); }) : std::nullopt;
+}
+
+}  // namespace heapmon::inspect

@@ -1,0 +1,27 @@
+// The last look at a process: its resident size, its live objects' vtables and, if asked for, its leaks.
+#pragma once
+
+#include <optional>
+
+#include "core/format/layout.h"
+#include "preload/inspect/leak_support.h"
+
+namespace heapmon {
+
+// Once for each image.
+void prepare_inspection();
+
+// The ending thread makes one before it holds the other threads, with its signals blocked. It may block.
+class Inspection {
+ public:
+  explicit Inspection(format::Ending ending);
+
+  // For a profile that will be kept. `is_held` is whether every thread answered the Tracker's hold.
+  void run(bool is_held) const;
+
+ private:
+  format::Ending ending_;
+  std::optional<inspect::ResizeBarrier> barrier_;  // Only if there is to be a leak scan.
+};
+
+}  // namespace heapmon
