@@ -27,6 +27,17 @@ format::Kind kind_of(MemoryOwner owner) {
 uintptr_t address_of(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
 uintptr_t pages_end(const void* start, size_t size) { return address_of(start) + round_up(size, kPageBytes); }
 
+struct Release {
+  Mapping mapping;
+  uint64_t bytes;
+  bool is_last;
+};
+
+// The allocator may map an address before the thread that unmapped it has said so, and cannot record. That thread
+// then finds the release here. The table's lock covers them.
+std::array<Release, 64> postponed;
+size_t postponed_count;
+
 // Enters what a call has done in the table and, unless the allocator made it, in the profile.
 class Change {
  public:
@@ -38,13 +49,13 @@ class Change {
     }
     table_ = lock_.emplace().table();
     if (table_ == nullptr && is_recording()) (*recording_)->note_nested_call();
+    while (table_ != nullptr && is_recording() && postponed_count > 0) release(postponed[--postponed_count]);
   }
 
   void remove(uintptr_t start, uintptr_t end, uint64_t newest) {
     if (table_ == nullptr) return;
     table_->remove(start, end, newest, [this](const Mapping& mapping, uint64_t bytes, bool is_last) {
-      if (!is_recording() || mapping.era != (*recording_)->era()) return;
-      (*recording_)->discharge(kind_of(mapping.owner), {bytes, mapping.row, mapping.birth, is_last ? 1U : 0U});
+      release({mapping, bytes, is_last});
     });
   }
 
@@ -63,6 +74,17 @@ class Change {
 
  private:
   [[nodiscard]] bool is_recording() const { return recording_ && *recording_; }
+
+  void release(const Release& part) {
+    const Mapping& mapping = part.mapping;
+    if (mapping.row == 0 || mapping.era != session->tracker.era()) return;
+    if (is_recording()) {
+      (*recording_)
+          ->discharge(kind_of(mapping.owner), {part.bytes, mapping.row, mapping.birth, part.is_last ? 1U : 0U});
+    } else if (postponed_count < postponed.size()) {
+      postponed[postponed_count++] = part;
+    }
+  }
 
   Caller caller_;
   bool is_allocators_;
