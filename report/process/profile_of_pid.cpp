@@ -99,12 +99,13 @@ Verdict examine(const std::string& path, uint32_t pid, uint32_t own_pid) {
   return is_recording ? Verdict::recording : Verdict::other;
 }
 
-// The plain path is right for a chroot, and the one under `root` for another mount namespace.
-std::vector<std::string> ways_to_open(const AddressSpace& space, const Mapping& mapping) {
+// The plain path is right for a chroot, and the one under `root` for another mount namespace. A process with a pid of
+// its own gets the latter too, for local_pid().
+std::vector<std::string> ways_to_open(const AddressSpace& space, const Mapping& mapping, bool has_same_pid) {
   const std::string inside = space.folder + "/root" + mapping.path;
   const std::string by_address = space.folder + "/map_files/" + mapping.range;
   std::error_code ignored;
-  if (fs::equivalent(inside, mapping.path, ignored)) return {mapping.path, by_address};
+  if (has_same_pid && fs::equivalent(inside, mapping.path, ignored)) return {mapping.path, by_address};
   return {inside, mapping.path, by_address};
 }
 
@@ -127,7 +128,7 @@ std::optional<std::string> find_profile_of_pid(int pid) {
     const bool is_header = mapping.permissions == "rw-s" && mapping.offset == 0;
     if (!is_header || base_name(mapping.path).find(".heapmon") == std::string_view::npos) continue;
     bool was_read = false;
-    for (const std::string& path : ways_to_open(space, mapping)) {
+    for (const std::string& path : ways_to_open(space, mapping, own_pid == static_cast<uint32_t>(pid))) {
       const Verdict verdict = examine(path, pid, own_pid);
       if (verdict == Verdict::recording) return path;
       was_read = was_read || verdict == Verdict::other;
