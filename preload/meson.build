@@ -1,6 +1,7 @@
 preload_sources = core_sources + files(
   'hooks/api_control.cpp',
   'hooks/api_figures.cpp',
+  'hooks/api_threads.cpp',
   'hooks/exec.cpp',
   'hooks/exit.cpp',
   'hooks/jemalloc.cpp',
@@ -20,6 +21,8 @@ preload_sources = core_sources + files(
   'inspect/stopped_threads.cpp',
   'inspect/survey.cpp',
   'inspect/vtables.cpp',
+  'inspect/thread_pause.cpp',
+  'inspect/thread_sampler.cpp',
   'runtime/attach.cpp',
   'runtime/command.cpp',
   'runtime/descendants.cpp',

@@ -45,8 +45,34 @@ struct heapmon_scope_counters {
 };
 
 struct heapmon_statistic {
-  const char *name; /* As in the JSON report. */
+  const char* name; /* As in the JSON report. */
   uint64_t value;
+};
+
+enum heapmon_detail { HEAPMON_FUNCTIONS, HEAPMON_LINES };
+
+/* What is unknown is empty, or 0. */
+struct heapmon_frame {
+  const char *function, *file, *module;
+  uint64_t offset; /* In the module; the address itself in generated code. */
+  uint32_t line;
+  int is_inlined; /* Into the frame that follows. */
+};
+
+enum heapmon_stack_state { HEAPMON_STACK_WHOLE, HEAPMON_STACK_TRUNCATED, HEAPMON_STACK_NO_ANSWER };
+
+struct heapmon_thread {
+  const char* name;
+  const struct heapmon_frame* frames; /* Innermost first. */
+  size_t frame_count;
+  int id;
+  int state; /* A heapmon_stack_state. */
+};
+
+struct heapmon_threads {
+  const struct heapmon_thread* threads;
+  size_t count;
+  size_t mapped_bytes;
 };
 
 #ifdef HEAPMON_BUILDING_LIBRARY
@@ -57,8 +83,8 @@ struct heapmon_statistic {
 #else
 
 /* `found` holds null at first, then the function or, if there is none, its own address. */
-static __inline__ int heapmon_find_(const char *name, void **found, void *function) {
-  void *address = __atomic_load_n(found, __ATOMIC_RELAXED);
+static __inline__ int heapmon_find_(const char* name, void** found, void* function) {
+  void* address = __atomic_load_n(found, __ATOMIC_RELAXED);
   if (!address) {
     const int saved_errno = errno;
     address = dlsym(NULL, name);
@@ -74,16 +100,16 @@ static __inline__ int heapmon_find_(const char *name, void **found, void *functi
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are parts of declarations. */
-#define HEAPMON_FUNCTION(name, parameters, arguments, without)                  \
-  static __inline__ int name parameters {                                       \
-    static void *found;                                                         \
-    int(*function) parameters;                                                  \
+#define HEAPMON_FUNCTION(name, parameters, arguments, without)                     \
+  static __inline__ int name parameters {                                          \
+    static void* found;                                                            \
+    int(*function) parameters;                                                     \
     return heapmon_find_(#name, &found, &function) ? function arguments : without; \
   }
 /* Inlined, and not ended by a jump, so that the library sees the caller's own line. */
 #define HEAPMON_PROCEDURE(name, parameters, arguments)                    \
   static __inline__ __attribute__((always_inline)) void name parameters { \
-    static void *found;                                                   \
+    static void* found;                                                   \
     void(*function) parameters;                                           \
     if (heapmon_find_(#name, &found, &function)) function arguments;      \
     __asm__ __volatile__("");                                             \
@@ -115,6 +141,12 @@ HEAPMON_FUNCTION(heapmon_take_summary, (struct heapmon_summary *out), (out), -EN
 HEAPMON_FUNCTION(heapmon_take_groups, (enum heapmon_grouping by, struct heapmon_group *out, size_t capacity),
                  (by, out, capacity), -ENOSYS)
 
+/* Every thread's stack, now. A thread that runs has `timeout_ms` to answer; 0 is one second. The result is a copy,
+ * outside the heap, that lasts until it is released. Symbols are read by the heapmon command. */
+HEAPMON_FUNCTION(heapmon_take_threads, (enum heapmon_detail by, unsigned timeout_ms, struct heapmon_threads *out),
+                 (by, timeout_ms, out), -ENOSYS)
+HEAPMON_PROCEDURE(heapmon_release_threads, (struct heapmon_threads *sample), (sample))
+
 /* Writes the CSV files as they would be if the program ended now. */
 HEAPMON_FUNCTION(heapmon_report_now, (void), (), -ENOSYS)
 
@@ -140,10 +172,10 @@ namespace heapmon {
 /* A scope that lasts as long as this object. */
 class ScopeGuard {
  public:
-  explicit ScopeGuard(const char *name) { heapmon_scope_begin(name); }
+  explicit ScopeGuard(const char* name) { heapmon_scope_begin(name); }
   ~ScopeGuard() { heapmon_scope_end(); }
-  ScopeGuard(const ScopeGuard &) = delete;
-  ScopeGuard &operator=(const ScopeGuard &) = delete;
+  ScopeGuard(const ScopeGuard&) = delete;
+  ScopeGuard& operator=(const ScopeGuard&) = delete;
 };
 
 /* Turns collection on or off, for all threads, and puts it back as it was. */
@@ -151,8 +183,8 @@ class CollectingGuard {
  public:
   explicit CollectingGuard(bool on) : was_on_(heapmon_is_collecting()) { heapmon_set_collecting(on ? 1 : 0); }
   ~CollectingGuard() { heapmon_set_collecting(was_on_); }
-  CollectingGuard(const CollectingGuard &) = delete;
-  CollectingGuard &operator=(const CollectingGuard &) = delete;
+  CollectingGuard(const CollectingGuard&) = delete;
+  CollectingGuard& operator=(const CollectingGuard&) = delete;
 
  private:
   int was_on_;

@@ -122,7 +122,8 @@ int run_command(std::initializer_list<const char*> arguments, CommandFiles files
   std::copy(arguments.begin(), arguments.end(), job.arguments.begin() + 2);
 
   const SignalsBlocked blocked;
-  const long child = raw_clone(CLONE_VM | CLONE_VFORK, job.stack + kStackBytes, go_between, &job);
+  // A debugger that heard of it would stop every thread, and so fail their epoll_wait; test_the_api_under_gdb.
+  const long child = raw_clone(CLONE_VM | CLONE_VFORK | CLONE_UNTRACED, job.stack + kStackBytes, go_between, &job);
   const int status = child < 0 ? error_status(child) : wait_for(child, __WALL);
   system_call(SYS_munmap, stack, kStackBytes);
   return status >= kErrorStatus ? kErrorStatus - status : status;

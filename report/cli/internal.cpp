@@ -1,4 +1,6 @@
 // The steps that the library has this command take for it.
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <csignal>
@@ -7,6 +9,7 @@
 #include "report/analysis/load.h"
 #include "report/cli/verb.h"
 #include "report/process/finish.h"
+#include "report/process/thread_sample.h"
 #include "report/render/group_summaries.h"
 
 namespace heapmon::cli {
@@ -24,8 +27,9 @@ void write_groups(const std::string& path, std::string_view grouping) {
 }  // namespace
 
 Verb internal_verb() {
-  static constexpr std::array<std::string_view, 7> kSteps{
-      "finish", "interval", "now", "groups-by-module", "groups-by-site", "groups-by-thread", "groups-by-scope"};
+  static constexpr std::array<std::string_view, 8> kSteps{"finish",           "interval",       "now",
+                                                          "groups-by-module", "groups-by-site", "groups-by-thread",
+                                                          "groups-by-scope",  "threads"};
   struct State {
     std::string_view step;
     std::string path;
@@ -38,7 +42,8 @@ Verb internal_verb() {
   verb.options = {
       required(choice_option("STEP", "", "At the end, at an interval or on request", kSteps,
                              [state](uint64_t step) { state->step = kSteps[step]; })),
-      required(text_option("PROFILE", "", "PREFIX.heapmon", state->path)),
+      required(
+          text_option("PROFILE", "", "PREFIX.heapmon, or - for a sample of threads on standard input", state->path)),
   };
   verb.run = [state] {
     // Limits and pipes come from the profiled program; a write that fails must not leave temporary files behind.
@@ -47,6 +52,7 @@ Verb internal_verb() {
     if (state->step == "finish") finish_profile(state->path);
     if (state->step == "interval") report_interval(state->path);
     if (state->step == "now") report_now(state->path);
+    if (state->step == "threads") write_result("", [](Output& out) { answer_thread_sample(STDIN_FILENO, out); });
     if (state->step.starts_with(kGroupsPrefix)) write_groups(state->path, state->step.substr(kGroupsPrefix.size()));
     return 0;
   };

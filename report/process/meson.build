@@ -14,6 +14,7 @@ report_sources += files(
   'program_check.cpp',
   'run_session.cpp',
   'session.cpp',
+  'thread_sample.cpp',
   'thread_stacks.cpp',
   'watcher.cpp',
 )

@@ -4,6 +4,7 @@
 
 #include "core/format/attachment.h"
 #include "report/model/text.h"
+#include "report/process/trace/x86_64.h"
 #include "report/symbols/standard_library.h"
 
 namespace heapmon {
@@ -25,6 +26,7 @@ class Namer {
     if (is_heapmon(*frame.image)) return;
     const uint64_t offset = frame.address - frame.image->bias;
     for (symbols::SourceFrame& source : symbols_of(*frame.image).frames_at(offset)) {
+      if (source.function == "heapmon_take_threads") continue;  // heapmon.h's.
       if (!by_line_) source = {.function = std::move(source.function), .file = {}, .is_inlined = source.is_inlined};
       frames.push_back({std::move(source), std::string(base_name(frame.image->path)), offset});
     }
@@ -59,7 +61,8 @@ std::vector<RawThread> unwind_threads(const trace::Target& target, trace::Images
     trace::as_tracer([&] {
       trace::Tracee tracee(id);
       if (tracee.seize(target, options.timeout) == trace::Stop::ended) return;
-      if (const auto registers = tracee.registers()) thread.stack = images.unwind(*registers, options.depth);
+      if (const auto registers = tracee.registers())
+        thread.stack = images.unwind(trace::dwarf_registers(*registers), options.depth);
       tracee.release();
       threads.push_back(std::move(thread));
     });

@@ -9,10 +9,13 @@
 #include <vector>
 
 #include "report/process/trace/images.h"
+#include "report/process/trace/patience.h"
+#include "report/process/trace/target.h"
 #include "report/symbols/module_symbols.h"
 
 namespace heapmon {
 
+// As heapmon_stack_state.
 enum class StackState : uint8_t {
   whole,
   truncated,  // By the limit on frames, or by code without unwind data.

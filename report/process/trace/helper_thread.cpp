@@ -84,7 +84,8 @@ uint64_t HelperThread::place(const void* bytes, size_t size) {
 std::string HelperThread::text_at(uint64_t address) const {
   constexpr size_t kLongest = 1024;
   std::string text;
-  for (char letter = 0; text.size() < kLongest && target_.read(address++, &letter, 1) && letter != 0;) text += letter;
+  for (char letter = 0; text.size() < kLongest && target_.read_bytes(address++, &letter, 1) && letter != 0;)
+    text += letter;
   return text;
 }
 

@@ -1,20 +1,25 @@
 #include "report/process/trace/images.h"
 
+#include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include <cstring>
 #include <set>
 #include <sstream>
 
+#include "report/model/descriptor.h"
 #include "report/model/text.h"
+#include "report/process/trace/frame_pointer_x86_64.h"
 #include "report/process/trace/x86_64.h"
 
 namespace heapmon::trace {
 namespace {
 
+constexpr pid_t kAnyThread = 1;  // elfutils wants an id, and only hands it back.
 constexpr uint64_t kPage = 4096;
 constexpr uint64_t page_below(uint64_t address) { return address & ~(kPage - 1); }
 constexpr uint64_t page_above(uint64_t address) { return page_below(address + kPage - 1); }
@@ -25,9 +30,9 @@ struct Mapping {
   std::string path;
 };
 
-std::vector<Mapping> mappings_of(const Target& target) {
+std::vector<Mapping> mappings_of(const ProcessView& target) {
   std::vector<Mapping> mappings;
-  std::istringstream lines(target.text("maps"));
+  std::istringstream lines(target.maps());
   for (std::string line; std::getline(lines, line);) {
     Mapping mapping;
     char execute = 0;
@@ -49,14 +54,14 @@ std::vector<Mapping> mappings_of(const Target& target) {
 bool is_code(const Elf64_Phdr& segment) { return segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0; }
 
 // A module starts here if its code is where its headers say. A program may also map a library as plain data.
-std::optional<Image> image_at(const Target& target, const Mapping& first, const std::vector<Mapping>& mappings) {
+std::optional<Image> image_at(const ProcessView& target, const Mapping& first, const std::vector<Mapping>& mappings) {
   const auto header = target.read<Elf64_Ehdr>(first.start);
   if (!header || std::memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 || header->e_ident[EI_CLASS] != ELFCLASS64) {
     return std::nullopt;
   }
   Image image{.path = first.path, .start = first.start, .first_mapping_end = first.end, .segments = {}};
   image.segments.resize(header->e_phnum);
-  if (!target.read(first.start + header->e_phoff, image.segments.data(), header->e_phnum * sizeof(Elf64_Phdr))) {
+  if (!target.read_bytes(first.start + header->e_phoff, image.segments.data(), header->e_phnum * sizeof(Elf64_Phdr))) {
     return std::nullopt;
   }
   for (const Elf64_Phdr& segment : image.segments) {
@@ -73,7 +78,7 @@ std::optional<Image> image_at(const Target& target, const Mapping& first, const 
   return is_loaded ? std::optional(std::move(image)) : std::nullopt;
 }
 
-Descriptor open_if_same(const std::string& path, const Target& target, const Image& image) {
+Descriptor open_if_same(const std::string& path, const ProcessView& target, const Image& image) {
   struct stat facts {};
   if (stat(path.c_str(), &facts) != 0 || !S_ISREG(facts.st_mode)) return Descriptor();
   Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
@@ -84,11 +89,42 @@ Descriptor open_if_same(const std::string& path, const Target& target, const Ima
 }
 
 template <typename Value>
-std::vector<Value> read_array(const Target& target, uint64_t address, uint64_t bytes) {
+std::vector<Value> read_array(const ProcessView& target, uint64_t address, uint64_t bytes) {
   constexpr uint64_t kMaxBytes = uint64_t{16} << 20;
   std::vector<Value> values(std::min(bytes, kMaxBytes) / sizeof(Value));
-  if (!target.read(address, values.data(), values.size() * sizeof(Value))) values.clear();
+  if (!target.read_bytes(address, values.data(), values.size() * sizeof(Value))) values.clear();
   return values;
+}
+
+// The kernel's module is mapped whole.
+Descriptor copy_of_vdso(const ProcessView& target, const Image& image) {
+  const auto bytes = read_array<char>(target, image.start, image.first_mapping_end - image.start);
+  Descriptor file(memfd_create("vdso", MFD_CLOEXEC));
+  return !bytes.empty() && write(file.get(), bytes.data(), bytes.size()) > 0 ? std::move(file) : Descriptor();
+}
+
+struct UnwindRule {
+  uint64_t start;
+  bool uses_frame_pointer, is_outermost;
+};
+
+std::optional<UnwindRule> unwind_rule_at(const Image& image, uint64_t address) {
+  Dwarf_Addr bias = 0;
+  Dwarf_Frame* rule = nullptr;
+  Dwarf_CFI* table = dwfl_module_eh_cfi(image.module, &bias);
+  if (table == nullptr || dwarf_cfi_addrframe(table, address - bias, &rule) != 0) return std::nullopt;
+  Dwarf_Addr start = 0;
+  dwarf_frame_info(rule, &start, nullptr, nullptr);
+  Dwarf_Op* base = nullptr;
+  size_t steps = 0;
+  const bool uses_frame_pointer = dwarf_frame_cfa(rule, &base, &steps) == 0 && steps == 1 &&
+                                  base->atom == DW_OP_bregx && base->number == kFramePointerNumber;
+  std::array<Dwarf_Op, 3> room{};
+  Dwarf_Op* caller = nullptr;
+  const bool is_outermost = dwarf_frame_register(rule, kProgramCounterNumber, room.data(), &caller, &steps) == 0 &&
+                            steps == 0 && caller != nullptr;
+  std::free(rule);
+  return UnwindRule{start + bias, uses_frame_pointer, is_outermost};
 }
 
 }  // namespace
@@ -97,8 +133,9 @@ struct Callbacks {
   static int find_elf(Dwfl_Module* module, void** user, const char* /*name*/, Dwarf_Addr base, char** file_name,
                       Elf** elf) {
     const Images& images = *static_cast<Images*>(*user);
-    const Target& target = images.target_;
+    const ProcessView& target = images.target_;
     const Image& image = *images.at(base);
+    if (image.path == "[vdso]") return copy_of_vdso(target, image).release();
     for (const std::string& path : {target.path("root") + image.path, image.path,
                                     target.path(fmt::format("map_files/{:x}-{:x}", base, image.first_mapping_end))}) {
       if (Descriptor file = open_if_same(path, target, image)) return file.release();
@@ -118,11 +155,14 @@ struct Callbacks {
     return true;
   }
   static bool read_word(Dwfl*, Dwarf_Addr address, Dwarf_Word* word, void* images) {
-    return static_cast<Images*>(images)->target_.read(address, word, sizeof *word);
+    return static_cast<Images*>(images)->target_.read_bytes(address, word, sizeof *word);
   }
   static bool set_registers(Dwfl_Thread* thread, void* images) {
-    const auto values = dwarf_registers(static_cast<Images*>(images)->registers_);
-    return dwfl_thread_state_registers(thread, 0, values.size(), values.data());
+    const format::SampledRegisters& registers = static_cast<Images*>(images)->registers_;
+    for (int number = 0; number < std::ssize(registers.values); ++number) {
+      if (registers.has(number)) dwfl_thread_state_registers(thread, number, 1, &registers.values[number]);
+    }
+    return true;
   }
 
   static constexpr Dwfl_Callbacks kModules{find_elf, no_debug_file, nullptr, nullptr};
@@ -130,7 +170,7 @@ struct Callbacks {
                                                   set_registers,  nullptr,    nullptr};
 };
 
-Images::Images(const Target& target) : target_(target), dwfl_(dwfl_begin(&Callbacks::kModules)) {
+Images::Images(const ProcessView& target) : target_(target), dwfl_(dwfl_begin(&Callbacks::kModules)) {
   const std::vector<Mapping> mappings = mappings_of(target);
   std::set<std::string_view> with_code;  // Others are not read: they may be devices.
   for (const Mapping& mapping : mappings) {
@@ -149,7 +189,7 @@ Images::Images(const Target& target) : target_(target), dwfl_(dwfl_begin(&Callba
     images_.push_back(std::move(*image));
   }
   dwfl_report_end(dwfl_, nullptr, nullptr);
-  dwfl_attach_state(dwfl_, nullptr, target.pid(), &Callbacks::kThreads, this);
+  dwfl_attach_state(dwfl_, nullptr, kAnyThread, &Callbacks::kThreads, this);
 }
 
 Images::~Images() { dwfl_end(dwfl_); }
@@ -159,7 +199,7 @@ const Image* Images::at(uint64_t address) const {
   return found != images_.end() && found->start <= address ? &*found : nullptr;
 }
 
-RawStack Images::unwind(const Registers& registers, size_t max_frames) {
+RawStack Images::unwind(const format::SampledRegisters& registers, size_t max_frames) {
   struct Walk {
     const Images& images;
     size_t max_frames;
@@ -171,17 +211,21 @@ RawStack Images::unwind(const Registers& registers, size_t max_frames) {
     bool is_exact = false;
     if (stack.frames.size() == limit || !dwfl_frame_pc(frame, &address, &is_exact)) return DWARF_CB_ABORT;
     if (!is_exact) --address;
-    stack.frames.push_back({address, images.at(address), is_exact && !stack.frames.empty()});
+    Dwarf_Word stack_pointer = 0;
+    dwfl_frame_reg(frame, kStackPointerNumber, &stack_pointer);
+    stack.frames.push_back({address, images.at(address), is_exact && !stack.frames.empty(), stack_pointer});
     return DWARF_CB_OK;
   };
   registers_ = registers;
-  const bool has_ended = dwfl_getthread_frames(dwfl_, target_.pid(), visit, &walk) == 0;
+  const bool has_ended = dwfl_getthread_frames(dwfl_, kAnyThread, visit, &walk) == 0;
   RawStack& stack = walk.stack;
-  if (const uint64_t address = instruction_pointer(registers); stack.frames.empty()) {
-    stack.frames.push_back({address, at(address), false});
+  if (const uint64_t address = registers.values[kProgramCounterNumber]; stack.frames.empty()) {
+    stack.frames.push_back({address, at(address), false, registers.values[kStackPointerNumber]});
   }
   const RawFrame& last = stack.frames.back();
-  stack.is_whole = has_ended && last.image != nullptr && start_of_unwind_rule(*last.image, last.address);
+  // elfutils also ends without complaint where it cannot read a return address.
+  const auto rule = has_ended && last.image != nullptr ? unwind_rule_at(*last.image, last.address) : std::nullopt;
+  stack.is_whole = rule && rule->is_outermost;
   return std::move(stack);
 }
 
@@ -207,7 +251,7 @@ std::vector<Function> exported_functions(const Image& image) {
   return functions;
 }
 
-std::optional<uint64_t> dynamic_value(const Target& target, const Image& image, int64_t tag) {
+std::optional<uint64_t> dynamic_value(const ProcessView& target, const Image& image, int64_t tag) {
   const auto segment = std::ranges::find(image.segments, PT_DYNAMIC, &Elf64_Phdr::p_type);
   if (segment == image.segments.end()) return std::nullopt;
   const auto entries = read_array<Elf64_Dyn>(target, image.bias + segment->p_vaddr, segment->p_memsz);
@@ -215,7 +259,7 @@ std::optional<uint64_t> dynamic_value(const Target& target, const Image& image, 
   return entry == entries.end() ? std::nullopt : std::optional(entry->d_un.d_val);
 }
 
-std::vector<uint64_t> chosen_functions(const Target& target, const Image& image) {
+std::vector<uint64_t> chosen_functions(const ProcessView& target, const Image& image) {
   std::vector<uint64_t> starts;
   for (const auto& [table, size] : {std::pair{DT_JMPREL, DT_PLTRELSZ}, std::pair{DT_RELA, DT_RELASZ}}) {
     for (const Elf64_Rela& relocation : read_array<Elf64_Rela>(target, dynamic_value(target, image, table).value_or(0),
@@ -242,14 +286,13 @@ std::optional<uint64_t> room_for_code(const Image& image, size_t size) {
 }
 
 std::optional<uint64_t> start_of_unwind_rule(const Image& image, uint64_t address) {
-  Dwarf_Addr bias = 0;
-  Dwarf_Frame* rule = nullptr;
-  Dwarf_CFI* table = dwfl_module_eh_cfi(image.module, &bias);
-  if (table == nullptr || dwarf_cfi_addrframe(table, address - bias, &rule) != 0) return std::nullopt;
-  Dwarf_Addr start = 0;
-  dwarf_frame_info(rule, &start, nullptr, nullptr);
-  std::free(rule);
-  return start + bias;
+  const auto rule = unwind_rule_at(image, address);
+  return rule ? std::optional(rule->start) : std::nullopt;
+}
+
+std::optional<uint64_t> start_of_frame_pointer_rule(const Image& image, uint64_t address) {
+  const auto rule = unwind_rule_at(image, address);
+  return rule && rule->uses_frame_pointer ? std::optional(rule->start) : std::nullopt;
 }
 
 }  // namespace heapmon::trace

@@ -13,7 +13,8 @@
 #include <string_view>
 #include <vector>
 
-#include "report/process/trace/tracee.h"
+#include "core/format/thread_sample.h"
+#include "report/process/trace/process_view.h"
 #include "report/symbols/module_identity.h"
 
 struct Dwfl;
@@ -39,6 +40,7 @@ struct RawFrame {
   uint64_t address;    // Within the instruction that runs, or the call.
   const Image* image;  // Null in generated code.
   bool is_interrupted_by_signal;
+  uint64_t stack_pointer;
 };
 
 struct RawStack {
@@ -48,35 +50,37 @@ struct RawStack {
 
 class Images {
  public:
-  explicit Images(const Target& target);
+  explicit Images(const ProcessView& target);
   Images(const Images&) = delete;
   Images& operator=(const Images&) = delete;
   ~Images();
 
   [[nodiscard]] const std::deque<Image>& all() const { return images_; }
   [[nodiscard]] const Image* at(uint64_t address) const;
-  [[nodiscard]] RawStack unwind(const Registers& registers, size_t max_frames);
+  [[nodiscard]] RawStack unwind(const format::SampledRegisters& registers, size_t max_frames);
 
  private:
   friend struct Callbacks;
 
-  const Target& target_;
+  const ProcessView& target_;
   std::deque<Image> images_;
   Dwfl* dwfl_;
-  Registers registers_{};
+  format::SampledRegisters registers_{};
 };
 
 symbols::ModuleIdentity identity_of(const Image& image);
 std::vector<Function> exported_functions(const Image& image);
-std::optional<uint64_t> dynamic_value(const Target& target, const Image& image, int64_t tag);
+std::optional<uint64_t> dynamic_value(const ProcessView& target, const Image& image, int64_t tag);
 
 // Where the functions that were chosen for this processor start: memcpy and its like, which have no exported name.
-std::vector<uint64_t> chosen_functions(const Target& target, const Image& image);
+std::vector<uint64_t> chosen_functions(const ProcessView& target, const Image& image);
 
 // Unused bytes between the end of the image's code and the end of that page.
 std::optional<uint64_t> room_for_code(const Image& image, size_t size);
 
 // Where the unwind rule for an address starts to apply: in a function that uses no stack, the function's start.
 std::optional<uint64_t> start_of_unwind_rule(const Image& image, uint64_t address);
+// The same, if that rule finds the frame base from the frame pointer.
+std::optional<uint64_t> start_of_frame_pointer_rule(const Image& image, uint64_t address);
 
 }  // namespace heapmon::trace

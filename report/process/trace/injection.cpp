@@ -78,7 +78,9 @@ class Injection {
     if (stop != Stop::interrupted || !registers) return;
 
     Hazard hazard = Hazard::loader;
-    if (library_) hazard = library_->hazard_of(images_->unwind(*registers, kMaxFrames), system_call_of(*registers));
+    if (library_)
+      hazard =
+          library_->hazard_of(images_->unwind(dwarf_registers(*registers), kMaxFrames), system_call_of(*registers));
     if (hazard == Hazard::unknown_callers && Clock::now() - start_ > kWholeStacksOnly) hazard = Hazard::none;
     if (hazard != Hazard::none) ++obstacles_[place_of(hazard)];
     if (hazard != Hazard::none || tracee.is_in_restartable_sequence(target_) || !target_.has_same_image()) return;

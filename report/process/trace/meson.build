@@ -1,5 +1,6 @@
 report_sources += files(
   'c_library.cpp',
+  'frame_pointer_x86_64.cpp',
   'helper_thread.cpp',
   'images.cpp',
   'injection.cpp',

@@ -61,8 +61,6 @@ int Target::live_thread() const {
   return alive.empty() ? pid_ : alive.front();
 }
 
-std::string Target::path(std::string_view entry) const { return fmt::format("/proc/{}/{}", live_thread(), entry); }
-
 std::string Target::text(std::string_view entry) const { return file_text(path(entry)); }
 
 std::vector<int> Target::threads() const {
@@ -90,7 +88,7 @@ bool Target::has_same_image() const {
   return pread(memory_.get(), &byte, 1, 0) != 0 && text("auxv") == auxiliary_vector_;
 }
 
-bool Target::read(uint64_t address, void* bytes, size_t size) const {
+bool Target::read_bytes(uint64_t address, void* bytes, size_t size) const {
   return pread(memory_.get(), bytes, size, static_cast<off_t>(address)) == static_cast<ssize_t>(size);
 }
 

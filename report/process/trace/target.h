@@ -13,31 +13,26 @@
 
 #include "report/model/descriptor.h"
 #include "report/model/error.h"
+#include "report/process/trace/process_view.h"
 
 namespace heapmon::trace {
 
-class Target {
+class Target final : public ProcessView {
  public:
   // `id` may be that of any of its threads. Throws Error if there is no such process, or it is not ours to read.
   explicit Target(int id);
 
   [[nodiscard]] int pid() const { return pid_; }
-  [[nodiscard]] int live_thread() const;
+  [[nodiscard]] int live_thread() const override;
+  [[nodiscard]] std::string maps() const override { return text("maps"); }
   [[nodiscard]] const std::string& label() const { return label_; }  // shop[4121]
-  [[nodiscard]] std::string path(std::string_view entry) const;      // Of an entry in its /proc folder.
   [[nodiscard]] std::string text(std::string_view entry) const;      // Empty if it cannot be read.
   [[nodiscard]] std::vector<int> threads() const;                    // Those that have not ended, oldest first.
   [[nodiscard]] std::optional<uint64_t> auxiliary_value(uint64_t type) const;
   [[nodiscard]] bool has_same_image() const;  // False once it has exited or called exec.
 
-  bool read(uint64_t address, void* bytes, size_t size) const;
+  bool read_bytes(uint64_t address, void* bytes, size_t size) const override;
   bool write(uint64_t address, const void* bytes, size_t size) const;
-
-  template <typename Value>
-  [[nodiscard]] std::optional<Value> read(uint64_t address) const {
-    Value value{};
-    return read(address, &value, sizeof value) ? std::optional(value) : std::nullopt;
-  }
 
   // Why the kernel would not let us trace a thread, and the cure.
   [[nodiscard]] Error refusal(int thread) const;

@@ -200,12 +200,11 @@ Registers resumable(Registers state) {
 
 }  // namespace
 
-uint64_t instruction_pointer(const Registers& registers) { return registers.rip; }
-
-std::array<uint64_t, 17> dwarf_registers(const Registers& registers) {
+format::SampledRegisters dwarf_registers(const Registers& registers) {
   const Registers& r = registers;
-  return {r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8,
-          r.r9,  r.r10, r.r11, r.r12, r.r13, r.r14, r.r15, r.rip};
+  return {{r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8, r.r9, r.r10, r.r11, r.r12, r.r13, r.r14, r.r15,
+           r.rip},
+          UINT64_MAX};
 }
 
 bool can_borrow_threads() {

@@ -15,6 +15,7 @@
 #include <span>
 #include <vector>
 
+#include "core/format/thread_sample.h"
 #include "report/process/trace/tracee.h"
 
 namespace heapmon::trace {
@@ -22,8 +23,7 @@ namespace heapmon::trace {
 inline constexpr uint32_t kChosenFunctionRelocation = R_X86_64_IRELATIVE;
 inline constexpr uint32_t kAuditArchitecture = AUDIT_ARCH_X86_64;
 
-uint64_t instruction_pointer(const Registers& registers);
-std::array<uint64_t, 17> dwarf_registers(const Registers& registers);
+format::SampledRegisters dwarf_registers(const Registers& registers);
 bool can_borrow_threads();  // Whether this processor has what the code needs.
 
 struct SystemCall {

@@ -1,0 +1,212 @@
+#include "preload/inspect/thread_sampler.h"
+
+#include <dirent.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "core/base/atomic.h"
+#include "core/base/fixed_text.h"
+#include "core/base/scratch_vector.h"
+#include "core/base/system.h"
+#include "core/unwind/registers_x86_64.h"
+#include "preload/inspect/registers_x86_64.h"
+#include "preload/inspect/thread_context_x86_64.h"
+#include "preload/inspect/thread_pause.h"
+
+namespace heapmon::inspect {
+namespace {
+
+using format::SampledRegisters;
+using Kind = format::SampleChunk::Kind;
+
+constexpr uint64_t kMostStackBytes = 8 << 20;
+constexpr int kLooksBeforePausing = 3;
+
+FixedText<64> path_of(int64_t thread, std::string_view entry) {
+  FixedText<64> path{};
+  return path << "/proc/self/task/" << static_cast<uint64_t>(thread) << "/" << entry;
+}
+
+struct ThreadStatus {
+  bool is_alive = false;
+  bool takes_signal = false;
+  uint64_t switches = 0;
+};
+
+ThreadStatus status_of(int64_t thread) {
+  ThreadStatus status;
+  std::array<char, 512> room{};
+  for_each_line(path_of(thread, "status").c_str(), room, [&](std::string_view line) {
+    std::string_view value = line;
+    value.remove_prefix(line.find('\t') + 1);
+    if (line.starts_with("State:")) status.is_alive = !value.starts_with('Z') && !value.starts_with('X');
+    if (line.starts_with("SigBlk:"))
+      status.takes_signal = (take_number(value, 16) >> (ThreadPause::kSignal - 1) & 1) == 0;
+    if (line.starts_with("voluntary_") || line.starts_with("nonvoluntary_")) status.switches += take_number(value, 10);
+    return true;
+  });
+  return status;
+}
+
+// The line is "running", or a call's number and six arguments, or -1; and then the stack pointer and the address.
+std::optional<SampledRegisters> registers_if_blocked(int64_t thread) {
+  std::optional<SampledRegisters> found;
+  std::array<char, 256> room{};
+  for_each_line(path_of(thread, "syscall").c_str(), room, [&](std::string_view line) {
+    if (line.find('x') == std::string_view::npos) return false;
+    const auto take = [&] {
+      line.remove_prefix(line.find('x') + 1);
+      return take_number(line, 16);
+    };
+    SampledRegisters& registers = found.emplace();
+    if (!line.starts_with('-')) {
+      for (const unsigned number : kSystemCallArguments) registers.set(number, take());
+    }
+    registers.set(kStackPointer, take());
+    registers.set(kProgramCounter, take());
+    return false;
+  });
+  return found;
+}
+
+std::array<char, 16> name_of(int64_t thread) {
+  std::array<char, 16> name{};
+  const Descriptor file(path_of(thread, "comm").c_str(), O_RDONLY);
+  const long size = system_call(SYS_read, file.number(), name.data(), name.size());
+  if (size > 0) name[size - 1] = '\0';
+  return name;
+}
+
+class Sampler {
+ public:
+  Sampler(const SampleRequest& request, int file) : request_(request), file_(file) {
+    system_call(SYS_prlimit64, 0, RLIMIT_FSIZE, nullptr, &size_limit_);
+  }
+
+  int run() {
+    // /proc may be missing, or be that of another pid namespace.
+    if (!status_of(request_.header.caller).is_alive || !list_threads()) return -ENOENT;
+    size_ = write_at(0, &request_.header, sizeof request_.header);
+    copy_modules();
+    if (threads_.has_failed() || mapping_ends_.has_failed()) return -ENOMEM;
+    for (const int64_t id : threads_) {
+      format::SampledThread thread{id, name_of(id), {}};
+      if (sample(thread) && !is_spared(id)) add(Kind::thread, &thread, sizeof thread);
+    }
+    system_call(SYS_ftruncate, file_, size_);
+    return error_;
+  }
+
+ private:
+  uint64_t write_at(uint64_t offset, const void* bytes, uint64_t size) {
+    // Going past the limit would raise SIGXFSZ.
+    const long written =
+        offset + size > size_limit_.rlim_cur ? -EFBIG : system_call(SYS_pwrite64, file_, bytes, size, offset);
+    if (written < 0 && written != -EFAULT) error_ = static_cast<int>(written);
+    return std::max(written, 0L);
+  }
+
+  // Takes as much as is readable.
+  void add(Kind kind, const void* bytes, uint64_t size) {
+    format::SampleChunk chunk{kind, reinterpret_cast<uintptr_t>(bytes), 0};
+    chunk.size = write_at(size_ + sizeof chunk, bytes, size);
+    size_ += write_at(size_, &chunk, sizeof chunk) + chunk.size;
+  }
+
+  void add_memory(uint64_t start, uint64_t end) { add(Kind::memory, reinterpret_cast<void*>(start), end - start); }
+
+  bool list_threads() {
+    const Descriptor folder("/proc/self/task", O_RDONLY | O_DIRECTORY);
+    alignas(dirent64) std::array<char, 512> entries{};
+    long size = 0;
+    while ((size = system_call(SYS_getdents64, folder.number(), entries.data(), entries.size())) > 0) {
+      for (long offset = 0; offset < size;) {
+        const auto* entry = reinterpret_cast<const dirent64*>(entries.data() + offset);
+        std::string_view name = entry->d_name;
+        if (const uint64_t id = take_number(name, 10)) threads_.push_back(static_cast<int64_t>(id));
+        offset += entry->d_reclen;
+      }
+    }
+    return size == 0;
+  }
+
+  // A module's first page has its headers and build id, by which the command knows its file. The kernel's has no file.
+  void copy_modules() {
+    static std::array<char, 4400> room;
+    uint64_t file_start = 0;
+    for_each_line("/proc/thread-self/maps", room, [&](const std::string_view line) {
+      std::string_view rest = line;
+      const uint64_t start = take_number(rest, 16);
+      const uint64_t end = take_number(rest, 16);
+      const bool is_code = rest[2] == 'x';
+      rest.remove_prefix(sizeof "r-xp");
+      const bool is_first = take_number(rest, 16) == 0;
+      const bool is_kernels = line.ends_with(" [vdso]");
+      mapping_ends_.push_back(end);
+      if (!is_kernels && line.find('/') == std::string_view::npos) return true;
+      if (is_first) file_start = start;
+      if (is_first || is_code) add(Kind::line_of_maps, line.data(), line.size());
+      if (is_code && file_start != 0) add_memory(file_start, is_kernels ? end : file_start + kPageBytes);
+      return true;
+    });
+  }
+
+  void copy_stack(const SampledRegisters& registers) {
+    const uint64_t top = registers.values[kStackPointer];
+    const uint64_t* end = std::ranges::upper_bound(mapping_ends_, top);
+    if (end != mapping_ends_.end()) add_memory(top - kRedZoneBytes, std::min(*end, top + kMostStackBytes));
+  }
+
+  [[nodiscard]] bool is_spared(int64_t id) const { return id == load_acquire(request_.spared); }
+
+  bool sample_if_blocked(format::SampledThread& thread, const ThreadStatus& before) {
+    const std::optional<SampledRegisters> registers = registers_if_blocked(thread.id);
+    if (!registers) return false;
+    const uint64_t size_before = size_;
+    copy_stack(*registers);
+    if (registers_if_blocked(thread.id) && status_of(thread.id).switches == before.switches) {
+      thread.registers = *registers;
+      return true;
+    }
+    size_ = size_before;
+    return false;
+  }
+
+  // Returns false if the thread has ended.
+  bool sample(format::SampledThread& thread) {
+    if (thread.id == request_.header.caller) {
+      copy_stack(thread.registers = request_.caller_registers);
+      return true;
+    }
+    const Patience patience(request_.timeout_ms * kMillisecond);
+    for (int looks = 1; !is_spared(thread.id); ++looks) {
+      const ThreadStatus status = status_of(thread.id);
+      if (!status.is_alive) return false;
+      if (sample_if_blocked(thread, status)) return true;
+      if (status.takes_signal && looks >= kLooksBeforePausing) {
+        const ThreadPause pause(static_cast<int>(thread.id), patience);
+        if (!pause.registers()) break;
+        copy_stack(thread.registers = *pause.registers());
+        return true;
+      }
+      if (looks >= kLooksBeforePausing && !patience.wait()) break;
+    }
+    return status_of(thread.id).is_alive;
+  }
+
+  const SampleRequest& request_;
+  int file_;
+  rlimit size_limit_{RLIM_INFINITY, RLIM_INFINITY};
+  uint64_t size_ = 0;
+  int error_ = 0;
+  ScratchVector<int64_t> threads_;
+  ScratchVector<uint64_t> mapping_ends_;
+};
+
+}  // namespace
+
+int write_thread_sample(const SampleRequest& request, int file) { return Sampler(request, file).run(); }
+
+}  // namespace heapmon::inspect

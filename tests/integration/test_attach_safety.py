@@ -1,0 +1,217 @@
+"""`heapmon attach` leaves a process unharmed, whatever it is doing and whatever becomes of the command."""
+import itertools
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from attaching import (NOBODY, ask, attached, end, outward_state, sabotage, server, status_field, target,
+                       wait_until_asleep)
+from harness import (COMMAND, TIMEOUT, compile_program, heapmon, only_row, preloaded, read_csv, report_json, run,
+                     started, wait_until)
+
+WAITS = ["pause", "nanosleep", "poll", "select", "epoll_wait", "epoll_pwait", "sem_wait", "recv", "sigtimedwait",
+         "sigsuspend"]
+
+
+def attach_briefly(pid, folder, env=None, status=0):
+    return heapmon("attach", pid, "--duration", "1ms", "--timeout", "1m", folder=folder, env=env, status=status)
+
+
+def obstacle(*arguments, flags=()):
+    return target([compile_program("attach_obstacles.c", *flags), *arguments])
+
+
+def refusal(pid, folder):
+    done = heapmon("attach", pid, "--duration", "1ms", "--timeout", "300ms", folder=folder, status=2)
+    assert list(folder.iterdir()) == [] and done.stderr.count("\n") == 1
+    return done.stderr
+
+
+def each_step(pid, folder, stride=1, **variables):
+    """Attaches again and again, sabotaging a later step each time, until there is none."""
+    for step in itertools.count(1, stride):
+        done = attach_briefly(pid, folder, sabotage(step, **variables), status=None)
+        if "sabotaged" not in done.stderr:
+            assert step > 30
+            return
+        yield done
+
+
+@pytest.mark.parametrize("threads, rounds", [(True, 200), (False, 30)])
+def test_attaching_over_and_over_to_a_busy_program(tmp_path, threads, rounds):
+    command_line = [compile_program("attach_busy.c"), compile_program("attach_plugin.c"), *([] if threads else ["1"])]
+    with target(command_line, preexec_fn=lambda: os.nice(5)) as process:
+        for number in range(rounds):
+            with attached(process.pid, tmp_path / str(number), "--timeout", "1m") as command:
+                process.stdin.write("x")
+                process.stdin.flush()
+                assert process.stdout.readline() == "ok\n"
+            sites = command.done.sites
+            row = only_row(sites, function="on_request")
+            assert (row["allocations"], row["total_bytes"], row["live_allocations"]) == (1000, 100_000, 1)
+            live = {name: sum(row["live_allocations"] for row in sites if row["function"] == name)
+                    for name in ("churn", "in_plugin", "in_child")}
+            assert live["churn"] <= 64 + 4 and live["in_plugin"] <= 1 and live["in_child"] == 0
+            assert len(command.done.profiles) == 1
+        end(process)
+
+
+@pytest.mark.parametrize("call", WAITS)
+def test_a_blocked_call_resumes(tmp_path, call):
+    with target([compile_program("attach_waits.c"), call]) as process:
+        for _ in range(2):
+            wait_until_asleep(process.pid)
+            attach_briefly(process.pid, tmp_path)
+        wait_until_asleep(process.pid)
+        if call in ("nanosleep", "poll"):  # The kernel goes on with the time that is left.
+            assert Path(f"/proc/{process.pid}/syscall").read_text().startswith("219 ")
+        process.send_signal(signal.SIGUSR1)
+        assert process.wait(TIMEOUT) == 0
+
+
+@pytest.mark.parametrize("call", ["pause", "epoll_wait", "sigsuspend"])
+def test_a_signal_at_any_step_ends_the_blocked_call(tmp_path, call):
+    for step in itertools.count(1, 5):
+        with target([compile_program("attach_waits.c"), call]) as process:
+            wait_until_asleep(process.pid)
+            done = attach_briefly(process.pid, tmp_path, sabotage(step, VICTIM=process.pid, SIGNAL=int(signal.SIGUSR1)),
+                                  status=None)
+            if "sabotaged" not in done.stderr:
+                break
+            assert process.wait(TIMEOUT) == 0
+    assert step > 30
+
+
+def test_registers_errno_mask_and_signals_are_kept(tmp_path):
+    with target([compile_program("attach_registers.c")], preexec_fn=lambda: os.nice(5)) as process:
+        signals = len(list(each_step(process.pid, tmp_path, 3, VICTIM=process.pid, SIGNAL=int(signal.SIGRTMIN))))
+        wait_until(lambda: int(status_field(process.pid, "ShdPnd"), 16) == 0)
+        process.terminate()
+        assert process.stdout.read() == f"{signals}\n" and process.wait(TIMEOUT) == 0
+
+
+@pytest.mark.parametrize("program, last_signal", [(["attach_registers.c"], signal.SIGTERM),
+                                                  (["attach_waits.c", "nanosleep"], signal.SIGUSR1)], ids=str)
+def test_killing_the_command_at_any_step_leaves_the_process_running(tmp_path, program, last_signal):
+    with target([compile_program(program[0]), *program[1:]], preexec_fn=lambda: os.nice(5)) as process:
+        before = outward_state(process.pid)
+        for done in each_step(process.pid, tmp_path):
+            assert done.status == -signal.SIGKILL and process.poll() is None
+            wait_until(lambda: status_field(process.pid, "SigBlk") == before["SigBlk"])
+            wait_until(lambda: not outward_state(process.pid)["shared"])
+        wait_until(lambda: outward_state(process.pid) == before)
+        process.send_signal(last_signal)
+        assert process.wait(TIMEOUT) == 0
+
+
+@pytest.mark.parametrize("is_preloaded", [False, True])
+def test_a_killed_command_still_detaches_and_reports(tmp_path, is_preloaded):
+    with server(folder=tmp_path, env=preloaded(collect=0, log="off") if is_preloaded else None) as process:
+        for name in ("killed", "next"):
+            with attached(process.pid, tmp_path, "--output", name) as command:
+                ask(process, "allocate")
+                if name == "killed":
+                    os.killpg(command.pid, signal.SIGKILL)
+            ask(process, "allocate")
+            assert only_row(read_csv(tmp_path / f"{name}.csv"), function="on_request")["allocations"] == 1000
+            assert report_json(tmp_path / f"{name}.heapmon")["summary"]["ending"] == "detached"
+        end(process)
+
+
+def test_a_stack_with_no_room_to_spare(tmp_path):
+    with obstacle("tiny_stack") as process:
+        attach_briefly(process.pid, tmp_path)
+        end(process)
+
+
+def test_a_program_that_never_leaves_memset(tmp_path):
+    with obstacle("memset") as process:
+        attach_briefly(process.pid, tmp_path)
+        assert process.poll() is None
+
+
+def test_a_harmless_seccomp_filter_is_no_obstacle(tmp_path):
+    with obstacle("seccomp_harmless") as process:
+        can_read_filters = os.geteuid() == 0 and status_field(os.getpid(), "Seccomp") == "0"
+        flags = [] if can_read_filters else ["--ignore-seccomp"]
+        heapmon("attach", process.pid, "-d", "1ms", *flags, folder=tmp_path)
+        end(process)
+
+
+@pytest.mark.parametrize("mode, flags, cause, cure", [
+    ("loader", (), "no safe point", "--timeout"),
+    ("other_in_loader", (), "another thread keeps the loader's", "--timeout"),
+    ("allocator", (), "inside the allocator", "heapmon threads"),
+    ("handler", (), "in a signal handler", "heapmon threads"),
+    ("seccomp_fatal", (), "seccomp", "--ignore-seccomp"),
+    ("no_descriptors", (), "Too many open files", "prlimit"),
+    ("", ("-static",), "statically linked", "link it dynamically"),
+    ("", ("-static-pie",), "statically linked", "link it dynamically"),
+    ("", ("-DOWN_MALLOC",), "built into the executable", "shared library"),
+    ("", ("-fsanitize=address",), "sanitizer", "without"),
+], ids=str)
+def test_a_refusal_names_cause_and_cure(tmp_path, mode, flags, cause, cure):
+    with obstacle(mode, flags=flags) as process:
+        message = refusal(process.pid, tmp_path)
+        assert cause in message and cure in message
+        end(process)
+
+
+def test_a_process_that_cannot_start_a_thread(tmp_path):
+    with obstacle("no_threads") as process:
+        done = heapmon("attach", process.pid, "--ignore-seccomp", folder=tmp_path, status=2)
+        assert "cannot start a thread" in done.stderr and "prlimit" in done.stderr
+        end(process)
+
+
+def test_a_program_on_musl_is_refused(tmp_path):
+    with target([compile_program("attach_server.c", compiler="musl-gcc")]) as process:
+        message = refusal(process.pid, tmp_path)
+        assert "does not run on glibc" in message and "musl" in message
+        end(process)
+
+
+def test_a_traced_process_is_refused(tmp_path):
+    with started(["gdb", "-q", "-nx", "-batch", "-ex", "run", compile_program("attach_server.c")]) as debugger:
+        assert "ok\n" in debugger.stdout
+        pid = int(Path(f"/proc/{debugger.pid}/task/{debugger.pid}/children").read_text())
+        message = refusal(pid, tmp_path)
+        assert f"already traced by gdb[{debugger.pid}]" in message and "detach" in message
+        ask(debugger, "allocate")
+        end(debugger)
+
+
+def test_a_stopped_process_is_refused_and_stays_stopped(tmp_path):
+    with server() as process:
+        process.send_signal(signal.SIGSTOP)
+        wait_until(lambda: status_field(process.pid, "State").startswith("T"))
+        assert f"kill -CONT {process.pid}" in refusal(process.pid, tmp_path)
+        wait_until(lambda: status_field(process.pid, "State").startswith("T"))
+        process.send_signal(signal.SIGCONT)
+        ask(process, "allocate")
+
+
+def test_no_permission(tmp_path):
+    """The process makes itself undumpable, which keeps out all but root; and root runs the command as nobody."""
+    with obstacle("undumpable") as process, open(COMMAND, "rb") as command:
+        user = {"user": NOBODY, "group": NOBODY} if os.geteuid() == 0 else {}
+        for verb in ("attach", "threads"):
+            done = run([f"/proc/self/fd/{command.fileno()}", verb, process.pid], "/", status=2,
+                       pass_fds=[command.fileno()], **user)
+            assert "permission" in done.stderr and "sudo" in done.stderr
+        end(process)
+
+
+def test_bad_usage(tmp_path):
+    with subprocess.Popen(["true"]) as zombie:
+        wait_until(lambda: status_field(zombie.pid, "State").startswith("Z"))
+        assert "already ended" in refusal(zombie.pid, tmp_path)
+    assert "no process 99999999" in refusal(99999999, tmp_path)
+    assert "not a process id" in refusal("shop", tmp_path)
+    with server() as process:
+        assert "cannot write" in heapmon("attach", process.pid, "--output", "/proc/none/x", status=2).stderr
+        assert "--duration" in heapmon("attach", process.pid, "--duration", "soon", status=2).stderr
+        assert "heapmon" not in Path(f"/proc/{process.pid}/maps").read_text()
