@@ -28,7 +28,7 @@ struct Attachment {
   uint32_t pid;      // As the command sees it.
   decltype(Process::program) program;
   decltype(Process::command) command;
-  decltype(Process::start_folder) start_folder;
+  decltype(Process::start_folder) start_folder, executable;
   decltype(Process::start_folder) path;  // Of the profile. The process may be unable to open it.
   Settings settings;
 };

@@ -93,6 +93,14 @@ void close_abandoned_tables() {
   tracker.hold() ? tracker.close() : tracker.stop();
 }
 
+// A process without /proc cannot find out its executable's path.
+void name_program() {
+  ProfileFile& profile = session->tracker.tables.profile;
+  if (profile.size<TableId::modules>() < 2) return;
+  format::Module& first = profile.at<TableId::modules>(1);
+  if (first.is_program != 0 && profile.text(first.path).empty()) first.path = profile.add_text(shared->executable.data());
+}
+
 int start_window(int profile) {
   describe_window();
   load_reference_unwinder();
@@ -103,6 +111,7 @@ int start_window(int profile) {
   }
   if (error != 0) return error;
   session->tracker.header().process.pid = shared->pid;
+  name_program();
   if (launch.settings.unwinder == UnwinderKind::cached) session->tracker.use_reference_unwinder(nullptr);
   return 0;
 }
@@ -113,6 +122,14 @@ int map_attachment(int file) {
   system_call(SYS_madvise, page, sizeof *shared, MADV_DONTFORK);
   shared = reinterpret_cast<format::Attachment*>(page);
   return 0;
+}
+
+void detach() {
+  stop_reader();
+  close_recording(format::Ending::detached);
+  const OwnWork own_work;
+  with_loader_locked(remove_hooks);
+  give_up_attachment();
 }
 
 int attach(int attachment, int profile) {
@@ -129,7 +146,7 @@ int attach(int attachment, int profile) {
   start_reader();
   // The reader may already have found the window closed.
   if (load_acquire(session->reader.is_running) || !claim_detach()) return 0;
-  detach();
+  detach_on_own_thread();
   return -EAGAIN;
 }
 
@@ -156,12 +173,10 @@ UncountedThread::~UncountedThread() {
 
 bool claim_detach() { return exchange(is_watched, 0) != 0; }
 
-void detach() {
-  const OwnWork own_work;
-  stop_reader();
-  close_recording(format::Ending::detached);
-  with_loader_locked(remove_hooks);
-  give_up_attachment();
+void detach_on_own_thread() {
+  forget_this_thread();  // Otherwise the ending takes it for a thread that has interrupted heapmon.
+  detach();
+  stand_by();
 }
 
 void detach_now() {

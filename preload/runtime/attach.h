@@ -23,9 +23,9 @@ class UncountedThread {
   UncountedThread& operator=(const UncountedThread&) = delete;
 };
 
-// Any thread may call. Of those that call at once, one gets true and must then call detach(), which blocks.
+// For heapmon's threads. Of those that claim at once, one gets true and must then detach, which blocks.
 bool claim_detach();
-void detach();
+void detach_on_own_thread();
 
 // Detaches, or waits for the thread that is doing so.
 void detach_now();

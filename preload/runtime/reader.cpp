@@ -36,7 +36,7 @@ bool leave_to_detach(Session::Reader& reader) {
     store_release(reader.is_running, false);
   }
   reader.lock.unlock();
-  if (is_ours) detach();
+  if (is_ours) detach_on_own_thread();
   return is_ours;
 }
 

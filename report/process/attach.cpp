@@ -60,11 +60,16 @@ class Interruptions {
   sigset_t before_{}, endings_{};
 };
 
+std::string executable_of(const trace::Target& target) {
+  std::error_code unreadable;
+  std::string path = fs::read_symlink(target.path("exe"), unreadable);
+  if (constexpr std::string_view kGone = " (deleted)"; path.ends_with(kGone)) path.resize(path.size() - kGone.size());
+  return path;
+}
+
 // Servers write their state over their arguments. The kernel keeps the name that they were called by, but cuts it.
 std::string program_of(const trace::Target& target) {
-  std::error_code unreadable;
-  std::string name = fs::read_symlink(target.path("exe"), unreadable).filename();
-  if (constexpr std::string_view kGone = " (deleted)"; name.ends_with(kGone)) name.resize(name.size() - kGone.size());
+  const std::string name = fs::path(executable_of(target)).filename();
   const std::string called = trace::thread_name(target.pid());
   return name.starts_with(called) ? name : called;
 }
@@ -85,11 +90,6 @@ std::string claim_profile(const std::string& program, int pid, const Settings& s
     if (Descriptor(open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR))) return path;
     if (errno != EEXIST) throw system_failure("cannot write " + path, problem ? problem.value() : errno);
   }
-}
-
-template <size_t kSize>
-void copy_text(const std::string& text, std::array<char, kSize>& field) {
-  text.copy(field.data(), kSize - 1);
 }
 
 class Attachment {
@@ -187,10 +187,11 @@ class Attachment {
     attachment.settings = request_.settings;
     std::string command = target().text("cmdline");
     std::ranges::replace(command, '\0', ' ');
-    copy_text(program_of(target()), attachment.program);
-    copy_text(std::string(trimmed(command)), attachment.command);
-    copy_text(fs::current_path(), attachment.start_folder);
-    copy_text(path_, attachment.path);
+    copy_text(attachment.program, program_of(target()));
+    copy_text(attachment.executable, executable_of(target()));
+    copy_text(attachment.command, trimmed(command));
+    copy_text(attachment.start_folder, fs::current_path().native());
+    copy_text(attachment.path, path_);
     const trace::SharedFile shared = trace::share_memory(helper, "heapmon");
     window.open(shared.ours, attachment);
 
