@@ -30,9 +30,9 @@ def refusal(pid, folder):
     return done.stderr
 
 
-def each_step(pid, folder, stride=1, **variables):
+def each_step(pid, folder, **variables):
     """Attaches again and again, sabotaging a later step each time, until there is none."""
-    for step in itertools.count(1, stride):
+    for step in itertools.count(1):
         done = attach_briefly(pid, folder, sabotage(step, **variables), status=None)
         if "sabotaged" not in done.stderr:
             assert step > 30
@@ -87,7 +87,7 @@ def test_a_signal_at_any_step_ends_the_blocked_call(tmp_path, call):
 
 def test_registers_errno_mask_and_signals_are_kept(tmp_path):
     with target([compile_program("attach_registers.c")], preexec_fn=lambda: os.nice(5)) as process:
-        signals = len(list(each_step(process.pid, tmp_path, 3, VICTIM=process.pid, SIGNAL=int(signal.SIGRTMIN))))
+        signals = len(list(each_step(process.pid, tmp_path, VICTIM=process.pid, SIGNAL=int(signal.SIGRTMIN))))
         wait_until(lambda: int(status_field(process.pid, "ShdPnd"), 16) == 0)
         process.terminate()
         assert process.stdout.read() == f"{signals}\n" and process.wait(TIMEOUT) == 0

@@ -14,6 +14,12 @@ namespace {
 
 constexpr int kSystemCallTrap = SIGTRAP | 0x80;  // No valid signal, so it is dropped if the command dies.
 
+// The signal that a stopped thread was about to take, or 0. It is lost unless it is given back.
+long signal_held(const siginfo_t& stop) {
+  const int signal = stop.si_status & 0xff;
+  return stop.si_status >> 8 == PTRACE_EVENT_STOP || signal == kSystemCallTrap ? 0 : signal;
+}
+
 bool is_traced_by_this_command(int thread) {
   const std::string tracer = status_field(thread, "TracerPid");
   return !tracer.empty() && access(("/proc/self/task/" + tracer).c_str(), F_OK) == 0;
@@ -33,9 +39,7 @@ Stop Tracee::seize(const Target& target, Duration limit) {
 }
 
 Stop Tracee::interrupt(Duration limit) {
-  const bool was_stopped = registers().has_value();
   ptrace(PTRACE_INTERRUPT, thread_, 0L, 0L);
-  if (was_stopped) ptrace(PTRACE_CONT, thread_, 0L, 0L);
   return await(Wanted::interruption, limit);
 }
 
@@ -72,8 +76,7 @@ Stop Tracee::await(Wanted wanted, Duration limit) {
       }
       ptrace(PTRACE_INTERRUPT, thread_, 0L, 0L);  // Any other stop cancels the request.
     }
-    const long passed_on = is_interruption || is_system_call ? 0 : signal;
-    ptrace(wanted == Wanted::system_call ? PTRACE_SYSCALL : PTRACE_CONT, thread_, 0L, passed_on);
+    ptrace(wanted == Wanted::system_call ? PTRACE_SYSCALL : PTRACE_CONT, thread_, 0L, signal_held(event));
     return false;
   });
   return stop;
@@ -85,7 +88,10 @@ void Tracee::keep_waiting() const {
 }
 
 void Tracee::release() {
-  if (std::exchange(is_seized_, false)) ptrace(PTRACE_DETACH, thread_, 0L, 0L);
+  if (!std::exchange(is_seized_, false)) return;
+  siginfo_t event{};
+  waitid(P_PID, thread_, &event, WSTOPPED | WNOHANG | WNOWAIT | __WALL);
+  if (event.si_pid != 0) ptrace(PTRACE_DETACH, thread_, 0L, signal_held(event));
 }
 
 std::optional<Registers> Tracee::registers() const {

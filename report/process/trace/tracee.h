@@ -38,7 +38,7 @@ class Tracee {
 
   // Takes hold of the thread and stops it. Throws Error if the kernel refuses.
   Stop seize(const Target& target, Duration limit);
-  Stop interrupt(Duration limit);  // Stops it if it runs; if it is stopped, lets it go to the next `interrupted`.
+  Stop interrupt(Duration limit);  // From a `system_call` stop it goes on to the next `interrupted`.
   Stop run_to_system_call(Duration limit);
   void release();
 
