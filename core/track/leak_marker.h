@@ -38,7 +38,9 @@ class LeakMarker {
   [[nodiscard]] MarkedBlock* block_at(uintptr_t word) const {
     if (word - lowest_ > extent_ || blocks_.empty()) return nullptr;
     MarkedBlock& block = *(std::ranges::upper_bound(blocks_, word, {}, &MarkedBlock::address) - 1);
-    return word < block.end() || word == block.address ? &block : nullptr;
+    // `new T[0]` may give the end of a block that holds only the count.
+    const bool may_point_past = block.size == 0 || block.size == sizeof word;
+    return word < block.end() || (may_point_past && word == block.end()) ? &block : nullptr;
   }
 
   void add_root(uintptr_t word) { reach(word, MarkedBlock::kReached); }

@@ -14,7 +14,7 @@ namespace {
 
 using Lines = std::vector<std::string>;
 
-constexpr size_t kListedSites = 10;
+constexpr size_t kListedSites = 20;
 constexpr int64_t kNotableMappings = int64_t{16} << 20;
 constexpr int64_t kNotableCopying = int64_t{1} << 20;
 
@@ -51,9 +51,16 @@ bool has_leak_verdict(const Table& table, const Findings& found) {
   return table.view.ledger == Ledger::heap && (table.summary.leaks_scanned || !found.leaks.empty());
 }
 
-bool are_mappings_notable(const Table& table, const Findings& found) {
+// Runtimes reserve far more address space than they touch.
+bool are_mappings_notable(const Report& report, const Table& table, const Findings& found) {
+  const auto may_have_used_them = [](const Process& process) {
+    const format::Resident& resident = process.resident;
+    const uint64_t at_most = resident.program_mappings + (resident.peak - std::min(resident.peak, resident.total));
+    return resident.total == 0 || at_most >= kNotableMappings / 2;
+  };
   return table.view.ledger == Ledger::heap && found.mapped.bytes_at_peak >= kNotableMappings &&
-         found.mapped.bytes_at_peak > table.summary.peak_bytes / 2;
+         found.mapped.bytes_at_peak > table.summary.peak_bytes / 2 &&
+         std::ranges::any_of(report.profile.processes, may_have_used_them);
 }
 
 std::string mappings_line(const Report& report, const Findings& found) {
@@ -118,23 +125,17 @@ void add_copying_section(const Report& report, const Table& table, Lines& lines)
 void add_resident_section(const Process& process, Lines& lines) {
   const format::Resident& resident = process.resident;
   const auto bytes = [](uint64_t count) { return human_bytes(static_cast<int64_t>(count)); };
-  lines.insert(lines.end(), {"", "Resident in " + label_of(process) + " after " +
-                                     human_seconds(static_cast<double>(resident.time_ms) / 1000) + ": " +
+  lines.insert(lines.end(), {"", "Resident in " + label_of(process) +
+                                     (process.ending == Ending::running ? " now: " : " at its end: ") +
                                      bytes(resident.total) + " (at most " + bytes(resident.peak) + ")"});
   for (const ResidentPart& part : resident_parts(resident)) {
     if (part.bytes != 0) lines.push_back(aligned(human_bytes(part.bytes), 12) + "  " + std::string(part.label));
   }
-  if (resident.untouched_heap > resident.total / 20) {
+  if (resident.untouched_heap > std::max<uint64_t>(resident.total / 20, 1 << 20)) {
     lines.push_back("  " + bytes(resident.untouched_heap) +
                     " more of the live heap is not resident: untouched, or swapped out");
   }
-  if (resident.from_outside != 0) {
-    lines.emplace_back(
-        "  seen from outside: the heap's parts are estimates, and the program's mappings are not told apart");
-  } else if (resident.allocator_known == 0) {
-    lines.emplace_back(
-        "  the allocator's free memory and untracked blocks could not be told apart, and are unexplained");
-  }
+  if (resident.from_outside != 0) lines.emplace_back("  measured from outside: the heap's parts are estimates");
 }
 
 std::string range_text(const SizeBucket& bucket) {
@@ -181,7 +182,7 @@ std::vector<std::string> answer_lines(const Report& report, const Table& table) 
     const SiteFinding& fastest = found.growing.front();
     lines.push_back("still growing by " + rate_of(fastest) + " at " + place_of(report, *fastest.site));
   }
-  if (are_mappings_notable(table, found)) lines.push_back(mappings_line(report, found));
+  if (are_mappings_notable(report, table, found)) lines.push_back(mappings_line(report, found));
   const auto& processes = report.profile.processes;
   if (processes.size() == 1 && is_resident_surprising(processes[0]))
     lines.push_back(resident_line(processes[0].resident));
@@ -199,7 +200,7 @@ std::vector<std::string> answer_sections(const Report& report, const Table& tabl
   const auto largest = std::ranges::max_element(report.profile.processes, {},
                                                 [](const Process& process) { return process.resident.total; });
   if (largest != report.profile.processes.end() && largest->resident.total > 0) add_resident_section(*largest, lines);
-  if (are_mappings_notable(table, found))
+  if (are_mappings_notable(report, table, found))
     lines.insert(lines.end(), {"", "The program " + mappings_line(report, found)});
   for (std::string& line : lines) line = terminal_safe(line);
   return lines;

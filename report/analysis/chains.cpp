@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
+#include <bitset>
 #include <string_view>
+#include <utility>
 #include <vector>
+
+#include "report/model/id_index.h"
 
 namespace heapmon {
 namespace {
@@ -29,59 +32,104 @@ bool grows_a_container(const Profile& profile, NodeId node) {
   return false;
 }
 
+// Whether a vector is doubling its storage, rather than copying an element that allocates. Needs its inlined frames.
+bool is_own_storage_of_vector(const Profile& profile, NodeId node) {
+  bool is_storage = false;
+  for (; node != 0; node = profile.nodes[node].parent) {
+    for (const Frame& frame : profile.frames_of(profile.addresses[profile.nodes[node].address])) {
+      const std::string_view function = profile.strings[frame.function];
+      if (function.find("::_M_realloc_") != std::string_view::npos) return is_storage;
+      is_storage = function.ends_with("::_M_allocate");
+      if (!is_storage && !function.ends_with("::allocate")) return false;
+    }
+  }
+  return false;
+}
+
+// Equal stacks may have different nodes.
+uint64_t hash_of_stack(const Profile& profile, NodeId node) {
+  uint64_t hash = 0;
+  for (; node != 0; node = profile.nodes[node].parent) hash = mix_hash(hash, profile.nodes[node].address);
+  return hash;
+}
+
+bool may_have_chains(const Profile& profile, std::span<const RowId> members) {
+  std::bitset<65> size_classes;
+  for (const RowId member : members) {
+    const Row& row = profile.rows[member];
+    if (row.figures.reallocations > 0) return true;
+    if (row.figures.frees() > 0) size_classes.set(format::size_class(row.first_size));
+  }
+  return size_classes.count() >= 2;
+}
+
 double mean(int64_t sum, int64_t count) { return static_cast<double>(sum) / static_cast<double>(count); }
 
-// The rows of one stack.
-struct Stack {
-  Figures figures;
-  uint64_t size_classes = 0;  // A bit for each.
-  int64_t shrinks = 0;        // Reallocations in the rows whose blocks were no smaller before.
+struct Steps {
+  int64_t count = 0, copied_bytes = 0;
+};
 
+// The rows of one stack, the smallest blocks first.
+class Stack {
+ public:
   void add(const Row& row) {
     const Figures& more = row.figures;
     if (more.allocations <= 0) return;
-    figures += more;
-    size_classes |= uint64_t{1} << (format::size_class(row.first_size) % 64);
+    figures_ += more;
+    const uint8_t size_class = format::size_class(row.first_size);
+    size_classes_ += std::exchange(last_class_, size_class) != size_class ? 1 : 0;
+    if (size_classes_ > 1) above_smallest_ += more;
     if (more.reallocations > 0 &&
         mean(more.realloc_old_bytes, more.reallocations) >= mean(more.total_bytes, more.allocations)) {
-      shrinks = wrapping_sum(shrinks, more.reallocations);
+      shrinks_ = wrapping_sum(shrinks_, more.reallocations);
     }
   }
 
-  [[nodiscard]] bool grows_by_realloc() const {
-    if (figures.reallocations <= 0 || shrinks > figures.reallocations / 10) return false;
-    return std::popcount(size_classes) > 1 || mean(figures.total_bytes, figures.allocations) >=
-                                                  1.2 * mean(figures.realloc_old_bytes, figures.reallocations);
+  [[nodiscard]] const Figures& figures() const { return figures_; }
+
+  [[nodiscard]] Steps steps(const Profile& profile, NodeId node) const {
+    if (grows_by_realloc()) return {figures_.reallocations, figures_.realloc_old_bytes};
+    if (size_classes_ <= 2) return {};
+    if (mean(figures_.outgrown, figures_.allocations) >= 0.65) return {figures_.outgrown, figures_.outgrown_bytes};
+    // The library misses a step if the old elements' destructors free memory, and with sampling.
+    if (!is_own_storage_of_vector(profile, node)) return {};
+    return {above_smallest_.allocations, above_smallest_.total_bytes / 2};
   }
 
-  [[nodiscard]] bool grows_by_copying() const {
-    return figures.outgrown > 0 && mean(figures.outgrown, figures.allocations) >= 0.65 &&
-           std::popcount(size_classes) > 2;
+ private:
+  [[nodiscard]] bool grows_by_realloc() const {
+    if (figures_.reallocations <= 0 || shrinks_ > figures_.reallocations / 10) return false;
+    return size_classes_ > 1 || mean(figures_.total_bytes, figures_.allocations) >=
+                                    1.2 * mean(figures_.realloc_old_bytes, figures_.reallocations);
   }
+
+  Figures figures_, above_smallest_;
+  uint8_t last_class_ = 0;
+  int size_classes_ = 0;
+  int64_t shrinks_ = 0;  // Reallocations in the rows whose blocks were no smaller before.
 };
 
 }  // namespace
 
 Chains find_chains(const Profile& profile, std::span<const RowId> members) {
   Chains chains;
-  const auto has_steps = [&](RowId row) {
-    return profile.rows[row].figures.reallocations > 0 || profile.rows[row].figures.outgrown > 0;
+  if (!may_have_chains(profile, members)) return chains;
+  struct Member {
+    uint64_t stack;
+    const Row* row;
   };
-  if (std::ranges::none_of(members, has_steps)) return chains;
-
-  std::vector<RowId> rows(members.begin(), members.end());
-  std::ranges::sort(rows, {}, [&](RowId row) { return profile.rows[row].node; });
+  std::vector<Member> rows;
+  for (const RowId row : members) rows.push_back({hash_of_stack(profile, profile.rows[row].node), &profile.rows[row]});
+  std::ranges::sort(rows, {}, [](const Member& member) { return std::pair(member.stack, member.row->first_size); });
   NodeId busiest = 0;
   int64_t most_copied = -1;
   for (size_t next = 0; next < rows.size();) {
-    const NodeId node = profile.rows[rows[next]].node;
+    const NodeId node = rows[next].row->node;
     Stack stack;
-    for (; next < rows.size() && profile.rows[rows[next]].node == node; ++next) stack.add(profile.rows[rows[next]]);
-    const bool by_realloc = stack.grows_by_realloc();
-    if (!by_realloc && !stack.grows_by_copying()) continue;
-    const Figures& figures = stack.figures;
-    const int64_t steps = by_realloc ? figures.reallocations : figures.outgrown;
-    const int64_t copied = by_realloc ? figures.realloc_old_bytes : figures.outgrown_bytes;
+    for (const uint64_t hash = rows[next].stack; next < rows.size() && rows[next].stack == hash; ++next) stack.add(*rows[next].row);
+    const auto [steps, copied] = stack.steps(profile, node);
+    if (steps <= 0) continue;
+    const Figures& figures = stack.figures();
     chains.steps = wrapping_sum(chains.steps, steps);
     chains.copied_bytes = wrapping_sum(chains.copied_bytes, copied);
     chains.total_bytes = wrapping_sum(chains.total_bytes, figures.total_bytes);

@@ -1,5 +1,5 @@
-// The resident size of a running process, which only it can place exactly: heapmon's own mappings, the program's and
-// those of an allocator other than glibc's all look alike from here, and are shared out by what the profile says.
+// The resident size of a running process. From here the program's mappings and those of an allocator other than
+// glibc's look alike, and are shared out by what the profile says.
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -7,6 +7,7 @@
 
 #include "core/base/address_space.h"
 #include "report/analysis/resident.h"
+#include "report/model/local_pid.h"
 
 namespace heapmon {
 namespace {
@@ -18,13 +19,16 @@ bool maps_profile(std::span<const Area> areas, const Process& process) {
          std::ranges::any_of(areas, [&](const Area& area) { return area.is_shared && area.inode == status.st_ino; });
 }
 
-// They include the zeroed data, which has no file.
-std::vector<Claim> module_claims(const Profile& profile, std::span<const Area> areas) {
+// A module's claim includes its zeroed data, which has no file.
+std::vector<Claim> claims_in(std::span<const Area> areas, const Profile& profile) {
   std::vector<Claim> claims;
+  for (const Area& area : areas) {
+    if (area.has_own_flags) claims.push_back({area.start, area.end, MemoryOwner::heapmon});
+  }
   for (const Module& module : profile.modules) {
     const Area* first = area_at(areas, module.start);
     if (first == nullptr || first->backing != Backing::file || first->inode != module.inode) continue;
-    claims.push_back({module.start, (module.end + kPageBytes - 1) / kPageBytes * kPageBytes, MemoryOwner::code});
+    claims.push_back({module.start, round_up(module.end, kPageBytes), MemoryOwner::code});
   }
   return claims;
 }
@@ -35,10 +39,40 @@ uint64_t live_bytes_of(const Profile& profile, Kind kind) {
   return bytes;
 }
 
-uint64_t take(uint64_t& from, uint64_t wanted) {
-  const uint64_t taken = std::min(from, wanted);
-  from -= taken;
-  return taken;
+uint64_t glibc_overhead(const Profile& profile) {
+  uint64_t bytes = 0;
+  for (const Row& row : profile.rows) {
+    const Figures& live = row.figures;
+    if (row.kind != Kind::heap || live.live_allocations <= 0 || live.live_bytes <= 0) continue;
+    bytes += overhead_of(static_cast<uint64_t>(live.live_allocations), static_cast<uint64_t>(live.live_bytes),
+                         row.first_size, glibc_room_for);
+  }
+  return bytes;
+}
+
+// What is left in `owned` as unknown stays unexplained.
+void divide_heap(const Profile& profile, bool sees_glibc_heaps, ResidentByOwner& owned, format::Resident& resident) {
+  const Process& process = profile.processes.front();
+  constexpr uint32_t kUntracked = format::kGapPaused | format::kGapCleared | format::kGapAttached;
+  const bool knows_every_block = (process.gaps & kUntracked) == 0;
+  const uint64_t mapped = live_bytes_of(profile, Kind::anonymous_mapping);
+  // Mappings need not be resident, so only small ones can be taken at their size.
+  if (sees_glibc_heaps || (knows_every_block && mapped <= owned[MemoryOwner::unknown] / 20)) {
+    resident.program_mappings = owned.take(MemoryOwner::unknown, mapped);
+    if (!sees_glibc_heaps) owned[MemoryOwner::allocator] += owned.take(MemoryOwner::unknown, UINT64_MAX);
+    resident.allocator_known = knows_every_block ? 1 : 0;
+  }
+  uint64_t live = live_bytes_of(profile, Kind::heap);
+  resident.untouched_heap = std::min(live, owned.untouched_in_large_blocks);
+  live -= resident.untouched_heap;
+  for (const MemoryOwner owner : {MemoryOwner::large_block, MemoryOwner::allocator, MemoryOwner::unknown}) {
+    resident.live_heap += owned.take(owner, live - resident.live_heap);
+  }
+  if (resident.allocator_known != 0) {
+    resident.allocator_overhead = owned.take(MemoryOwner::allocator, glibc_overhead(profile));
+    resident.allocator_free = owned.take(MemoryOwner::allocator, UINT64_MAX);
+  }
+  resident.allocator_overhead += owned[MemoryOwner::allocator] + owned[MemoryOwner::large_block];
 }
 
 }  // namespace
@@ -46,11 +80,11 @@ uint64_t take(uint64_t& from, uint64_t wanted) {
 void measure_running_process(Profile& profile) {
   Process& process = profile.processes.front();
   if (process.ending != Ending::running || profile.is_compact) return;
-  const std::string folder = "/proc/" + std::to_string(process.pid);
+  const std::string folder = "/proc/" + std::to_string(local_pid(process));
   ScratchVector<Area> areas;
   if (!read_memory_map(folder, areas) || !maps_profile(areas, process)) return;
   const ProcessMemory memory(folder);
-  std::vector<Claim> claims = module_claims(profile, areas);
+  std::vector<Claim> claims = claims_in(areas, profile);
   ScratchVector<Piece> pieces;
   if (!divide_address_space(areas, claims, memory, pieces)) return;
   ResidentByOwner owned = resident_by_owner(pieces, memory);
@@ -64,20 +98,7 @@ void measure_running_process(Profile& profile) {
   resident.code_and_files = owned[MemoryOwner::code];
   resident.program_files = owned[MemoryOwner::program_file];
   resident.heapmon = owned[MemoryOwner::heapmon];
-
-  uint64_t live = live_bytes_of(profile, Kind::heap);
-  resident.untouched_heap = take(live, owned.untouched_in_large_blocks);
-  uint64_t heap = owned[MemoryOwner::allocator] + owned[MemoryOwner::large_block];
-  const bool sees_whole_heap = process.allocator == "glibc" && memory.can_read();
-  resident.live_heap = take(heap, live);
-  if (!sees_whole_heap) resident.live_heap += take(owned[MemoryOwner::unknown], live - resident.live_heap);
-  constexpr uint32_t kUntracked = format::kGapPaused | format::kGapCleared | format::kGapAttached;
-  if (sees_whole_heap && (process.gaps & kUntracked) == 0) {
-    resident.allocator_known = 1;
-    resident.allocator_free = heap;
-    resident.heapmon += take(owned[MemoryOwner::unknown], process.statistics[format::Statistic::own_memory_bytes]);
-    resident.program_mappings = take(owned[MemoryOwner::unknown], live_bytes_of(profile, Kind::anonymous_mapping));
-  }
+  divide_heap(profile, process.allocator == "glibc" && memory.can_read(), owned, resident);
   process.resident = resident;
 }
 

@@ -67,6 +67,8 @@ Keeper keeper_of(const Profile& profile, NodeId stack) {
   for (NodeId node = stack; node != 0; node = profile.nodes[node].parent) {
     const Address& address = profile.addresses[profile.nodes[node].address];
     const std::string_view module = profile.strings[profile.modules[address.module].name];
+    // tcmalloc allocates for itself through the hooks, and the leak scan does not look at an allocator's data.
+    if (node == stack && module.starts_with("libtcmalloc")) return Keeper::c_runtime;
     if (is_loader(module)) {
       // Its own tables and thread-local storage; or the emergency pool, made by the C++ runtime's constructor.
       if (node == stack) return Keeper::c_runtime;

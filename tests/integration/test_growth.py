@@ -20,7 +20,7 @@ def test_a_slow_leak_comes_first_and_alone(tmp_path):
 
 def test_the_summary_names_growth_under_the_threshold(tmp_path):
     done = profile([compile_program("growth.c"), 3], tmp_path, threshold=None)
-    [line] = [line for line in done.stderr.splitlines() if "growing" in line]
+    [line] = [line for line in done.stderr.splitlines() if "still growing by" in line]
     assert line.endswith("slow_leak")
 
 

@@ -13,6 +13,7 @@ def test_only_wasteful_sites_get_a_hint(done):
     hints = {row["function"]: row["hint"] for row in done.sites if row["hint"] and not row["hint"].startswith("kept")}
     assert hints == {
         "unreserved_vector": "grew 19 times: reserve()",
+        "vector_of_copies": "grew 12 times: reserve()",
         "unreserved_string": "grew 15 times: reserve()",
         "growing_stream": "grew 10 times: start larger",
         "doubling_realloc": "grew 16 times: start larger",

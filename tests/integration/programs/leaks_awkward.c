@@ -1,5 +1,7 @@
 // Awkward states to scan. Each case loses one block of 123 bytes, and holds all the others.
 // usage: leaks_awkward CASE
+// Lazy binding would save a lost pointer beyond the frames that are erased.
+// flags: -Wl,-z,now
 #include <errno.h>
 #include <malloc.h>
 #include <pthread.h>
@@ -16,10 +18,14 @@ SITE(held)
 
 static void* volatile globals[8];
 
-MARKER void lose_one(void) {
-  lost(123);
+MARKER void erase_dead_frames(void) {
   char frames[16384];
   explicit_bzero(frames, sizeof frames);
+}
+
+MARKER void lose_one(void) {
+  lost(123);
+  erase_dead_frames();
 }
 
 static void start(void* (*run)(void*), void* argument) {
@@ -129,7 +135,7 @@ MARKER void forked(void) {
 
 static void* be_traced(void* unused) {
   CHECK(ptrace(PTRACE_TRACEME, 0, 0, 0) == 0);
-  globals[0] = &globals;
+  globals[0] = unused;
   return hold_argument(unused);
 }
 

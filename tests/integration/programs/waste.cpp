@@ -24,6 +24,19 @@ MARKER void unreserved_vector() {
   KEEP(numbers.data());
 }
 
+// Its destructor makes it copied rather than moved, so blocks are freed while the vector grows.
+struct Named {
+  std::string name;
+  virtual ~Named() = default;
+};
+
+MARKER void vector_of_copies() {
+  std::vector<Named> all;
+  Named one;
+  one.name.assign(20, 'x');
+  for (int i = 0; i < 1 << 12; ++i) all.push_back(one);  // NOLINT(performance-inefficient-vector-operation)
+}
+
 MARKER void unreserved_string() {
   std::string text;
   for (int i = 0; i < 100'000; ++i) text += "word ";
@@ -86,7 +99,7 @@ MARKER void innocent_resizing() {
 }
 
 MARKER void lifetimes() {
-  std::vector<void*> blocks(200'000);
+  std::vector<void*> blocks(600'000);
   for (void*& block : blocks) block = tiny_blocks(8);
   for (void* block : blocks) free(block);
   KEEP(long_lived(100));
@@ -97,6 +110,7 @@ MARKER void lifetimes() {
 
 int main() {
   unreserved_vector();
+  vector_of_copies();
   unreserved_string();
   growing_stream();
   doubling_realloc();
