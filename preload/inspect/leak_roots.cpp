@@ -16,7 +16,7 @@ Root root_of(const T& words) {
 }
 
 // There it keeps nothing below its stack pointer or in vector registers, though malloc may have left something.
-bool is_blocked_in_libc(const Registers& registers) {
+bool is_blocked_in_libc(const StoppedRegisters& registers) {
   return registers.is_in_system_call && is_libc(module_at(registers.instruction));
 }
 
@@ -28,11 +28,11 @@ Root root_of_ended_thread(const Piece& stack, const ProcessMemory& memory) {
   return {stack.thread + kThreadVectorOffset, stack.thread + kThreadVectorOffset + sizeof(uintptr_t)};
 }
 
-Root root_of_stack(const Piece& stack, const OwnFrames& own, std::span<const StoppedThread> threads,
+Root root_of_stack(const Piece& stack, const FullFrame& own, std::span<const StoppedThread> threads,
                    const ProcessMemory& memory) {
   const bool is_main = stack.area->backing == Backing::main_stack;
-  uintptr_t lowest = holds(stack, own.stack) ? own.stack : stack.end;
-  bool is_alive = is_main ? system_call(SYS_gettid) == system_call(SYS_getpid) : holds(stack, own.thread);
+  uintptr_t lowest = holds(stack, own.sp()) ? own.sp() : stack.end;
+  bool is_alive = is_main ? system_call(SYS_gettid) == system_call(SYS_getpid) : holds(stack, reinterpret_cast<uintptr_t>(__builtin_thread_pointer()));
   for (const auto& [tid, signal, registers] : threads) {
     is_alive = is_alive || (is_main ? tid == system_call(SYS_getpid) : holds(stack, registers.thread));
     if (!holds(stack, registers.stack)) continue;
@@ -53,12 +53,32 @@ bool asks_for_real_sizes(const link_map* module) {
   return asks;
 }
 
+bool is_in_function(const link_map* module, std::string_view name, uintptr_t pc) {
+  const ElfW(Sym)* symbol = LoadedObject(module).symbol(name);
+  return symbol != nullptr && pc - 1 - (module->l_addr + symbol->st_value) < symbol->st_size;
+}
+
 }  // namespace
 
-void find_roots(const Survey& survey, const OwnFrames& own, std::span<const StoppedThread> threads, bool heap_is_root,
+FullFrame innermost_frame_of_program(FullFrame frame) {
+  constexpr int kDeepestEnding = 16;
+  const link_map* own_module = module_at(frame.pc());
+  StackMemory memory{};
+  FullFrame innermost = frame;
+  for (int depth = 0; depth < kDeepestEnding; ++depth) {
+    const link_map* module = module_at(frame.pc() - 1);
+    if (module != own_module && !is_libc(module)) break;
+    const bool is_skipped = module == own_module ? frame.sp() == innermost.sp()
+                                                 : is_in_function(module, "exit", frame.pc()) || is_in_function(module, "quick_exit", frame.pc());
+    if (step_fully(frame, find_unwind_tables(frame.pc()), memory) != StepResult::stepped || frame.was_interrupted) break;
+    if (is_skipped) innermost = frame;
+  }
+  return innermost;
+}
+
+void find_roots(const Survey& survey, const FullFrame& own, std::span<const StoppedThread> threads, bool heap_is_root,
                 LastingVector<Root>& roots) {
-  roots.push_back(root_of(own.saved));
-  roots.push_back(root_of(own.stack));  // A fiber's stack may be a block.
+  roots.push_back(root_of(own.registers));  // The stack pointer too: a fiber's stack may be a block.
   for (const StoppedThread& thread : threads) {
     roots.push_back(root_of(thread.registers.general));
     roots.push_back(root_of(thread.registers.stack));

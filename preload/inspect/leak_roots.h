@@ -6,7 +6,7 @@
 
 #include <span>
 
-#include "preload/inspect/registers_x86_64.h"
+#include "core/unwind/full_step.h"
 #include "preload/inspect/stopped_threads.h"
 #include "preload/inspect/survey.h"
 
@@ -17,8 +17,12 @@ struct Root {
   bool is_libc_data = false;  // It holds the main arena, whose pointers to free chunks land inside live blocks.
 };
 
+// The innermost frame of the calling thread that is the program's, from one that is heapmon's. Those inside it, and
+// exit()'s, lie where the program's dead frames were, and their unwritten slots still hold its pointers.
+FullFrame innermost_frame_of_program(FullFrame frame);
+
 // With `heap_is_root`, the allocator's memory counts too. The ranges may contain tracked blocks, which are no roots.
-void find_roots(const Survey& survey, const OwnFrames& own, std::span<const StoppedThread> threads, bool heap_is_root,
+void find_roots(const Survey& survey, const FullFrame& own, std::span<const StoppedThread> threads, bool heap_is_root,
                 LastingVector<Root>& roots);
 
 // Whether a module asks the allocator for blocks' real sizes, and so may keep pointers past the requested ones.

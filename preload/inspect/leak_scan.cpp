@@ -85,12 +85,11 @@ void add_start_arguments(const Tracker& tracker, LastingVector<Root>& roots) {
   }
 }
 
-bool mark(const Subject& subject, OwnFrames own, LastingVector<MarkedBlock>& blocks) {
+bool mark(const Subject& subject, const FullFrame& own, LastingVector<MarkedBlock>& blocks) {
   const MappingsLock lock;
   const StoppedThreads threads(subject.reader_tid);
   Survey survey;
   if (!threads.are_all_stopped() || !survey.take(subject, lock, threads.mappings())) return false;
-  if (const Area* stack = area_at(survey.areas(), own.stack)) skip_frames_of_exit(own, stack->end);
 
   subject.tracker.for_each_live_block([&](uintptr_t address, const Block& block) {
     return blocks.push_back({.address = address, .size = block.size, .row = block.row});
@@ -140,11 +139,11 @@ bool add_findings(ProfileFile& profile, std::span<MarkedBlock> blocks) {
 
 }  // namespace
 
-bool scan_for_leaks(const Subject& subject, const OwnFrames& own) {
+bool scan_for_leaks(const Subject& subject, const FullFrame& own) {
   ProfileFile& profile = subject.tracker.tables.profile;
   const uint32_t findings_before = profile.size<TableId::findings>();
   ScratchVector<MarkedBlock> blocks;
-  if (mark(subject, own, blocks) && add_findings(profile, blocks)) return true;
+  if (mark(subject, innermost_frame_of_program(own), blocks) && add_findings(profile, blocks)) return true;
   profile.set_size(TableId::findings, findings_before);
   return false;
 }

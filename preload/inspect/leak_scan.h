@@ -1,13 +1,13 @@
 // The conservative scan for unreachable blocks. The exiting thread calls it; it stops the others meanwhile.
 #pragma once
 
-#include "preload/inspect/registers_x86_64.h"
+#include "core/unwind/full_step.h"
 #include "preload/inspect/subject.h"
 
 namespace heapmon::inspect {
 
 // Adds the findings, or returns false without any. Untracked blocks may hold pointers, so if there are any,
 // all the rest of the heap is a root, free memory included.
-bool scan_for_leaks(const Subject& subject, const OwnFrames& own);
+bool scan_for_leaks(const Subject& subject, const FullFrame& own);
 
 }  // namespace heapmon::inspect

@@ -6,9 +6,7 @@
 #include <sys/uio.h>
 #include <sys/user.h>
 
-#include <algorithm>
 #include <cerrno>
-#include <cstdlib>
 
 #include "core/base/system.h"
 
@@ -16,12 +14,10 @@ namespace heapmon::inspect {
 namespace {
 
 constexpr long kRestartUnlessHandled = 514;  // The kernel's ERESTARTNOHAND.
-constexpr uintptr_t kExitBytes = 32;         // exit() only passes its status on, in one call.
-constexpr uintptr_t kDeepestExitBytes = 64 * 1024;
 
 }  // namespace
 
-bool read_registers_of_stopped(pid_t tid, Registers& registers) {
+bool read_registers_of_stopped(pid_t tid, StoppedRegisters& registers) {
   user_regs_struct all{};
   if (system_call(SYS_ptrace, PTRACE_GETREGS, tid, 0L, &all) != 0) return false;
   registers.stack = all.rsp;
@@ -40,18 +36,6 @@ bool read_registers_of_stopped(pid_t tid, Registers& registers) {
     system_call(SYS_ptrace, PTRACE_SETREGS, tid, 0L, &all);
   }
   return true;
-}
-
-void skip_frames_of_exit(OwnFrames& frames, uintptr_t stack_end) {
-  const auto exit_address = reinterpret_cast<uintptr_t>(&std::exit);
-  const auto* slot = reinterpret_cast<const uintptr_t*>(frames.stack) + frames.saved.size();
-  const auto* end = reinterpret_cast<const uintptr_t*>(std::min(stack_end, frames.stack + kDeepestExitBytes));
-  while (slot < end && *slot - exit_address - 1 >= kExitBytes - 1) ++slot;
-  if (slot >= end) return;
-  // Below that return address the function that runs the handlers has pushed its caller's registers. Above it is one
-  // word of padding.
-  std::copy(slot - frames.saved.size(), slot, frames.saved.begin());
-  frames.stack = reinterpret_cast<uintptr_t>(slot + 2);
 }
 
 [[gnu::naked]] void run_on_stack(void* /*argument*/, void (* /*work*/)(void*), void* /*top*/) {

@@ -21,7 +21,7 @@ namespace heapmon::inspect {
 struct StoppedThread {
   pid_t tid = 0;
   int signal = 0;  // One that it was about to take, to be given back.
-  Registers registers;
+  StoppedRegisters registers;
 };
 
 class StoppedThreads {

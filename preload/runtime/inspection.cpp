@@ -1,6 +1,7 @@
 #include "preload/runtime/inspection.h"
 
 #include "preload/inspect/leak_scan.h"
+#include "preload/inspect/registers_x86_64.h"
 #include "preload/inspect/resident.h"
 #include "preload/inspect/vtables.h"
 #include "preload/runtime/launch.h"
@@ -24,7 +25,7 @@ alignas(16) std::array<char, 64 << 10> inspection_stack;
 struct Job {
   Ending ending;
   bool scans_for_leaks;
-  inspect::OwnFrames frames;
+  FullFrame frame;
 };
 
 void claim_own_memory(LastingVector<Claim>& claims) {
@@ -54,7 +55,7 @@ void look(void* argument) {
     header.resident = inspect::measure_resident(subject, survey);
     if (real.operators[0] != nullptr) inspect::count_vtables(tracker, survey);
   }
-  if (!job.scans_for_leaks || own_memory.has_failed() || !inspect::scan_for_leaks(subject, job.frames)) return;
+  if (!job.scans_for_leaks || own_memory.has_failed() || !inspect::scan_for_leaks(subject, job.frame)) return;
   header.process.leaks_scanned = 1;
   if (!subject.knows_every_block) tracker.tables.profile.note_gap(format::kGapLeakScanPartial);
 }
@@ -74,7 +75,8 @@ Inspection::Inspection(Ending ending) : ending_(ending) {
 void Inspection::run(bool is_held) const {
   const ProfileFile& profile = session->tracker.tables.profile;
   if (is_held && profile.is_on_disk() && !launch.is_sandboxed) {
-    Job job{ending_, barrier_ && barrier_->is_quiet(), inspect::own_frames()};
+    Job job{ending_, barrier_ && barrier_->is_quiet(), {}};
+    capture_registers(job.frame.registers);
     inspect::run_on_stack(&job, look, inspection_stack.end());
   }
   if (ending_ == Ending::exited && launch.settings.leaks && profile.header().process.leaks_scanned == 0) {

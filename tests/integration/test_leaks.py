@@ -68,6 +68,22 @@ def test_memcheck_agrees(tmp_path):
     assert memcheck_leaks(holding_program("-O0"), tmp_path) == {}
 
 
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+@pytest.mark.parametrize("ending", ["return", "exit", "_exit", "quick_exit"])
+def test_the_frames_of_an_ending_or_a_sleep_hide_no_leak(tmp_path, level, ending):
+    done = profile([compile_program("leaks_threads.cpp", level), ending], tmp_path, leaks=1)
+    assert leaks_of(done.report("--by", "function")["rows"]) == {
+        "lose_block": (4, 400), "lose_cycle": (2, 64), "lose_vector": (2, 424), "lose_resized": (1, 5000)}
+
+
+@pytest.mark.parametrize("command, has_leaks", [(["perl", "-e", "my %h; $h{$_} = $_ for 1..1000"], True),
+                                                (["git", "--version"], False)], ids=["perl", "git"])
+def test_memcheck_agrees_on_real_programs(tmp_path, command, has_leaks):
+    expected = sum(size for _, size in memcheck_leaks(command, tmp_path).values())
+    found = profile(command, tmp_path, leaks=1).report()["summary"]["leaked_bytes"]
+    assert found == pytest.approx(expected, rel=0.05) and (found > 0) == has_leaks
+
+
 @pytest.mark.parametrize("case", ["unreadable", "busy", "unstarted", "unjoined", "main_leaves_first", "fiber",
                                   "usable_size", "underscore_exit"])
 def test_awkward_state(tmp_path, case):

@@ -7,6 +7,7 @@ MIB = 1 << 20
 ALLOCATORS = {"glibc": [], "jemalloc": ["-Wl,--no-as-needed", "-ljemalloc"],
               "tcmalloc": ["-Wl,--no-as-needed", "-l:libtcmalloc_minimal.so.4"],
               "mimalloc": ["-Wl,--no-as-needed", "-l:libmimalloc.so.2"]}
+KEEP_FREE_MEMORY = {"MALLOC_CONF": "dirty_decay_ms:-1"}
 
 
 def figures_of(report):
@@ -60,23 +61,26 @@ def test_resident_parts_are_within_five_percent(tmp_path):
     assert_known_parts(resident)
     assert resident["parts"]["allocator_free_bytes"] == pytest.approx(32 * MIB, rel=0.05)
     assert 32 * MIB < resident["parts"]["code_and_file_bytes"] < 35 * MIB
+    assert "  resident 20" in done.stderr and "MiB: live heap 64.0 MiB, anonymous mappings 40.0 MiB" in done.stderr
     assert "free in the allocator" in heapmon("report", done.profile).stdout
 
 
-def test_resident_parts_with_jemalloc(tmp_path):
-    done = profile([compile_program("resident.c", *ALLOCATORS["jemalloc"])], tmp_path,
-                   env={"MALLOC_CONF": "dirty_decay_ms:-1"})
+@pytest.mark.parametrize("allocator", ["jemalloc", "tcmalloc", "mimalloc"])
+def test_resident_parts_with_other_allocators(tmp_path, allocator):
+    done = profile([compile_program("resident.c", *ALLOCATORS[allocator])], tmp_path, env=KEEP_FREE_MEMORY)
     resident = done.report()["processes"][0]["resident"]
     assert_known_parts(resident)
-    assert 30 * MIB < resident["parts"]["allocator_free_bytes"] < 38 * MIB  # With jemalloc's own tables.
+    assert 30 * MIB < resident["parts"]["allocator_free_bytes"] < 38 * MIB  # With the allocator's own tables.
 
 
-def test_untracked_blocks_are_not_taken_for_free_memory(tmp_path):
-    done = profile([compile_program("resident.c")], tmp_path, collect=0)
+@pytest.mark.parametrize("allocator, excess", [("glibc", 0.05), ("jemalloc", 0.25)])
+def test_the_allocators_statistics_tell_untracked_blocks_from_free_memory(tmp_path, allocator, excess):
+    done = profile([compile_program("resident.c", *ALLOCATORS[allocator])], tmp_path, env=KEEP_FREE_MEMORY, collect=0)
     parts = done.report()["processes"][0]["resident"]["parts"]
     assert parts["live_heap_bytes"] == 0
-    assert parts["allocator_free_bytes"] == pytest.approx(32 * MIB, rel=0.05)
-    assert parts["allocator_overhead_bytes"] == pytest.approx(64 * MIB, rel=0.05)
+    assert parts["allocator_free_bytes"] == pytest.approx(32 * MIB, rel=excess)
+    assert parts["allocator_overhead_bytes"] == pytest.approx(64 * MIB, rel=excess)
+    assert "blocks that were not tracked" in done.stderr
 
 
 def test_resident_parts_of_a_running_process(tmp_path):
@@ -86,6 +90,33 @@ def test_resident_parts_of_a_running_process(tmp_path):
     assert resident["from_outside"]
     assert_known_parts(resident)
     assert resident["parts"]["allocator_free_bytes"] == pytest.approx(32 * MIB, rel=0.05)
+
+
+@pytest.mark.parametrize("allocator", ["glibc", "jemalloc"])
+def test_the_rounding_of_small_blocks_is_not_taken_for_free_memory(tmp_path, allocator):
+    done = profile([compile_program("address_space.c", *ALLOCATORS[allocator]), "small_blocks"], tmp_path)
+    parts = done.report()["processes"][0]["resident"]["parts"]
+    assert parts["live_heap_bytes"] == pytest.approx(33 * MIB, rel=0.01)
+    assert parts["allocator_overhead_bytes"] == pytest.approx((48 - 33) * MIB, rel=0.01)
+
+
+def test_the_summary_is_silent_on_address_space_that_was_only_reserved(tmp_path):
+    done = profile([compile_program("address_space.c"), "reserved"], tmp_path)
+    assert done.report("--kind", "mmap")["summary"]["live_bytes"] == 1 << 36
+    assert "resident" not in done.stderr and "mapped" not in done.stderr
+
+
+@pytest.mark.parametrize("settings", [{}, {"sample": "512k"}, {"leaks": 1}], ids=str)
+def test_mapping_in_signal_handlers_and_beside_fork_does_no_harm(tmp_path, settings):
+    done = profile([compile_program("address_space.c"), "interrupted"], tmp_path, **settings)
+    assert only_row(done.report("--kind", "mmap")["rows"], function="map_in_loop")["allocations"] == 20_000
+
+
+@pytest.mark.parametrize("case", ["damaged_heap", "exit_in_malloc"])
+def test_asking_the_allocator_does_no_harm(tmp_path, case):
+    done = profile([compile_program("address_space.c"), case], tmp_path, collect=0)
+    assert done.report()["processes"][0]["resident"]["parts"]["allocator_free_bytes"] == 0
+    assert "the rest of the heap, free or in use" in heapmon("report", done.profile).stdout
 
 
 def test_the_summary_is_silent_when_the_heap_explains_the_resident_size(tmp_path):
