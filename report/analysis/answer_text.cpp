@@ -86,6 +86,7 @@ void add_leak_section(const Report& report, const Findings& found, Lines& lines)
     std::string line = aligned(human_bytes(figures.leaked_bytes), 12) +
                        aligned(counted(figures.leaked_allocations, "block"), 16) + "  " + place_of(report, *leak.site);
     if (figures.indirectly_leaked_allocations == 0) return line;
+    if (figures.indirectly_leaked_allocations == figures.leaked_allocations) return line + " (held by other leaks)";
     return line + " (" + human_count(figures.indirectly_leaked_allocations) + " held by other leaks)";
   });
   for (const UsedSuppression& used : report.suppressed) {

@@ -8,9 +8,10 @@ namespace heapmon {
 namespace {
 
 constexpr size_t kFewestRises = 3;
-constexpr double kLargestDip = 0.25;     // Of the gain.
-constexpr double kNoiseMultiple = 3;     // Standard deviations.
-constexpr double kLeastRetention = 0.1;  // Of gain times duration; a plain leak has 0.5.
+constexpr double kLargestDip = 0.25;      // Of the gain.
+constexpr double kNoiseMultiple = 3;      // Standard deviations.
+constexpr double kLeastRetention = 0.1;   // Of gain times duration; a plain leak has 0.5.
+constexpr uint64_t kShortestRunMs = 500;  // Any program grows while it starts.
 constexpr uint64_t kShortestNotableMs = 1000;
 constexpr double kSmallestNotableGain = 32 * 1024;
 
@@ -99,7 +100,8 @@ double median_slope(Series series) {
 
 double growth_bytes_per_second(const Profile& profile, std::span<const RowId> members) {
   const auto is_live = [&](RowId row) { return profile.rows[row].figures.live_bytes > 0; };
-  if (profile.history_step_ms == 0 || std::ranges::none_of(members, is_live)) return 0;
+  if (profile.history_step_ms == 0 || profile.history_end_ms < kShortestRunMs || std::ranges::none_of(members, is_live))
+    return 0;
   const Evidence evidence = gather(profile, members);
   const Series series = from_first_rise(evidence.series);
   if (series.size() <= kFewestRises) return 0;

@@ -41,9 +41,9 @@ bool has_many_tiny_blocks(const Figures& figures) {
 std::string hint_for(const Profile& profile, const TableRow& row, const Chains& chains) {
   const Figures& figures = row.figures;
   if (figures.leaked_allocations > 0) {
-    return "leaked " + counted(figures.leaked_allocations, "block") +
-           (figures.indirectly_leaked_allocations == figures.leaked_allocations ? ": held by other leaks"
-                                                                                : ": free them");
+    const std::string leaked = "leaked " + counted(figures.leaked_allocations, "block");
+    if (figures.indirectly_leaked_allocations == figures.leaked_allocations) return leaked + ": held by other leaks";
+    return leaked + (figures.leaked_allocations == 1 ? ": free it" : ": free them");
   }
   if (row.keeper != Keeper::program) {
     return row.keeper == Keeper::c_runtime ? "kept by the C runtime" : "kept by the C++ runtime";
