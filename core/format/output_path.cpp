@@ -81,6 +81,16 @@ bool is_folder(const char* path) {
   return found;
 }
 
+// Whoever asks for out.csv wants that file, and not out.csv.csv.
+std::string_view own_ending_of(std::string_view pattern) {
+  for (const std::string_view ending : {".csv", ".heapmon"}) {
+    if (pattern.size() <= ending.size()) continue;
+    const size_t start = pattern.size() - ending.size();
+    if (after(pattern, start) == ending && pattern[start - 1] != '/') return ending;
+  }
+  return {};
+}
+
 void put_folder(Writer& path, std::string_view folder) {
   path.put(folder);
   if (folder.empty() || folder.back() != '/') path.put('/');
@@ -107,7 +117,10 @@ bool expand_output(std::string_view pattern, const OutputFacts& facts, std::span
   if (!put_pattern(path, pattern, facts) || !path.fits()) return false;
 
   if (path.text().back() != '/') {
-    if (!is_folder(prefix.data())) return true;
+    if (!is_folder(prefix.data())) {
+      prefix[path.text().size() - own_ending_of(pattern).size()] = '\0';
+      return true;
+    }
     path.put('/');
   }
   return put_pattern(path, kDefaultName, facts) && path.fits();

@@ -1,7 +1,7 @@
 // Reads the settings from an environment, and words the complaints.
 #include <algorithm>
-#include <numeric>
 
+#include "core/format/nearest_name.h"
 #include "core/format/settings.h"
 #include "core/format/spelling.h"
 
@@ -13,7 +13,6 @@ using namespace spelling;
 constexpr std::string_view kPrefix = "HEAPMON_";
 constexpr size_t kLineBytes = 400;
 constexpr size_t kQuotedBytes = 60;
-constexpr size_t kLongestName = 32;
 
 // Keeps what was typed short, on one line, and unable to drive a terminal.
 void put_typed(Writer& line, std::string_view typed) {
@@ -27,49 +26,16 @@ void put_typed(Writer& line, std::string_view typed) {
   if (shown.size() < typed.size()) line.put("...");
 }
 
-// Levenshtein's, ignoring case; `known` is shorter than kLongestName.
-size_t edit_distance(std::string_view typed, std::string_view known) {
-  std::array<uint8_t, kLongestName> row{};
-  std::iota(row.begin(), row.end(), 0);
-  for (const char c : head(typed, kLongestName)) {
-    uint8_t diagonal = row[0]++;
-    for (size_t j = 1; j <= known.size(); ++j) {
-      const int replaced = diagonal + (lower(c) == lower(known[j - 1]) ? 0 : 1);
-      diagonal = row[j];
-      row[j] = static_cast<uint8_t>(std::min({replaced, row[j] + 1, row[j - 1] + 1}));
-    }
-  }
-  return row[known.size()];
-}
-
-// Near means a slip or two (TRESHOLD), or the same beginning (OUT, LOG_LEVEL).
-const SettingSpec* nearest_setting(std::string_view name) {
-  const std::string_view typed = after(name, kPrefix.size());
-  const SettingSpec* nearest = nullptr;
-  size_t least = SIZE_MAX;
-  for (const SettingSpec& spec : setting_specs()) {
-    const std::string_view known = after(spec.variable, kPrefix.size());
-    const size_t shared = std::min(typed.size(), known.size());
-    const size_t distance = edit_distance(typed, known);
-    const bool begins_alike = shared >= 3 && same_word(head(typed, shared), head(known, shared));
-    if (!begins_alike && distance > (known.size() > 3 ? 2U : 1U)) continue;
-    const size_t rank = begins_alike || distance <= 1 ? distance : kLongestName + distance;
-    if (rank < least) {
-      nearest = &spec;
-      least = rank;
-    }
-  }
-  return nearest;
-}
-
 [[gnu::noinline]] void complain_of_name(std::string_view name, Complaint complain, void* context) {
   std::array<char, kLineBytes> buffer{};
   Writer line(buffer);
   put_typed(line, name);
   line.put(" is not a setting");
-  if (const SettingSpec* nearest = nearest_setting(name)) {
-    line.put(": did you mean ");
-    line.put(nearest->variable);
+  NearestName nearest(after(name, kPrefix.size()));
+  for (const SettingSpec& spec : setting_specs()) nearest.consider(after(spec.variable, kPrefix.size()));
+  if (!nearest.name().empty()) {
+    line.put(": did you mean HEAPMON_");
+    line.put(nearest.name());
     line.put('?');
   } else {
     std::string_view separator = ": after HEAPMON_ use one of ";
@@ -99,6 +65,13 @@ const SettingSpec* nearest_setting(std::string_view name) {
   complain(context, line.text());
 }
 
+// Docker's --env-file and the lists of Compose keep the quotes that a shell would remove.
+std::string_view unquoted(std::string_view value) {
+  value = trim(value);
+  const bool is_quoted = value.size() >= 2 && value.front() == value.back() && (value[0] == '"' || value[0] == '\'');
+  return is_quoted ? trim(after(head(value, value.size() - 1), 1)) : value;
+}
+
 // Variables such as heapmon_dir are none of our business, but heapmon_top was meant for us.
 bool is_meant_for_us(std::string_view name) {
   if (name == kSessionVariable) return false;
@@ -110,7 +83,7 @@ bool is_meant_for_us(std::string_view name) {
 
 bool apply_setting(const SettingSpec& spec, std::string_view name, std::string_view value, Settings& settings,
                    Complaint complain, void* context) {
-  value = trim(value);
+  value = unquoted(value);
   if (value.empty() || spec.assign(settings, value)) return true;
   if (complain != nullptr) complain_of_value(spec, name, value, complain, context);
   return false;

@@ -14,6 +14,7 @@ namespace heapmon {
 namespace {
 
 constexpr size_t kMostCulprits = 5;
+constexpr int64_t kSlightestCulpritDivisor = 100;
 
 // In the order of Measure.
 constexpr std::array kMeasureFields{&Figures::bytes_at_peak, &Figures::live_bytes, &Figures::total_bytes,
@@ -83,10 +84,21 @@ void require_leak_scan(const Profile& profile) {
   }
 }
 
+// The first process keeps its files however little it allocates, so its next image must be among them.
+bool lacks_next_image(const Profile& profile, const Process& process) {
+  return process.is_first && process.ending == Ending::replaced_by_exec &&
+         std::ranges::none_of(profile.processes, [&](const Process& other) {
+           return other.session == process.session && other.pid == process.pid &&
+                  other.start_monotonic_ns > process.start_monotonic_ns;
+         });
+}
+
 // Empty if the profile covers enough to meet a budget.
 std::string doubt_about(const Profile& profile, bool allow_partial) {
   for (const Process& process : profile.processes) {
-    const std::string reason = why_run_is_partial(process);
+    const std::string reason = lacks_next_image(profile, process)
+                                   ? "called exec, and the profile of the program that it became is missing"
+                                   : why_run_is_partial(process);
     if (reason.empty()) continue;
     if (summarize(profile).figures.allocations == 0) return sentence_about(process, reason + " and recorded nothing");
     if (!allow_partial) return sentence_about(process, reason) + "; --allow-partial judges what was recorded";
@@ -109,7 +121,9 @@ void decide(Verdict& verdict, std::string doubt) {
 void blame(Verdict& verdict, std::vector<Culprit> sites) {
   std::erase_if(sites, [](const Culprit& culprit) { return culprit.amount <= 0; });
   std::ranges::stable_sort(sites, std::greater{}, &Culprit::amount);
-  verdict.more_culprits = sites.size() - std::min(sites.size(), kMostCulprits);
+  const auto weighty = static_cast<size_t>(std::ranges::count_if(
+      sites, [&](const Culprit& culprit) { return culprit.amount >= sites[0].amount / kSlightestCulpritDivisor; }));
+  verdict.more_culprits = sites.size() - std::min(weighty, kMostCulprits);
   sites.resize(sites.size() - verdict.more_culprits);
   verdict.culprits = std::move(sites);
 }

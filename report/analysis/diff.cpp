@@ -178,6 +178,11 @@ Diff make_diff(const Report& before, const Report& after, const View& view) {
   diff.view = view;
   diff.before = side_of(before, view);
   diff.after = side_of(after, view);
+  if (diff.before.label == diff.after.label && after.profile.processes.size() == 1) {
+    for (DiffSide* snapshot : {&diff.before, &diff.after}) {
+      snapshot->label += " at " + human_seconds(static_cast<double>(snapshot->table.summary.duration_ms) / 1000);
+    }
+  }
   const Summary& old_summary = diff.before.table.summary;
   const Summary& new_summary = diff.after.table.summary;
   diff.leaks_scanned = old_summary.leaks_scanned && new_summary.leaks_scanned;

@@ -16,7 +16,7 @@ namespace heapmon {
 
 struct DiffSide {
   const Report* report = nullptr;
-  std::string label;  // shop[4121], or "4 processes".
+  std::string label;  // "shop[4121]", "shop[4121] at 2.0 s" or "4 processes".
   Table table;        // Nothing is cut.
 };
 

@@ -1,5 +1,7 @@
 #include "report/cli/command_line.h"
 
+#include <fmt/core.h>
+
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
@@ -8,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "core/format/nearest_name.h"
 #include "report/cli/help.h"
 #include "report/cli/verb.h"
 #include "report/model/error.h"
@@ -30,12 +33,23 @@ const Verb& find_verb(const std::vector<Verb>& verbs, const std::string& word) {
     if (verb.name == lower_case(word)) return verb;
     if (!verb.is_hidden) names += (names.empty() ? "" : ", ") + verb.name;
   }
+  if (word.ends_with(".heapmon")) throw Error("to read that profile, use 'heapmon report " + word + "'");
+  if (word.find('/') != std::string::npos) throw Error("to profile that program, use 'heapmon run -- " + word + "'");
   throw Error("there is no command '" + word + "': the commands are " + names);
 }
 
 bool is_yes_or_no(const std::string& word) {
   constexpr std::array kWords{"0", "1", "yes", "no", "on", "off", "true", "false"};
   return std::ranges::find(kWords, lower_case(word)) != kWords.end();
+}
+
+// CLI11 would give "--skip=" the next word as its value.
+void split_empty_values(Words& words) {
+  for (auto word = words.begin(); word != words.end() && *word != "--"; ++word) {
+    if (!word->starts_with("--") || word->find('=') != word->size() - 1) continue;
+    word->pop_back();
+    word = words.insert(word + 1, "");
+  }
 }
 
 // Splits off a program and its arguments, which the parser must not look into.
@@ -57,6 +71,12 @@ Words take_rest(const Verb& verb, const CLI::App& parser, Words& words) {
   return rest;
 }
 
+bool takes_the_remaining_words(const Option& option) {
+  return option.arity == Arity::many && !option.names.starts_with('-');
+}
+
+std::string advice_on(const Verb& verb) { return "; see 'heapmon " + verb.name + " --help'"; }
+
 void declare(CLI::App& parser, const Option& option) {
   if (option.arity == Arity::flag) {
     parser.add_flag_callback(option.names, [&option] { option.assign(""); });
@@ -67,18 +87,42 @@ void declare(CLI::App& parser, const Option& option) {
     for (const std::string& value : values) option.assign(value);
     return true;
   });
-  const bool is_positional = !option.names.starts_with('-');
-  if (option.arity == Arity::many) {
-    added->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
-    if (is_positional) added->expected(1, -1)->allow_extra_args();
-  } else if (!is_positional) {
-    added->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+  added->multi_option_policy(option.arity == Arity::many ? CLI::MultiOptionPolicy::TakeAll
+                                                         : CLI::MultiOptionPolicy::TakeLast);
+  added->required(option.arity == Arity::required || takes_the_remaining_words(option));
+}
+
+std::string unknown_option(const Verb& verb, std::string_view word) {
+  const std::string_view typed = word.substr(0, word.find('='));
+  spelling::NearestName nearest(typed.substr(std::min(typed.find_first_not_of('-'), typed.size())));
+  for (const Option& option : verb.options) {
+    const size_t dashes = option.names.find("--");
+    if (dashes != std::string::npos) nearest.consider(std::string_view(option.names).substr(dashes + 2));
   }
-  added->required(option.arity == Arity::required || (option.arity == Arity::many && is_positional));
+  const std::string complaint = fmt::format("{} has no option {}", verb.name, typed);
+  if (!nearest.name().empty()) return fmt::format("{}: did you mean --{}?", complaint, nearest.name());
+  return complaint + advice_on(verb);
+}
+
+void assign_remaining(const Verb& verb, const Words& words) {
+  const auto taker = std::ranges::find_if(verb.options, takes_the_remaining_words);
+  bool may_be_option = true;
+  for (const std::string& word : words) {
+    if (may_be_option && word == "--") {
+      may_be_option = false;
+    } else if (may_be_option && word.size() > 1 && word.starts_with('-')) {
+      throw Error(unknown_option(verb, word));
+    } else if (taker == verb.options.end()) {
+      throw Error(fmt::format("'{}' is one argument too many for {}", word, usage_of(verb)));
+    } else {
+      taker->assign(word);
+    }
+  }
 }
 
 int run_verb(const Verb& verb, Words words) {
   CLI::App parser;
+  parser.allow_extras();
   const Option* rest_option = nullptr;
   for (const Option& option : verb.options) {
     if (option.arity == Arity::rest) {
@@ -88,17 +132,21 @@ int run_verb(const Verb& verb, Words words) {
     }
   }
   const Words rest = rest_option != nullptr ? take_rest(verb, parser, words) : Words{};
-  const std::string advice = "; see 'heapmon " + verb.name + " --help'";
+  split_empty_values(words);
+  const std::string last_word = words.empty() ? "" : words.back();
   try {
     std::reverse(words.begin(), words.end());
     parser.parse(words);
   } catch (const CLI::CallForHelp&) {
     return print(help_of(verb));
+  } catch (const CLI::ArgumentMismatch&) {
+    throw Error(last_word + " needs a value" + advice_on(verb));
   } catch (const CLI::ParseError& error) {
-    throw Error(error.what() + advice);
+    throw Error(error.what() + advice_on(verb));
   }
+  assign_remaining(verb, parser.remaining());
   if (rest_option != nullptr) {
-    if (rest.empty()) throw Error(rest_option->names + " is required" + advice);
+    if (rest.empty()) throw Error(rest_option->names + " is required" + advice_on(verb));
     for (const std::string& word : rest) rest_option->assign(word);
   }
   return verb.run();
@@ -115,7 +163,7 @@ int run_command_line(int argc, char** argv) {
     return 2;
   }
   const std::string& first = words[0];
-  if (first == "--version" || first == "-V") return print("heapmon " HEAPMON_VERSION "\n");
+  if (first == "--version" || first == "-V" || first == "version") return print("heapmon " HEAPMON_VERSION "\n");
   if (first == "--help" || first == "-h" || first == "help") {
     return print(words.size() > 1 ? help_of(find_verb(verbs, words[1])) : help_of(verbs));
   }

@@ -1,10 +1,12 @@
 #include "report/analysis/diff.h"
 
+#include <algorithm>
 #include <array>
 #include <memory>
 
 #include "report/cli/profile_arguments.h"
 #include "report/model/log.h"
+#include "report/model/text.h"
 #include "report/render/diff_data.h"
 #include "report/render/diff_text.h"
 #include "report/render/html.h"
@@ -29,22 +31,32 @@ constexpr std::array kFormats{
 
 struct DiffOptions {
   std::string before, after;
-  const DiffFormat* format = kFormats.data();
+  const DiffFormat* format = nullptr;
   std::string output;
   ViewOptions view;
   LoadOptions load;
 };
 
+const DiffFormat& format_of(const DiffOptions& options) {
+  if (options.format != nullptr) return *options.format;
+  const std::string ending =
+      lower_case(options.output.substr(std::min(options.output.rfind('.'), options.output.size())));
+  const auto* named =
+      std::ranges::find(kFormats, ending, [](const DiffFormat& format) { return '.' + std::string(format.name); });
+  return named != kFormats.end() ? *named : kFormats[0];
+}
+
 int run_diff(const DiffOptions& options) {
+  const DiffFormat& format = format_of(options);
   refuse_to_overwrite_profile(options.output);
   const std::vector<std::string> before_paths = profile_paths({&options.before, 1});
   const Report after = load_report(profile_paths({&options.after, 1}), options.load);
   const Report before = load_report(before_paths, options_to_compare_with(after, options.load));
   View defaults = after.view;
-  if (options.format->name == "text" && !options.view.threshold_bytes) defaults.top = kTextRows;
+  if (format.name == "text" && !options.view.threshold_bytes) defaults.top = kTextRows;
   const Diff diff = make_diff(before, after, options.view.over(defaults));
-  write_result(options.output, [&](Output& out) { options.format->render(diff, out); });
-  if (!options.format->shows_caveats) {
+  write_result(options.output, [&](Output& out) { format.render(diff, out); });
+  if (!format.shows_caveats) {
     for (const std::string& caveat : diff.caveats) log::warn(caveat);
   }
   return 0;
@@ -67,8 +79,8 @@ Verb diff_verb() {
           {
               required(text_option("BEFORE", "", "A .heapmon file, a folder of them, or a pid", options->before)),
               required(text_option("AFTER", "", "The same, for the later run or moment", options->after)),
-              choice_option("-f,--format", "FORMAT", "What to write; text by default", formats,
-                            [options](uint64_t index) { options->format = &kFormats[index]; }),
+              choice_option("-f,--format", "FORMAT", "What to write; by default as the ending of -o says, or text",
+                            formats, [options](uint64_t index) { options->format = &kFormats[index]; }),
               text_option("-o,--output", "FILE", "Write here instead of to standard output", options->output),
           },
       .examples =

@@ -48,7 +48,7 @@ Option count_option(std::string names, std::string help, NumberSetter set) {
 }
 
 Option milliseconds_option(std::string names, std::string help, NumberSetter set) {
-  return parsed_option({std::move(names), "DURATION", std::move(help), {}}, "a duration such as 10, 500ms or 2m",
+  return parsed_option({std::move(names), "TIME", std::move(help), {}}, "a time such as 10 (seconds), 500ms or 2m",
                        parse_milliseconds, std::move(set));
 }
 

@@ -141,6 +141,9 @@ std::string find_program(const std::string& name) {
     std::string candidate = (folder.empty() ? "." : folder) + '/' + name;
     if (is_runnable(candidate)) return candidate;
   }
+  if (name.find('=') != std::string::npos) {
+    throw Error(fmt::format("cannot run '{}': to set a variable, put it before 'heapmon run'", name));
+  }
   throw Error(fmt::format("cannot run '{}': not found in PATH{}", name,
                           is_runnable("./" + name) ? fmt::format("; did you mean ./{}?", name) : ""));
 }

@@ -88,6 +88,15 @@ class Collector {
   }
 
  private:
+  // A snapshot, or what `cp` made of a profile that is already counted.
+  [[nodiscard]] bool is_copy(const Found& one) const {
+    return (one.is_compact && one.process.ending == Ending::running) ||
+           std::ranges::any_of(found_, [&](const Found& known) {
+             return known.process.pid == one.process.pid &&
+                    known.process.start_realtime_ns == one.process.start_realtime_ns;
+           });
+  }
+
   void consider(const fs::path& match) {
     std::error_code ignored;
     const std::string path = fs::canonical(match.parent_path(), ignored) / match.filename();
@@ -95,7 +104,7 @@ class Collector {
     try {
       Found one;
       one.process = read_process(path, &one.is_compact);
-      if (one.process.session == session_) found_.push_back(std::move(one));
+      if (one.process.session == session_ && !is_copy(one)) found_.push_back(std::move(one));
     } catch (const Error& failure) {
       log::debug(failure.what());  // Someone else's, or just being made.
     }

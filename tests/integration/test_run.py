@@ -35,7 +35,7 @@ def test_the_program_keeps_its_files_however_little_it_allocates(tmp_path, follo
 
 
 def test_words_after_the_program_are_its_own(tmp_path):
-    words = ["--top", "3", "--", "-h", "", "[a,b]", "two words"]
+    words = ["--top", "3", "--", "-h", "", "--skip=", "[a,b]", "two words"]
     assert run_under(tmp_path, "printf", "%s\n", *words).stdout.splitlines() == words
 
 
@@ -52,11 +52,17 @@ def test_a_flag_overrides_its_variable(tmp_path):
     assert (seen["HEAPMON_TOP"], seen["HEAPMON_DEPTH"], seen.get("HEAPMON_SORT")) == ("4", "9", None)
 
 
+def test_an_empty_value_does_not_swallow_the_next_flag(tmp_path):
+    seen = variables_under(tmp_path, "--skip=", "--top=3", "env")
+    assert (seen.get("HEAPMON_SKIP"), seen["HEAPMON_TOP"]) == (None, "3")
+
+
 @pytest.mark.parametrize("flags, env, message", [
     (["--threshold", "lots"], {}, "--threshold=lots is not accepted: use a size"),
     (["--leaks=perhaps"], {}, "--leaks=perhaps is not accepted"),
     (["--leaks", "perhaps"], {}, "--leaks=perhaps is not accepted"),
-    (["--treshold", "1"], {}, "--treshold"),
+    (["--treshold", "1"], {}, "no option --treshold: did you mean --threshold?"),
+    (["--max_stacks=9"], {}, "did you mean --max-stacks?"), (["--colour"], {}, "see 'heapmon run --help'"),
     (["--allocator", "best"], {}, "jemalloc"),
     (["--suppressions", "absent.txt"], {}, "absent.txt"),
     ([], {"HEAPMON_DEPTH": "0", "HEAPMON_LOG": "off"}, "HEAPMON_DEPTH=0 is not accepted"),
@@ -69,7 +75,8 @@ def test_a_bad_setting_stops_it_before_the_program(tmp_path, flags, env, message
 
 @pytest.mark.parametrize("program, message", [
     ("no-such-program", "not found in PATH"), ("crlf", "did you mean ./crlf?"), ("./crlf", "CRLF"),
-    ("./absent", "No such file"), ("./text", "not an executable file"), ("./", "not an executable file")])
+    ("A=1", "to set a variable"), ("./absent", "No such file"),
+    ("./text", "not an executable file"), ("./", "not an executable file")])
 def test_a_program_that_cannot_start_is_explained(tmp_path, program, message):
     (tmp_path / "text").write_text("")
     (tmp_path / "crlf").write_bytes(b"#!/bin/sh\r\n")
@@ -124,8 +131,8 @@ def test_a_tree_gets_one_summary_with_a_row_for_each_program(tmp_path):
     assert re.match(r"heapmon: sh\[\d+\] exited 4; 4 processes", lines[0]) and done.stderr.count("heapmon:") == 1
     rows = [line.split() for line in lines if line.split()[-1] in ("big", "small", "sh")]
     assert [row[-1] for row in rows] == ["big", "small", "sh"]
-    assert rows[0][:-1] == ["8.0", "MiB", "1", "8.0", "MiB", "1"]
-    assert rows[1][:-1] == ["3.0", "MiB", "2", "5.0", "MiB", "2"]  # The larger peak, not the sum.
+    assert rows[0][:-1] == ["8.0", "MiB", "8.0", "MiB", "1", "1"]
+    assert rows[1][:-1] == ["3.0", "MiB", "5.0", "MiB", "2", "2"]  # The larger peak, not the sum.
     assert "ordered_site" in done.stderr
     assert len(done.profiles) == 4
 
@@ -153,6 +160,12 @@ def test_profiles_of_other_runs_are_left_alone(tmp_path):
     done = run_under(tmp_path, "true")
     assert not list(tmp_path.glob("heapmon.obedient.*.csv"))
     assert "obedient" not in done.stderr and "junk" not in done.stderr
+
+
+def test_snapshots_and_copies_are_not_taken_for_processes(tmp_path):
+    script = f"{obedient()} {ALLOCATE}; cp heapmon.obedient.*.heapmon copy.heapmon; {COMMAND} snapshot $$ -o s.heapmon"
+    done = run_under(tmp_path, "sh", "-c", script + "; true")
+    assert re.search(r" 1  obedient$", done.stderr, re.M) and "still running" not in done.stderr
 
 
 def test_a_process_that_outlives_the_program_reports_for_itself(tmp_path):

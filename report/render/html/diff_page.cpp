@@ -54,18 +54,12 @@ Json types_of(const Diff& diff) {
   return types;
 }
 
-// Two snapshots of one process differ only in their times.
-std::string name_of(const Diff& diff, const DiffSide& side) {
-  if (diff.before.label != diff.after.label) return side.label;
-  return side.label + " at " + human_seconds(static_cast<double>(side.table.summary.duration_ms) / 1000);
-}
-
 void render_by_site(const Diff& diff, Output& out) {
   const Report& before = *diff.before.report;
   const Report& after = *diff.after.report;
   const page::SiteOfRow sites_before = sites_of_rows(diff, diff.before, &DiffRow::before);
   const page::SiteOfRow sites_after = sites_of_rows(diff, diff.after, &DiffRow::after);
-  Json data{{"title", name_of(diff, diff.before) + " → " + name_of(diff, diff.after)},
+  Json data{{"title", diff.before.label + " → " + diff.after.label},
             {"lead", "What changed: every figure is after minus before."},
             {"summary", page::summary_of(after, diff.after.table)},
             {"before", page::summary_of(before, diff.before.table)},
@@ -76,9 +70,8 @@ void render_by_site(const Diff& diff, Output& out) {
   data["tables"]["sites"] = sites_of(diff);
   data["tables"]["types"] = types_of(diff);
   if (diff.view.ledger == Ledger::heap) {
-    data["timelines"].push_back(
-        page::timeline_of(before.profile, sites_before, "Before: " + name_of(diff, diff.before)));
-    data["timelines"].push_back(page::timeline_of(after.profile, sites_after, "After: " + name_of(diff, diff.after)));
+    data["timelines"].push_back(page::timeline_of(before.profile, sites_before, "Before: " + diff.before.label));
+    data["timelines"].push_back(page::timeline_of(after.profile, sites_after, "After: " + diff.after.label));
   }
   page::StackCollector stacks(page::StackCollector::Match::by_function);
   stacks.add(after, sites_after);

@@ -40,6 +40,7 @@ void add_stacks(Json& data, const Stacks& stacks) {
   frames["module"] = column(stacks.frames, &Frame::module);
   frames["is_inlined"] = column(stacks.frames, &Frame::is_inlined);
   frames["in_program"] = column(stacks.frames, &Frame::in_program);
+  frames["is_runtime"] = column(stacks.frames, &Frame::is_runtime);
   data["nodes"]["frame"] = column(stacks.nodes, &Stacks::Node::frame);
   data["nodes"]["to_parent"] =
       column(stacks.nodes, [&](const Stacks::Node& node) { return &node - &stacks.nodes[node.parent]; });

@@ -74,17 +74,23 @@ std::vector<uint32_t> StackCollector::frame_ids(const Profile& profile, const Ad
   const auto text = [&](StringId id) { return all_.texts.intern(profile.strings[id]); };
   const Module& module = profile.modules[address.module];
   const auto nameless = [&] { return all_.texts.intern(name_without_symbols(profile, address)); };
+  const bool is_runtime_module = symbols::is_runtime(profile, module);
   std::vector<uint32_t> ids;
   for (const Frame& frame : profile.frames_of(address)) {
+    const bool is_runtime = is_runtime_module || (frame.flags & symbols::kFrameIsStandard) != 0;
     ids.push_back(frame_id({.function = frame.function != 0 ? text(frame.function) : nameless(),
                             .file = text(frame.file),
                             .module = text(module.name),
                             .line = frame.line,
                             .is_inlined = ids.size() + 1 < address.frame_count,
-                            .in_program = module.is_program && (frame.flags & symbols::kFrameIsStandard) == 0}));
+                            .in_program = module.is_program && !is_runtime,
+                            .is_runtime = is_runtime}));
   }
   if (ids.empty()) {
-    ids.push_back(frame_id({.function = nameless(), .module = text(module.name), .in_program = module.is_program}));
+    ids.push_back(frame_id({.function = nameless(),
+                            .module = text(module.name),
+                            .in_program = module.is_program,
+                            .is_runtime = is_runtime_module}));
   }
   std::ranges::reverse(ids);
   return ids;

@@ -43,6 +43,7 @@ struct Stacks {
     uint32_t line = 0;
     bool is_inlined = false;
     bool in_program = false;
+    bool is_runtime = false;  // Of the C, C++ or Rust runtime or standard library.
 
     bool operator==(const Frame&) const = default;
   };

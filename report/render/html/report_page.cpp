@@ -65,7 +65,9 @@ Json groups_of(const Report& report, GroupBy by, Describe describe) {
 void add_groups(const Report& report, Json& tables) {
   const Profile& profile = report.profile;
   if (std::ranges::any_of(profile.rows, [](const Row& row) { return row.type != 0; })) {
-    tables["types"] = groups_of(report, GroupBy::type, [](const TableRow&, Json&) {});
+    tables["types"] = groups_of(report, GroupBy::type, [](const TableRow& row, Json& cells) {
+      cells["language"] = name_of(row.site->language);
+    });
   }
   tables["processes"] = groups_of(report, GroupBy::process, [&](const TableRow& row, Json& cells) {
     const Process& process = profile.processes[row.index];

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "report/analysis/stack_cursor.h"
 #include "report/model/stack_text.h"
 #include "report/model/text.h"
 #include "report/render/wording.h"
@@ -16,7 +17,8 @@ constexpr size_t kMostStacks = 50;
 constexpr size_t kFigureWidth = 11;
 constexpr size_t kWidthForAllColumns = 110;
 constexpr size_t kFunctionWidth = 120;
-constexpr size_t kTypeWidth = 24;
+constexpr size_t kLeastFunctionWidth = 8;
+constexpr size_t kPlainWhereWidth = 48;
 
 std::string bytes_or_dash(double bytes) { return std::abs(bytes) < 0.5 ? "-" : human_bytes(std::llround(bytes)); }
 std::string count_or_dash(double count) { return count < 0.5 ? "-" : human_count(std::llround(count)); }
@@ -32,24 +34,38 @@ struct Cells {
   std::string blocks, where, type;
 };
 
-std::string joined(const Cells& cells, size_t width) {
-  const bool is_wide = width == 0 || width >= kWidthForAllColumns;
+// A site's name comes before its type, which gets what room is left.
+struct Layout {
+  bool has_blocks = true;
+  size_t where_width = 0;
+
+  Layout(std::span<const Cells> rows, size_t width) : has_blocks(width == 0 || width >= kWidthForAllColumns) {
+    for (const Cells& cells : rows) where_width = std::max(where_width, text_width(cells.where));
+    const size_t figures = kFigureWidth * (kActivityOrderNames.size() + (has_blocks ? 1 : 0)) + 2;
+    where_width = std::min(where_width, width == 0 ? kPlainWhereWidth : width - std::min(width, figures));
+  }
+};
+
+std::string joined(const Cells& cells, const Layout& layout) {
   std::string text;
   for (const std::string& cell : cells.sortable) text += fmt::format(" {:>{}}", cell, kFigureWidth - 1);
-  if (!is_wide) return text + "  " + cells.where;
-  text += fmt::format(" {:>{}}  ", cells.blocks, kFigureWidth - 1);
-  if (cells.type.empty()) return text + cells.where;
-  const size_t room = width == 0 ? 48 : width - text.size() - kTypeWidth - 2;
-  return text + fmt::format("{:{}}  {}", width == 0 ? cells.where : shortened(cells.where, room), room, cells.type);
+  if (layout.has_blocks) text += fmt::format(" {:>{}}", cells.blocks, kFigureWidth - 1);
+  if (cells.type.empty()) return text + "  " + cells.where;
+  return text + fmt::format("  {:{}}  {}", cells.where, layout.where_width, cells.type);
 }
 
-// Keeps the end of a frame's text, where its file and line are.
-std::string without_middle(const std::string& text, size_t width) {
-  const size_t place = text.rfind(" (");
-  if (text_width(text) <= width || place == std::string::npos) return text;
-  const std::string_view whole_place = std::string_view(text).substr(place + 2);
-  const std::string short_place = " (" + std::string(base_name(whole_place));
-  return shortened(text.substr(0, place), std::max(width, short_place.size() + 8) - short_place.size()) + short_place;
+// Cuts the function's name rather than its file and line.
+std::string frame_line(const Profile& profile, const StackCursor& cursor, size_t width) {
+  const Frame* frame = cursor.frame();
+  std::string place;
+  if (frame != nullptr && frame->file != 0 && frame->line != 0) {
+    place = fmt::format(" ({}:{})", base_name(profile.strings[frame->file]), frame->line);
+  } else if (frame != nullptr && frame->function != 0) {
+    place = fmt::format(" ({})", module_and_offset(profile, cursor.address()));
+  }
+  place = terminal_safe(place);
+  const std::string function = "  " + terminal_safe(function_name(profile, cursor.address(), frame));
+  return shortened(function, std::max(width, place.size() + kLeastFunctionWidth) - place.size()) + place;
 }
 
 }  // namespace
@@ -73,18 +89,20 @@ Lines status_lines(const Activity& activity) {
 }
 
 Lines site_lines(const Activity& activity, std::span<const SiteActivity> sites, ActivityOrder order, size_t width) {
-  Cells heading{{"LIVE", "GROWTH/S", "BYTES/S", "ALLOCS/S"}, "BLOCKS", "WHERE", "TYPE"};
-  heading.sortable[static_cast<size_t>(order)].insert(0, "*");
-  Lines lines{{joined(heading, width), Style::heading}};
+  std::vector<Cells> rows{{{"LIVE", "GROWTH/S", "BYTES/S", "ALLOCS/S"}, "BLOCKS", "WHERE", "TYPE"}};
+  rows[0].sortable[static_cast<size_t>(order)].insert(0, "*");
   for (const SiteActivity& site : sites) {
     const TableRow& row = *site.row;
-    lines.push_back({joined({{human_bytes(row.figures.live_bytes), bytes_or_dash(row.growth_bytes_per_second),
-                              bytes_or_dash(site.bytes_per_second), count_or_dash(site.allocations_per_second)},
-                             human_count(row.figures.live_allocations),
-                             terminal_safe(place_of(activity.report.profile, *row.site, kFunctionWidth)),
-                             terminal_safe(row.type)},
-                            width)});
+    rows.push_back({{human_bytes(row.figures.live_bytes), bytes_or_dash(row.growth_bytes_per_second),
+                     bytes_or_dash(site.bytes_per_second), count_or_dash(site.allocations_per_second)},
+                    human_count(row.figures.live_allocations),
+                    terminal_safe(place_of(activity.report.profile, *row.site, kFunctionWidth)),
+                    terminal_safe(row.type)});
   }
+  const Layout layout(rows, width);
+  Lines lines;
+  for (const Cells& cells : rows) lines.push_back({joined(cells, layout)});
+  lines[0].style = Style::heading;
   return lines;
 }
 
@@ -100,11 +118,8 @@ Lines stack_lines(const Activity& activity, const TableRow& site, ActivityOrder 
     lines.push_back({fmt::format("stack {} of {}: {}", index + 1, human_count(std::ssize(stacks)),
                                  figures_text(stacks[index].figures)),
                      Style::strong});
-    for (NodeId node = stacks[index].node; node != 0; node = profile.nodes[node].parent) {
-      for (const std::string& frame : frame_texts(profile, profile.addresses[profile.nodes[node].address])) {
-        lines.push_back({without_middle("  " + terminal_safe(frame), width)});
-      }
-    }
+    StackCursor cursor = find_site_on_stack(activity.report, stacks[index].node).site;
+    for (; !cursor.is_done(); cursor.step_outward()) lines.push_back({frame_line(profile, cursor, width)});
   }
   if (stacks.size() > kMostStacks) {
     lines.emplace_back();

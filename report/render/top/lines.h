@@ -27,7 +27,7 @@ Lines chart(std::span<const TimelinePoint> timeline, size_t width, size_t height
 // A heading, then a line a site. A width of 0 cuts nothing.
 Lines site_lines(const Activity& activity, std::span<const SiteActivity> sites, ActivityOrder order, size_t width);
 
-// A site's figures and its largest stacks.
+// A site's figures and its largest stacks, each from the site outward.
 Lines stack_lines(const Activity& activity, const TableRow& site, ActivityOrder order, size_t width);
 
 }  // namespace heapmon::top

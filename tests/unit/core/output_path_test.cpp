@@ -27,6 +27,13 @@ TEST_CASE("placeholders are replaced", "[settings]") {
   CHECK(expanded("x", {"/", "", "", 0, nullptr}) == "/x");
 }
 
+TEST_CASE("the name of one of the files stands for its prefix", "[settings]") {
+  CHECK(expanded("out.csv") == "/no/start/out");
+  CHECK(expanded("%e.heapmon") == "/no/start/shop");
+  CHECK(expanded("a/.heapmon") == "/no/start/a/.heapmon");
+  CHECK(expanded("%e", {"/no", "a.csv", "", 1, nullptr}) == "/no/a.csv");
+}
+
 TEST_CASE("a folder gets the default name inside it", "[settings]") {
   CHECK(expanded("new/") == "/no/start/new/heapmon.shop.4121");
   CHECK(expanded(".") == "/no/start/heapmon.shop.4121");

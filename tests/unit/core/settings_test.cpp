@@ -113,6 +113,13 @@ TEST_CASE("what is empty, or not a setting of ours, changes nothing", "[settings
   CHECK(read_settings(nullptr, settings, nullptr, nullptr));
 }
 
+TEST_CASE("quotes around a value are no part of it", "[settings]") {
+  const Settings settings = read({"HEAPMON_TOP='3'", "HEAPMON_OUTPUT=\"a b/\" \r", "HEAPMON_DEPTH=\"\""}).settings;
+  CHECK(settings.top == 3);
+  CHECK(std::string(settings.output.data()) == "a b/");
+  CHECK(settings.depth == Settings{}.depth);
+}
+
 TEST_CASE("the first of two entries counts", "[settings]") {
   CHECK(read({"HEAPMON_TOP=1", "HEAPMON_TOP=2"}).settings.top == 1);
 }

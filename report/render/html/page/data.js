@@ -11,20 +11,24 @@ function rowsOf(columns) {
   });
 }
 
-// Stack s is the frames path[starts[s]] up to path[starts[s + 1]], outermost first.
-function unpackStacks(nodes, columns) {
+// Stack s is the frames path[starts[s]] up to path[starts[s + 1]], outermost first. The first outer[s] of them only start
+// its thread, and the last inner[s] lie inside its site.
+function unpackStacks(nodes, columns, frames) {
   const count = columns.node.length;
   const depths = new Int32Array(nodes.frame.length);
   for (let node = 1; node < depths.length; ++node) depths[node] = depths[node - nodes.to_parent[node]] + 1;
   const starts = new Int32Array(count + 1);
   for (let stack = 0; stack < count; ++stack) starts[stack + 1] = starts[stack] + depths[columns.node[stack]];
   const path = new Int32Array(starts[count]);
+  const outer = new Int32Array(count);
   const {frame, to_parent: toParent} = nodes;
   for (let stack = 0; stack < count; ++stack) {
     let at = starts[stack + 1];
     for (let node = columns.node[stack]; node; node -= toParent[node]) path[--at] = frame[node];
+    while (at < starts[stack + 1] && frames.is_runtime[path[at]]) ++at;
+    if (at < starts[stack + 1] - columns.inner[stack]) outer[stack] = at - starts[stack];
   }
-  return {...columns, count, starts, path};
+  return {...columns, count, starts, path, outer};
 }
 
 // Gives frames with the same label one name.
@@ -50,7 +54,7 @@ export function readPage() {
     ...page,
     frames: rowsOf(page.frames).map((frame) =>
       ({...frame, function: texts[frame.function], file: texts[frame.file], module: texts[frame.module]})),
-    stacks: unpackStacks(page.nodes, page.stacks),
+    stacks: unpackStacks(page.nodes, page.stacks, page.frames),
     tables: Object.fromEntries(Object.entries(page.tables).map(([name, columns]) => [name, rowsOf(columns)])),
   };
 }

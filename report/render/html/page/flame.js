@@ -38,8 +38,8 @@ class Flame {
         searchBox('flame-search', 'Search functions and files', (accepts) => this.search(accepts)),
         checkbox('flame-only', 'Only matches', 'Leave out the stacks that the search does not find',
             (onlyMatches) => this.update({onlyMatches}, true)),
-        checkbox('flame-library', 'Library frames', 'Go on past each site, into the standard library and wrappers',
-            (withLibrary) => this.update({withLibrary}, !this.graph.tree.bottomUp)),
+        checkbox('flame-library', 'Library frames', 'Also show what starts each thread, and what each site calls',
+            (withLibrary) => this.update({withLibrary}, false)),
         !this.page.before && checkbox('flame-lines', 'Lines', 'A box for each line, not for each function', byLine),
         this.matches, this.reset);
   }

@@ -26,6 +26,10 @@ export class FlameTree {
     }
   }
 
+  startOf(stack) {
+    return this.stacks.starts[stack] + (this.withLibrary ? 0 : this.stacks.outer[stack]);
+  }
+
   endOf(stack) {
     return this.stacks.starts[stack + 1] - (this.withLibrary ? 0 : this.stacks.inner[stack]);
   }
@@ -37,15 +41,16 @@ export class FlameTree {
 
   split(box) {
     const {order, scratch, childAt, childOfName, values, bottomUp} = this;
-    const {starts, path} = this.stacks;
+    const {path} = this.stacks;
     const {ofFrame} = this.names;
     const children = [];
     for (let at = box.start; at < box.end; ++at) {
       const stack = order[at];
+      const start = this.startOf(stack);
       const end = this.endOf(stack);
       childAt[at] = ENDS_HERE;
-      if (starts[stack] + box.depth >= end) continue;
-      const name = ofFrame[path[bottomUp ? end - 1 - box.depth : starts[stack] + box.depth]];
+      if (start + box.depth >= end) continue;
+      const name = ofFrame[path[bottomUp ? end - 1 - box.depth : start + box.depth]];
       if (childOfName[name] === ENDS_HERE) {
         childOfName[name] = children.length;
         children.push({name, parent: box, depth: box.depth + 1, start: 0, end: 0, weight: 0, value: 0, children: null});
@@ -99,8 +104,9 @@ export class FlameTree {
   }
 
   holds(stack, marks) {
-    const {starts, path} = this.stacks;
-    for (let at = this.endOf(stack) - 1; at >= starts[stack]; --at) {
+    const {path} = this.stacks;
+    const start = this.startOf(stack);
+    for (let at = this.endOf(stack) - 1; at >= start; --at) {
       if (marks[this.names.ofFrame[path[at]]]) return true;
     }
     return false;

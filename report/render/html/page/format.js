@@ -58,8 +58,9 @@ export function baseName(path) {
 }
 
 // Of a site or a frame.
-export function place({file, line, module}) {
-  return file ? `${baseName(file)}${line ? `:${line}` : ''}` : baseName(module);
+export function place({file, line, module, function: name}) {
+  if (file) return `${baseName(file)}${line ? `:${line}` : ''}`;
+  return name.startsWith(`${baseName(module)}+`) ? '' : baseName(module);
 }
 
 const NAME_TOKENS = /operator(?:<=>|<<=?|>>=?|->\*?|[<>]=?|\(\))|\(anonymous namespace\)|->|[^]/g;

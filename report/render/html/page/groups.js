@@ -16,8 +16,9 @@ export function showGroups(page) {
   const measures = measuresOf(page);
   showTable(page, 'types', 'Types', [
     {key: 'name', label: 'Type', cell: ({name}) => html('code', {class: 'name', title: name}, name || '(unknown)')},
+    new Set((page.tables.types || []).map(({language}) => language)).size > 1 && text('language', 'Language'),
     ...measures,
-  ]);
+  ].filter(Boolean));
   showTable(page, 'processes', 'Processes', [
     text('name', 'Process'), text('host', 'Host'), text('outcome', 'Ending'),
     {key: 'peak_bytes', label: 'Own peak', format: bytes, explanation: 'Peaks at different moments do not add up'},

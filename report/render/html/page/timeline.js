@@ -6,6 +6,7 @@ import {drawTimeline} from './timeline_chart.js';
 import {hideTooltip, showTooltip} from './tooltip.js';
 
 const COLOURS = 8;
+const THINNEST_SHARE = 1 / 300;
 
 const swatch = (colour) => html('span', {class: `swatch ${colour}`});
 
@@ -14,13 +15,21 @@ function largestSites(page) {
   for (const {site, bytes: sizes} of page.timelines.flatMap((timeline) => timeline.sites)) {
     most.set(site, Math.max(most.get(site) || 0, ...sizes));
   }
-  return [...most.keys()].sort((a, b) => most.get(b) - most.get(a)).slice(0, COLOURS)
+  const thinnest = THINNEST_SHARE * Math.max(...page.timelines.map((timeline) => timeline.peak_bytes));
+  return [...most.keys()].filter((site) => most.get(site) >= thinnest)
+      .sort((a, b) => most.get(b) - most.get(a)).slice(0, COLOURS)
       .map((index, rank) => ({site: page.tables.sites[index], colour: `colour-${rank}`}));
 }
 
+// How often a site rises and falls by its own height.
+function restlessness({bytes: sizes}) {
+  return sizes.reduce((sum, size, point) => sum + Math.abs(size - (sizes[point - 1] || 0)), 0) / Math.max(...sizes);
+}
+
+// Steady sites lie lowest, so that a restless one does not bend their bands.
 function layersOf(timeline, leaders) {
   const layers = leaders.flatMap((leader) => timeline.sites.filter(({site}) => site === leader.site.index)
-      .map((series) => ({...leader, bytes: series.bytes})));
+      .map((series) => ({...leader, bytes: series.bytes}))).sort((a, b) => restlessness(a) - restlessness(b));
   const rest = timeline.live_bytes.map((live, point) =>
     Math.max(0, layers.reduce((left, layer) => left - layer.bytes[point], live)));
   return [...layers, {colour: 'colour-rest', bytes: rest}];
