@@ -14,23 +14,23 @@ namespace {
 // Gives rows with equal keys the same group. Anonymous and file-backed mappings stay apart.
 template <typename KeyOf>
 Groups group_by_key(const Profile& profile, Ledger ledger, size_t expected, const KeyOf& key_of) {
+  constexpr size_t kLookAhead = 16;
   Groups groups;
   groups.of_row.reserve(profile.rows.size());
-  IdIndex index(expected);
+  // Two passes, so that the cache misses of each overlap.
   std::vector<uint64_t> keys;
+  keys.reserve(profile.rows.size());
   for (const Row& row : profile.rows) {
-    if (format::ledger_of(row.kind) != ledger) {
-      groups.of_row.push_back(kNoGroup);
-      continue;
-    }
-    const uint64_t key = uint64_t{key_of(row)} << 1 | (row.kind == Kind::file_mapping ? 1 : 0);
-    const uint32_t group =
-        index.find_or_add(mix_hash(0, key), groups.count, [&](uint32_t known) { return keys[known] == key; });
-    if (group == groups.count) {
-      keys.push_back(key);
-      ++groups.count;
-    }
-    groups.of_row.push_back(group);
+    keys.push_back(uint64_t{key_of(row)} << 1 | (row.kind == Kind::file_mapping ? 1 : 0));
+    groups.of_row.push_back(format::ledger_of(row.kind) == ledger ? 0 : kNoGroup);
+  }
+  IdIndex first_rows(expected);
+  for (RowId id = 0; id < keys.size(); ++id) {
+    if (id + kLookAhead < keys.size()) first_rows.prefetch(mix_hash(0, keys[id + kLookAhead]));
+    if (groups.of_row[id] == kNoGroup) continue;
+    const RowId first =
+        first_rows.find_or_add(mix_hash(0, keys[id]), id, [&](RowId known) { return keys[known] == keys[id]; });
+    groups.of_row[id] = first == id ? groups.count++ : groups.of_row[first];
   }
   return groups;
 }

@@ -58,10 +58,6 @@ void get(pbf_reader& message, Value& value) {
     std::array<uint64_t, sizeof value / sizeof(uint64_t)> words{};
     unpack(bytes_in(message), words.size(), [&](size_t i, uint64_t word) { words[i] = word; });
     value = std::bit_cast<Value>(words);
-  } else if constexpr (std::is_same_v<Value, std::vector<TimelinePoint::Share>>) {
-    unpack(bytes_in(message), SIZE_MAX, [&](size_t i, uint64_t word) {
-      i % 2 == 0 ? assign(value.emplace_back().row, word) : assign(value.back().live_bytes, word);
-    });
   } else {
     for (pbf_reader inner(bytes_in(message)); inner.next();) {
       const uint32_t wanted = inner.tag();
@@ -152,7 +148,7 @@ class CompactReader {
       case kScope:
         return get(message, profile_.scopes.emplace_back());
       case kTimelinePoint:
-        return get(message, profile_.timeline.emplace_back());
+        return read_timeline_point(bytes_in(message));
       default:
         return message.skip();
     }
@@ -161,6 +157,23 @@ class CompactReader {
   void read_string(protozero::data_view bytes) {
     const size_t expected = profile_.strings.size();
     file_.require(profile_.strings.intern_bytes({bytes.data(), bytes.size()}) == expected, "a string is stored twice");
+  }
+
+  void read_timeline_point(protozero::data_view packed) {
+    const TimelinePoint start;
+    const TimelinePoint& before = profile_.timeline.empty() ? start : profile_.timeline.back();
+    TimelinePoint point;
+    const size_t words = unpack(packed, SIZE_MAX, [&](size_t i, uint64_t word) {
+      if (i < kTimelineFields.size()) {
+        point.*kTimelineFields[i] = before.*kTimelineFields[i] + protozero::decode_zigzag64(word);
+      } else if ((i - kTimelineFields.size()) % 2 == 0) {
+        assign(point.largest.emplace_back().row, word);
+      } else {
+        assign(point.largest.back().live_bytes, word);
+      }
+    });
+    file_.require(words >= kTimelineFields.size(), "its timeline is malformed");
+    profile_.timeline.push_back(std::move(point));
   }
 
   void read_nodes(pbf_reader block) {

@@ -222,14 +222,10 @@ void describe(Is<Scope> auto& scope, const auto& field) {
   field(4, scope.by_call);
 }
 
-void describe(Is<TimelinePoint> auto& point, const auto& field) {
-  field(1, point.time_ms);
-  field(2, point.live_bytes);
-  field(3, point.highest_bytes);
-  field(4, point.allocations);
-  field(5, point.total_bytes);
-  field(6, point.resident_bytes);
-  field(7, point.largest);  // Packed: a row, its bytes, the next row...
-}
+// A point of the timeline is one packed field: how each of these changed since the point before, in zigzag form, and
+// then a row, its bytes, the next row...
+inline constexpr std::array kTimelineFields{&TimelinePoint::time_ms,       &TimelinePoint::live_bytes,
+                                            &TimelinePoint::highest_bytes, &TimelinePoint::allocations,
+                                            &TimelinePoint::total_bytes,   &TimelinePoint::resident_bytes};
 
 }  // namespace heapmon::compact

@@ -34,10 +34,6 @@ void put(pbf_writer& message, uint32_t number, const Value& value) {
   } else if constexpr (Counters<Value>) {
     const auto words = std::bit_cast<std::array<uint64_t, sizeof value / sizeof(uint64_t)>>(value);
     message.add_packed_uint64(number, words.begin(), words.end());
-  } else if constexpr (std::is_same_v<Value, std::vector<TimelinePoint::Share>>) {
-    std::vector<uint64_t> words;
-    for (const auto& share : value) words.insert(words.end(), {share.row, static_cast<uint64_t>(share.live_bytes)});
-    message.add_packed_uint64(number, words.begin(), words.end());
   } else {
     // Zeros are left out where the member's default is 0 too. The first field always stays: protozero drops a message
     // that is empty.
@@ -74,7 +70,7 @@ class CompactWriter {
     put_all(kHeldLeak, profile_.held_leaks, 0);
     put_all(kThread, profile_.threads, 1);
     put_all(kScope, profile_.scopes, 1);
-    put_all(kTimelinePoint, profile_.timeline, 0);
+    put_timeline();
     if (!chunk_.empty()) end_chunk();
     end_chunk();
   }
@@ -136,6 +132,22 @@ class CompactWriter {
                    [rows, member](size_t i) { return static_cast<uint64_t>(member(rows[i])); });
       });
     });
+  }
+
+  void put_timeline() {
+    const TimelinePoint start;
+    const TimelinePoint* before = &start;
+    std::vector<uint64_t> words;
+    for (const TimelinePoint& point : profile_.timeline) {
+      words.clear();
+      for (const auto field : kTimelineFields) {
+        words.push_back(protozero::encode_zigzag64(static_cast<int64_t>(point.*field - before->*field)));
+      }
+      for (const auto& [row, bytes] : point.largest) words.insert(words.end(), {row, static_cast<uint64_t>(bytes)});
+      message_.add_packed_uint64(kTimelinePoint, words.begin(), words.end());
+      end_chunk_if_full();
+      before = &point;
+    }
   }
 
   const Profile& profile_;

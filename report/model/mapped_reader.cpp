@@ -170,7 +170,23 @@ class MappedReader {
     for (TimelinePoint& point : profile_.timeline) {
       for (auto& share : point.largest) share.row = share.row < row_ids_.size() ? row_ids_[share.row] : kNoRow;
       std::erase_if(point.largest, [](const auto& share) { return share.row == kNoRow; });
+      join_rows_of_one_stack(point.largest);
     }
+  }
+
+  // The timeline is most of a small profile, and its readers ask only for a row's stack.
+  void join_rows_of_one_stack(std::vector<TimelinePoint::Share>& shares) const {
+    const auto stack_of = [&](const TimelinePoint::Share& share) { return profile_.rows[share.row].node; };
+    auto end = shares.begin();
+    for (const TimelinePoint::Share& share : shares) {
+      const auto same = std::ranges::find(shares.begin(), end, stack_of(share), stack_of);
+      if (same == end) {
+        *end++ = share;
+      } else {
+        same->live_bytes = usable(same->live_bytes + share.live_bytes);
+      }
+    }
+    shares.erase(end, shares.end());
   }
 
   void add_row(const format::Row& stored) {

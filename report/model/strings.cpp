@@ -7,7 +7,10 @@
 
 namespace heapmon {
 
-StringId StringPool::intern(std::string_view text) { return intern_bytes(valid_utf8(text)); }
+StringId StringPool::intern(std::string_view text) {
+  const bool is_ascii = std::ranges::all_of(text, [](char byte) { return static_cast<unsigned char>(byte) < 0x80; });
+  return is_ascii ? intern_bytes(text) : intern_bytes(valid_utf8(text));
+}
 
 StringId StringPool::intern_bytes(std::string_view bytes) {
   if (bytes.empty()) return 0;

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <functional>
+#include <future>
 #include <utility>
 
 #include "report/analysis/caveats.h"
@@ -44,6 +45,17 @@ Descriptor open_in_turn(const std::string& path, struct stat& status) {
   }
 }
 
+// A profile in progress is for its owner only, since it tells where the process's code is loaded, and so where that of
+// a parent that lives on is. A finished one may be shared.
+void replace_load_addresses(Profile& profile) {
+  constexpr uint64_t kModuleSpacing = uint64_t{1} << 36;
+  for (ModuleId id = 1; id < profile.modules.size(); ++id) {
+    Module& module = profile.modules[id];
+    const uint64_t shift = module.load_bias == 0 ? 0 : id * kModuleSpacing - module.load_bias;
+    for (uint64_t* address : {&module.load_bias, &module.start, &module.end}) *address += shift;
+  }
+}
+
 // One process's profile, and the files beside it. A file that cannot be written does not keep the others back.
 class Reporter {
  public:
@@ -61,15 +73,26 @@ class Reporter {
   [[nodiscard]] bool is_finished() const { return report_.profile.is_compact; }
   Process& process() { return report_.profile.processes[0]; }
 
-  void find_symbols(const std::string& root = {}) {
+  void find_symbols(SymbolOptions options) {
     if (settings().interval_ms != 0) intervals_.emplace(prefix_, report_.profile, mode_);
-    symbolize(report_.profile, {.debuginfod = settings().debuginfod, .root = root});
+    options.debuginfod = settings().debuginfod;
+    symbolize(report_.profile, options);
   }
 
-  // Suppressions change the figures, so this comes before analyse().
-  void encode_profile() { write_compact(report_.profile, compact_); }
-
   void analyse() { report_ = make_report(std::move(report_.profile)); }
+
+  // Also starts on the compact profile, beside the other work if it is large.
+  void analyse_and_encode() {
+    constexpr size_t kRowsWorthAThread = 5000;
+    replace_load_addresses(report_.profile);
+    const auto encode = [this] { write_compact(report_.profile, compact_); };
+    // Suppressions change the figures, and the profile keeps those from before.
+    const bool is_beside = !process().leaks_scanned && report_.profile.rows.size() >= kRowsWorthAThread;
+    if (!is_beside) encode();
+    analyse();
+    if (is_beside) encoding_ = std::async(std::launch::async | std::launch::deferred, encode);
+  }
+
   void make_sites() { sites_ = make_table(report_, view()); }
 
   void write_tables() {
@@ -89,10 +112,8 @@ class Reporter {
   }
 
   void replace_profile() {
-    attempt([&] {
-      replace_file(
-          path_, [&](Output& out) { out << compact_.text(); }, mode_);
-    });
+    if (encoding_.valid()) encoding_.get();
+    attempt([&] { replace_file(path_, [&](Output& out) { out << compact_.text(); }); });
   }
 
   void print_summary(bool name_children) {
@@ -134,6 +155,7 @@ class Reporter {
   Table sites_;
   std::optional<IntervalFiles> intervals_;
   Output compact_;
+  std::future<void> encoding_;
   std::string failure_;
 };
 
@@ -153,11 +175,12 @@ void finish_profile(const std::string& path, const FinishOptions& options) {
   }
   std::optional<Progress> progress;
   if (process.is_first) progress.emplace("reading symbols");
-  if (!was_finished) {
-    reporter.find_symbols(options.root);
-    reporter.encode_profile();
+  if (was_finished) {
+    reporter.analyse();
+  } else {
+    reporter.find_symbols({.root = options.root});
+    reporter.analyse_and_encode();
   }
-  reporter.analyse();
   reporter.make_sites();
   if (!was_finished) {
     reporter.write_tables();
@@ -172,7 +195,7 @@ void finish_profile(const std::string& path, const FinishOptions& options) {
 void report_now(const std::string& path) {
   Reporter reporter(path);
   if (reporter.is_finished()) return;
-  reporter.find_symbols();
+  reporter.find_symbols({});
   reporter.analyse();
   reporter.make_sites();
   reporter.write_tables();
@@ -182,7 +205,7 @@ void report_now(const std::string& path) {
 void report_interval(const std::string& path) {
   Reporter reporter(path);
   if (reporter.is_finished()) return;
-  reporter.find_symbols();
+  reporter.find_symbols({.with_types = false});
   reporter.analyse();
   reporter.write_interval(false);
   reporter.throw_if_failed();

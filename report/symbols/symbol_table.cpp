@@ -1,7 +1,9 @@
 #include "report/symbols/symbol_table.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
+#include <numeric>
 #include <tuple>
 
 #include "report/symbols/names.h"
@@ -16,6 +18,27 @@ auto rank_of(const SymbolTable::Symbol& symbol) {
                     name);
 }
 
+// Code is spread evenly, so dealing symbols into ranges of addresses does most of the work, several times faster than
+// comparing them. Every profiled process waits for this at its exit.
+std::vector<SymbolTable::Symbol> sorted_by_start(const std::vector<SymbolTable::Symbol>& symbols) {
+  using Symbol = SymbolTable::Symbol;
+  if (symbols.empty()) return {};
+  const auto [lowest, highest] = std::ranges::minmax(symbols, {}, &Symbol::start);
+  const auto shift = std::min<uint64_t>(std::bit_width((highest.start - lowest.start) / symbols.size()), 63);
+  const auto range_of = [first = lowest.start, shift](const Symbol& symbol) { return (symbol.start - first) >> shift; };
+  std::vector<uint32_t> ends(range_of(highest) + 1);
+  for (const Symbol& symbol : symbols) ++ends[range_of(symbol)];
+  std::exclusive_scan(ends.begin(), ends.end(), ends.begin(), 0U);
+  std::vector<Symbol> sorted(symbols.size());
+  for (const Symbol& symbol : symbols) sorted[ends[range_of(symbol)]++] = symbol;
+  uint32_t first = 0;
+  for (const uint32_t end : ends) {
+    if (end - first > 1) std::ranges::sort(sorted.begin() + first, sorted.begin() + end, {}, &Symbol::start);
+    first = end;
+  }
+  return sorted;
+}
+
 }  // namespace
 
 SymbolTable::SymbolTable(const ElfFile& file, uint32_t section_type) {
@@ -27,9 +50,10 @@ SymbolTable::SymbolTable(const ElfFile& file, uint32_t section_type) {
   const char* text = static_cast<const char*>(names->d_buf);
   if (text[names->d_size - 1] != '\0') return;
 
-  symbols_.reserve(entries->d_size / sizeof(Elf64_Sym));
-  GElf_Sym entry;
-  for (int index = 0; gelf_getsym(entries, index, &entry) != nullptr; ++index) {
+  if (gelf_getclass(file.elf()) != ELFCLASS64 || entries->d_buf == nullptr) return;
+  const std::span all(static_cast<const Elf64_Sym*>(entries->d_buf), entries->d_size / sizeof(Elf64_Sym));
+  symbols_.reserve(all.size());
+  for (const Elf64_Sym& entry : all) {
     if (entry.st_shndx == SHN_UNDEF || entry.st_size == 0 || entry.st_name >= names->d_size) continue;
     const char* name = text + entry.st_name;
     const int type = GELF_ST_TYPE(entry.st_info);
@@ -38,7 +62,7 @@ SymbolTable::SymbolTable(const ElfFile& file, uint32_t section_type) {
                           static_cast<uint8_t>(GELF_ST_BIND(entry.st_info))});
     }
   }
-  std::ranges::sort(symbols_, {}, &Symbol::start);
+  symbols_ = sorted_by_start(symbols_);
 }
 
 std::span<const SymbolTable::Symbol> SymbolTable::aliases_before(uint64_t address) const {

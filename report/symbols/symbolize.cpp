@@ -35,13 +35,13 @@ size_t usable_threads() {
 
 // Calls `work(i)` for each i below `count`. A thread that cannot be started leaves its share to the caller.
 template <typename Work>
-void in_parallel(size_t count, const Work& work) {
+void in_parallel(size_t count, size_t threads, const Work& work) {
   std::atomic<size_t> next = 0;
   const auto take_turns = [&] {
     for (size_t index = next++; index < count; index = next++) work(index);
   };
   std::vector<std::future<void>> helpers;
-  while (helpers.size() + 1 < std::min(count, usable_threads())) {
+  while (helpers.size() + 1 < threads) {
     helpers.push_back(std::async(std::launch::async | std::launch::deferred, take_turns));
   }
   take_turns();
@@ -70,7 +70,7 @@ void resolve(Batch& batch, const Profile& profile, ModuleSymbols& module) {
   // Neighbours share their compilation units, so each thread takes one run of them.
   const size_t shares = std::clamp<size_t>(count / kSmallestShare, 1, usable_threads());
   while (batch.twins.size() + 1 < shares) batch.twins.push_back(module.twin());
-  in_parallel(shares, [&](size_t share) {
+  in_parallel(shares, shares, [&](size_t share) {
     ModuleSymbols& reader = share == 0 ? module : *batch.twins[share - 1];
     for (size_t index = count * share / shares; index < count * (share + 1) / shares; ++index) {
       batch.frames[index] = reader.frames_at(offset_of(batch.addresses[index]) - 1);
@@ -106,7 +106,10 @@ void store(const std::vector<SourceFrame>& frames, Address& address, Profile& pr
 
 void resolve_addresses(Profile& profile, ProfileModules& modules) {
   std::vector<Batch> batches = unresolved_batches(profile);
-  in_parallel(batches.size(),
+  // The runtime's modules are read without their lines, which is quicker than starting a thread.
+  const size_t slow_batches = std::ranges::count_if(
+      batches, [&](const Batch& batch) { return !is_runtime(profile, profile.modules[batch.module]); });
+  in_parallel(batches.size(), std::min(slow_batches, usable_threads()),
               [&](size_t index) { resolve(batches[index], profile, modules.of(batches[index].module)); });
 
   for (const Batch& batch : batches) {
@@ -148,7 +151,7 @@ void symbolize(Profile& profile, const SymbolOptions& options) {
   ProfileModules modules(profile, options);
   forget_tail_calls(profile);
   resolve_addresses(profile, modules);
-  infer_types(profile, modules);
+  if (options.with_types) infer_types(profile, modules);
   add_tail_calls(profile, modules);
   mark_wrapper_calls(profile, modules);
 }

@@ -10,6 +10,7 @@ namespace heapmon {
 struct SymbolOptions {
   bool debuginfod = false;
   std::string root{};  // See SearchOptions.
+  bool with_types = true;
 };
 
 // For a profile of one process. Names the addresses that are not yet resolved, and sets every row's type.

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from harness import compile_program, only_row, profile, run
+from libcxx import expanded
 from source_marks import marks, rows_in
 
 
@@ -22,7 +23,7 @@ def assert_marked_lines_are_the_sites(source, done):
     ("clang++", "-O0"), ("clang++", "-O2"), ("clang++", "-O2 -stdlib=libc++"),
 ])
 def test_libraries_and_wrappers_are_charged_to_their_callers(compiler, flags, tmp_path):
-    done = profile([compile_program("site_lines.cpp", *flags.split(), compiler=compiler)], tmp_path)
+    done = profile([compile_program("site_lines.cpp", *expanded(flags), compiler=compiler)], tmp_path)
     assert_marked_lines_are_the_sites("site_lines.cpp", done)
 
 

@@ -2,6 +2,7 @@
 import pytest
 
 from harness import compile_program, only_row, profile
+from libcxx import expanded
 from source_marks import marks, rows_in
 
 C, CPP, RUST = "typed_blocks.c", "typed_objects.cpp", "typed_values.rs"
@@ -35,7 +36,7 @@ def score(source, done):
 
 @pytest.mark.parametrize("source, compiler, flags", BUILDS)
 def test_most_bytes_are_typed_and_none_wrongly(source, compiler, flags, tmp_path):
-    done = profile([compile_program(source, *flags.split(), compiler=compiler)], tmp_path)
+    done = profile([compile_program(source, *expanded(flags), compiler=compiler)], tmp_path)
     share, silent, wrong = score(source, done)
     print(f"\n{source} {compiler or 'rustc'} {flags}: {share:.1%} right; no type on lines {silent}; wrong: {wrong}")
     assert not wrong
