@@ -6,6 +6,7 @@
 #include <array>
 #include <set>
 #include <string_view>
+#include <tuple>
 
 #include "report/model/text.h"
 #include "report/symbols/frame_flags.h"
@@ -86,6 +87,14 @@ void add_gaps(const Profile& profile, Lines& lines) {
   });
 }
 
+void add_repeats(const Profile& profile, Lines& lines) {
+  std::set<std::tuple<uint64_t, uint32_t, uint64_t, std::string_view>> seen;
+  say_of(profile, lines, "counted more than once, since several of the files are copies or snapshots of it",
+         [&](const Process& process) {
+           return !seen.emplace(process.session, process.pid, process.start_monotonic_ns, process.program).second;
+         });
+}
+
 void add_statistics(const Summary& summary, Lines& lines) {
   using format::Statistic;
   const auto say = [&](Statistic which, std::string_view noun, std::string_view rest) {
@@ -131,6 +140,7 @@ std::vector<std::string> caveats(const Report& report, const Table& table) {
                                 human_bytes(static_cast<int64_t>(summary.sample_bytes))));
   }
   add_gaps(report.profile, lines);
+  add_repeats(report.profile, lines);
   add_statistics(summary, lines);
   add_modules(report, lines);
   return lines;

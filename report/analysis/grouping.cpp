@@ -31,7 +31,7 @@ class TableBuilder {
     reserve_large(table_.rows, listed.size() + 1);
     for (const uint32_t group : listed) table_.rows.push_back(row_of(group));
     if (table_.under_threshold + table_.beyond_top > 0) add_other(listed);
-    if (view_.by != GroupBy::stack || view_.sort == SortKey::growth) add_types_and_growth();
+    add_types_and_growth();
     if (view_.by != GroupBy::stack) add_answers(report_, table_);
     return std::move(table_);
   }
@@ -147,9 +147,10 @@ class TableBuilder {
   }
 
   void add_types_and_growth() {
+    const bool has_growth = view_.by != GroupBy::stack || view_.sort == SortKey::growth;
     for (TableRow& row : table_.rows) {
       if (row.members.empty()) continue;
-      row.growth_bytes_per_second = growth_bytes_per_second(profile_, row.members);
+      if (has_growth) row.growth_bytes_per_second = growth_bytes_per_second(profile_, row.members);
       if (!row.is_other && view_.by <= GroupBy::function) row.type = type_of(profile_, row.members);
     }
   }

@@ -1,6 +1,7 @@
 #include "report/analysis/timeline.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace heapmon {
 namespace {
@@ -33,8 +34,10 @@ std::vector<TimelinePoint> whole_timeline(const Profile& profile) {
                        [&](const TimelinePoint& point) { return point.time_ms >= process.cleared_ms; });
 
   const uint64_t peak_ms = std::max(process.of(Ledger::heap).peak_ms, process.cleared_ms);
-  const auto after_peak =
-      std::ranges::lower_bound(points.begin() + 1, points.end(), peak_ms, {}, &TimelinePoint::time_ms);
+  const auto after_peak = std::find_if(points.begin() + 1, points.end(), [&](const TimelinePoint& point) {
+    const bool has_seen_peak = std::cmp_greater_equal(point.highest_bytes, process.of(Ledger::heap).peak_bytes);
+    return point.time_ms > peak_ms || (point.time_ms == peak_ms && has_seen_peak);
+  });
   points.insert(after_peak, point_from_rows(profile, peak_ms, &Figures::bytes_at_peak));
 
   // The live bytes of merged rows are those of every process.

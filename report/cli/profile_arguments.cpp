@@ -1,6 +1,8 @@
 #include "report/cli/profile_arguments.h"
 
+#include <fmt/core.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -8,6 +10,7 @@
 #include <utility>
 
 #include "report/model/error.h"
+#include "report/model/log.h"
 #include "report/model/read.h"
 #include "report/process/profile_of_pid.h"
 
@@ -18,7 +21,7 @@ std::vector<std::string> profiles_in(const std::string& folder) {
   std::vector<std::string> paths;
   std::error_code failure;
   for (std::filesystem::directory_iterator entry(folder, failure), end; entry != end; entry.increment(failure)) {
-    if (entry->path().native().ends_with(".heapmon")) paths.push_back(entry->path());
+    if (entry->path().native().ends_with(kProfileSuffix)) paths.push_back(entry->path());
   }
   if (failure) throw system_failure("cannot read the folder " + folder, failure.value());
   if (paths.empty()) throw Error("the folder " + folder + " holds no .heapmon file");
@@ -26,10 +29,46 @@ std::vector<std::string> profiles_in(const std::string& folder) {
   return paths;
 }
 
+bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+
+// People also name a profile by its prefix, or by a CSV file beside it.
+std::string profile_meant_by(const std::string& argument) {
+  for (const std::string_view ending : {".stacks.csv", ".intervals.csv", ".csv", ""}) {
+    if (!argument.ends_with(ending) || (ending.empty() && exists(argument))) continue;
+    std::string path = argument.substr(0, argument.size() - ending.size()).append(kProfileSuffix);
+    if (exists(path)) return path;
+  }
+  return argument;
+}
+
+// No run overwrites another's files, so the name that was asked for may still be that of an earlier one.
+void warn_of_later_run(const std::string& path) {
+  if (!path.ends_with(kProfileSuffix)) return;
+  const auto numbered = [&](int copy) {
+    return fmt::format("{}.{}{}", path.substr(0, path.size() - kProfileSuffix.size()), copy, kProfileSuffix);
+  };
+  int copies = 1;
+  while (exists(numbered(copies + 1))) ++copies;
+  if (copies == 1) return;
+  try {
+    const Process named = read_process(path);
+    const Process last = read_process(numbered(copies));
+    if (last.session != named.session && last.start_realtime_ns > named.start_realtime_ns) {
+      log::warn(fmt::format("{} is not the latest run with its prefix: {} is", path, last.path));
+    }
+  } catch (const Error& error) {
+    log::debug(error.what());  // It is told when the file is read, if it is.
+  }
+}
+
 std::vector<std::string> paths_of(const std::string& argument) {
+  const std::string path = profile_meant_by(argument);
   struct stat status {};
-  if (stat(argument.c_str(), &status) == 0)
-    return S_ISDIR(status.st_mode) ? profiles_in(argument) : std::vector{argument};
+  if (stat(path.c_str(), &status) == 0) {
+    if (S_ISDIR(status.st_mode)) return profiles_in(path);
+    warn_of_later_run(path);
+    return {path};
+  }
   const bool is_number = !argument.empty() && argument.find_first_not_of("0123456789") == std::string::npos;
   if (!is_number) throw system_failure("cannot open " + argument);
   return {profile_of_pid(parse_pid(argument))};

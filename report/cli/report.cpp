@@ -2,6 +2,7 @@
 
 #include "report/cli/profile_arguments.h"
 #include "report/model/error.h"
+#include "report/model/text.h"
 #include "report/render/formats.h"
 
 namespace heapmon::cli {
@@ -11,21 +12,29 @@ constexpr uint64_t kTextRows = 30;
 
 struct ReportState {
   std::vector<std::string> profiles;
-  const OutputFormat* format = output_formats().data();
+  const OutputFormat* format = nullptr;
   std::string output;
   ViewOptions view;
   LoadOptions load;
 };
 
+const OutputFormat& format_for_file(std::string_view path) {
+  for (const OutputFormat& format : output_formats()) {
+    if (lower_case(path).ends_with(format.ending)) return format;
+  }
+  return output_formats().front();
+}
+
 int run_report(const ReportState& state) {
+  const OutputFormat& format = state.format != nullptr ? *state.format : format_for_file(state.output);
   Report report = load_report(profile_paths(state.profiles), state.load);
-  if (state.format->name == "text" && !state.view.threshold_bytes) report.view.top = kTextRows;
+  if (format.name == "text" && !state.view.threshold_bytes) report.view.top = kTextRows;
   report.view = state.view.over(report.view);
   write_result(state.output, [&](Output& out) {
-    if (state.format->is_binary && out.is_terminal()) {
-      throw Error(std::string(state.format->name) + " is a binary format: name a file with -o, or use a pipe");
+    if (format.is_binary && out.is_terminal()) {
+      throw Error(std::string(format.name) + " is a binary format: name a file with -o, or use a pipe");
     }
-    state.format->render(report, out);
+    format.render(report, out);
   });
   return 0;
 }
@@ -44,7 +53,7 @@ Verb report_verb() {
       "formats list all, unless --top or --threshold says otherwise.";
   verb.options = {
       profiles_argument(state->profiles),
-      choice_option("-f,--format", "FORMAT", "What to write; text by default", formats,
+      choice_option("-f,--format", "FORMAT", "What to write; by default as -o's ending says, or text", formats,
                     [state](uint64_t index) { state->format = &output_formats()[index]; }),
       text_option("-o,--output", "FILE", "Write here instead of to standard output", state->output),
   };
@@ -54,7 +63,7 @@ Verb report_verb() {
       {"heapmon report heapmon.app.4121.heapmon --sort peak", "The sites that held the most at the peak"},
       {"heapmon report 4121 --sort growth --top 5", "What grows in a running process"},
       {"heapmon report profiles/ --by process", "One row for each profile in a folder"},
-      {"heapmon report app.heapmon --format html -o app.html", "A page with a flame graph"},
+      {"heapmon report app.heapmon -o app.html", "A page with a flame graph"},
   };
   verb.run = [state] {
     refuse_to_overwrite_profile(state->output);

@@ -53,6 +53,13 @@ Mark mark_of(uint16_t module) {
   return module == format::kOverflowMark ? Mark::overflow : Mark::none;
 }
 
+// The library takes some paths from /proc/self/maps, which escapes a newline and nothing else.
+std::string unescaped_path(std::string path) {
+  constexpr std::string_view kNewline = "\\012";
+  for (size_t at = 0; (at = path.find(kNewline, at)) != std::string::npos;) path.replace(at, kNewline.size(), 1, '\n');
+  return path;
+}
+
 class MappedReader {
  public:
   MappedReader(const ProfileFile& file, const Completion& completion)
@@ -77,7 +84,7 @@ class MappedReader {
   void read_modules() {
     tables_.for_each<format::Module>(TableId::modules, 1, [&](uint32_t, const format::Module& stored) {
       file_.require(stored.build_id_size <= stored.build_id.size(), "a build id is impossibly long");
-      const std::string path = tables_.text(stored.path);
+      const std::string path = unescaped_path(tables_.text(stored.path));
       Module& module = profile_.modules.emplace_back();
       module.path = profile_.strings.intern_bytes(path);
       module.name = profile_.strings.intern(base_name(path));

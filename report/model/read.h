@@ -5,10 +5,13 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "report/model/profile.h"
 
 namespace heapmon {
+
+inline constexpr std::string_view kProfileSuffix = ".heapmon";
 
 Profile read_profile(const std::string& path);
 Profile read_profile(int descriptor, const std::string& path);

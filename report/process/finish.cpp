@@ -60,7 +60,8 @@ void replace_load_addresses(Profile& profile) {
 class Reporter {
  public:
   explicit Reporter(const std::string& path, const FinishOptions& options = {})
-      : path_(path), prefix_(path.ends_with(kSuffix) ? path.substr(0, path.size() - kSuffix.size()) : path) {
+      : path_(path),
+        prefix_(path.ends_with(kProfileSuffix) ? path.substr(0, path.size() - kProfileSuffix.size()) : path) {
     struct stat status {};
     file_ = open_in_turn(path, status);
     mode_ = status.st_mode & DEFFILEMODE;
@@ -132,8 +133,6 @@ class Reporter {
   }
 
  private:
-  static constexpr std::string_view kSuffix = ".heapmon";
-
   [[nodiscard]] const Settings& settings() const { return report_.profile.processes[0].settings; }
   [[nodiscard]] View view() const {
     return {.sort = settings().sort, .threshold_bytes = settings().threshold_bytes, .top = settings().top};

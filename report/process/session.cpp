@@ -23,7 +23,7 @@ std::vector<Process> session_processes(const Process& first) {
   while (const dirent* entry = entries ? readdir(entries.get()) : nullptr) {
     const std::string_view name = entry->d_name;
     struct stat status {};
-    if (!name.ends_with(".heapmon") || name == own_name ||
+    if (!name.ends_with(kProfileSuffix) || name == own_name ||
         fstatat(dirfd(entries.get()), entry->d_name, &status, 0) != 0 || status.st_mtime < earliest) {
       continue;
     }

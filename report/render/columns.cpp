@@ -244,7 +244,8 @@ std::vector<Column> columns_of(const Report& report, const Table& table) {
                    figure("realloc_old_bytes", &Figures::realloc_old_bytes)});
   const bool is_code = by == GroupBy::site || by == GroupBy::function;
   if (by != GroupBy::stack) columns.push_back(allocator_column());
-  if (is_code) columns.push_back({"type", [](const TableRow& row) -> Cell { return row.type; }});
+  if (is_code || by == GroupBy::stack)
+    columns.push_back({"type", [](const TableRow& row) -> Cell { return row.type; }});
   columns.push_back(figure("temporary_allocations", &Figures::temporary_allocations));
   if (by != GroupBy::stack) columns.push_back(lifetime_column());
   if (by != GroupBy::process && (by != GroupBy::stack || table.view.sort == SortKey::growth))

@@ -104,7 +104,7 @@ std::vector<std::string> summary_site_lines(const Profile& profile, const Table&
     grid.add({bytes_with_error(figures.bytes_at_peak, figures.peak_variance),
               has_live ? bytes_with_error(figures.live_bytes, figures.live_variance) : "",
               bytes_with_error(figures.total_bytes, figures.total_variance), human_count(figures.allocations),
-              place_of(profile, *row->site, 44), shortened(row->type, 32), row->hint});
+              place_of(profile, *row, 44), brief_type(row->type, 40), row->hint});
   }
   return grid.lines();
 }

@@ -16,14 +16,14 @@ namespace heapmon {
 std::span<const OutputFormat> output_formats() {
   static const std::vector<OutputFormat> formats{
       // One line a format; the first is the default.
-      {"text", render_text},
-      {"csv", render_csv},
-      {"json", render_json},
-      {"pprof", render_pprof, true},
-      {"folded", render_folded},
-      {"massif", render_massif},
-      {"prometheus", render_prometheus},
-      {"html", render_html},
+      {"text", render_text, ".txt"},
+      {"csv", render_csv, ".csv"},
+      {"json", render_json, ".json"},
+      {"pprof", render_pprof, ".pb.gz", true},
+      {"folded", render_folded, ".folded"},
+      {"massif", render_massif, ".massif"},
+      {"prometheus", render_prometheus, ".prom"},
+      {"html", render_html, ".html"},
   };
   return formats;
 }

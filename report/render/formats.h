@@ -12,7 +12,8 @@ namespace heapmon {
 struct OutputFormat {
   std::string_view name;
   void (*render)(const Report& report, Output& out);
-  bool is_binary = false;  // Refused on a terminal.
+  std::string_view ending;  // Of a file's name that asks for it.
+  bool is_binary = false;   // Refused on a terminal.
 };
 
 std::span<const OutputFormat> output_formats();

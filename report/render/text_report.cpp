@@ -15,11 +15,13 @@
 #include "report/render/columns.h"
 #include "report/render/text_grid.h"
 #include "report/render/wording.h"
+#include "report/symbols/names.h"
 
 namespace heapmon {
 namespace {
 
-constexpr size_t kFunctionWidth = 100;
+constexpr size_t kFunctionWidth = 80;
+constexpr size_t kTypeWidth = 64;
 
 struct TextColumn {
   std::string heading;
@@ -84,12 +86,14 @@ TextColumns scope_number_columns(const Profile& profile, const ScopeOfRow& scope
 
 TextColumns name_columns(const Profile& profile, const Table& table) {
   const auto name = [](const TableRow& row) {
-    return row.name.empty() ? "(unknown)" : shortened(row.name, kFunctionWidth);
+    return row.name.empty() ? "(unknown)" : symbols::abbreviated(row.name, kFunctionWidth);
   };
   const auto place = [&profile](const TableRow& row) {
     return row.site != nullptr ? place_of(profile, *row.site, kFunctionWidth) : "";
   };
-  const auto where = [=](const TableRow& row) { return row.is_other ? row.name : place(row); };
+  const auto where = [&profile](const TableRow& row) {
+    return row.is_other ? row.name : place_of(profile, row, kFunctionWidth);
+  };
   const auto of_process = [&profile](auto text_of) {
     return [&profile, text_of](const TableRow& row) {
       return row.is_other ? "" : std::string(text_of(profile.processes[row.index]));
@@ -137,7 +141,7 @@ std::vector<std::string> grid_lines(const Report& report, const Table& table, co
   }
   std::ranges::move(name_columns(report.profile, table), std::back_inserter(columns));
   if (any_row(table, [](const TableRow& row) { return !row.type.empty(); })) {
-    columns.push_back({"TYPE", [](const TableRow& row) { return shortened(row.type, kFunctionWidth); }});
+    columns.push_back({"TYPE", [](const TableRow& row) { return brief_type(row.type, kTypeWidth); }});
   }
   columns.push_back({"", [](const TableRow& row) { return row.hint; }});
   std::vector<std::string> cells(columns.size());

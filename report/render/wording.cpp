@@ -2,12 +2,30 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <map>
 
 #include "report/model/text.h"
+#include "report/symbols/frame_flags.h"
+#include "report/symbols/names.h"
 
 namespace heapmon {
+namespace {
+
+// The name of the nearest function outside `site` on the stack, unless that is the runtime's.
+StringId named_caller(const Profile& profile, NodeId node, AddressId site) {
+  while (node != 0 && profile.nodes[node].address != site) node = profile.nodes[node].parent;
+  for (; node != 0; node = profile.nodes[node].parent) {
+    const Address& address = profile.addresses[profile.nodes[node].address];
+    if (address.frame_count == 0) continue;
+    return symbols::is_runtime(profile, profile.modules[address.module]) ? 0 : profile.frames_of(address)[0].function;
+  }
+  return 0;
+}
+
+}  // namespace
 
 std::string how_it_ended(const Process& process) {
   switch (process.ending) {
@@ -61,13 +79,36 @@ std::string totals_line(const Report& report, const Table& table) {
 }
 
 std::string place_of(const Profile& profile, const Site& site, size_t function_width) {
-  std::string function = shortened(site.function, function_width);
+  const bool is_named = profile.addresses[site.address].frame_count != 0;
+  std::string function = is_named ? symbols::abbreviated(site.function, function_width) : site.function;
   if (site.file != 0 && site.line != 0) {
     return fmt::format("{}:{} {}", base_name(profile.strings[site.file]), site.line, function);
   }
   const std::string_view module = profile.strings[site.module];
   if (module.empty() || site.function.starts_with(std::string(module) + "+0x")) return function;
   return fmt::format("{} ({})", function, module);
+}
+
+std::string place_of(const Profile& profile, const TableRow& row, size_t function_width) {
+  std::string place = place_of(profile, *row.site, function_width);
+  if (profile.addresses[row.site->address].frame_count != 0) return place;
+  std::map<StringId, int64_t> bytes_under{{0, 0}};
+  for (const RowId member : row.members) {
+    const Row& stack = profile.rows[member];
+    int64_t& bytes = bytes_under[named_caller(profile, stack.node, row.site->address)];
+    bytes = wrapping_sum(bytes, stack.figures.total_bytes);
+  }
+  const auto [caller, bytes] = *std::ranges::max_element(bytes_under, {}, [](const auto& each) { return each.second; });
+  if (caller == 0 || bytes <= row.figures.total_bytes / 2) return place;
+  return fmt::format("{} ({}under {})", place, bytes < row.figures.total_bytes ? "mostly " : "",
+                     symbols::abbreviated(profile.strings[caller], function_width));
+}
+
+std::string brief_type(std::string_view types, size_t width) {
+  constexpr std::string_view kOthers = " + others";
+  const size_t second = types.find(" + ");
+  if (text_width(types) <= width || second == std::string_view::npos) return symbols::abbreviated(types, width);
+  return symbols::abbreviated(types.substr(0, second), width - kOthers.size()).append(kOthers);
 }
 
 std::string bytes_with_error(int64_t bytes, float variance) {

@@ -224,6 +224,26 @@ std::string without_template_arguments(std::string_view name) {
   return plain;
 }
 
+std::string abbreviated(std::string_view name, size_t width) {
+  constexpr int kDeepestKept = 2;
+  std::string brief(name);
+  for (int kept = kDeepestKept; kept >= 0 && text_width(brief) > width; --kept) {
+    brief.clear();
+    int depth_before = 0;
+    walk_template_depth(name, [&](size_t at, int depth) {
+      if (depth <= kept) brief += name[at];
+      if (depth > kept && depth_before <= kept) brief += "<...>";
+      depth_before = depth;
+      return true;
+    });
+  }
+  for (size_t scope = 0; text_width(brief) > width &&
+                         (scope = brief.find("::", brief.starts_with("...") ? 5 : 0)) != std::string::npos;) {
+    brief.replace(0, scope, "...");
+  }
+  return shortened(brief, width);
+}
+
 std::vector<std::string_view> template_arguments(std::string_view name) {
   size_t start = 0;
   size_t end = 0;

@@ -27,6 +27,9 @@ std::string tidy_cpp_name(std::string_view name);
 // `std::map<int, A<B>>::at<C>` gives `std::map::at`.
 std::string without_template_arguments(std::string_view name);
 
+// At most `width` characters: template arguments go first, from the deepest, and then the outer scopes.
+std::string abbreviated(std::string_view name, size_t width);
+
 // Those of the first template in the name: {"int", "A<B>"}.
 std::vector<std::string_view> template_arguments(std::string_view name);
 

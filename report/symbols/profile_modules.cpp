@@ -1,12 +1,13 @@
 #include "report/symbols/profile_modules.h"
 
+#include "report/model/local_pid.h"
 #include "report/symbols/frame_flags.h"
 
 namespace heapmon::symbols {
 
 ProfileModules::ProfileModules(const Profile& profile, const SymbolOptions& options)
     : profile_(profile),
-      options_{.pid = profile.processes.empty() ? 0 : static_cast<int>(profile.processes[0].pid),
+      options_{.pid = profile.processes.empty() ? 0 : local_pid(profile.processes[0]),
                .debuginfod = options.debuginfod,
                .root = options.root},
       opened_(profile.modules.size()) {}

@@ -14,6 +14,7 @@ constexpr double kNegligibleShare = 0.05;
 
 std::string type_of(const Profile& profile, std::span<const RowId> members) {
   if (members.size() == 1) return std::string(profile.strings[profile.rows[members[0]].type]);
+  if (std::ranges::all_of(members, [&](RowId member) { return profile.rows[member].type == 0; })) return {};
   std::map<StringId, double> bytes_by_type;
   double total = 0;
   for (const RowId member : members) {
@@ -32,7 +33,7 @@ std::string type_of(const Profile& profile, std::span<const RowId> members) {
   std::string cell;
   double unlisted = total;
   for (size_t index = 0; index < std::min(ranked.size(), kMostListed); ++index) {
-    if (index > 0 && unlisted <= total * kNegligibleShare) break;
+    if (index > 0 && -ranked[index].first <= total * kNegligibleShare) break;
     cell.append(index == 0 ? "" : " + ").append(ranked[index].second);
     unlisted += ranked[index].first;
   }

@@ -2,12 +2,13 @@
 import csv
 import json
 import os
+import re
 import shutil
 import sys
 
 import pytest
 
-from harness import COMMAND, compile_program, heapmon, only_row, parse_csv, profile, report_json, run
+from harness import COMMAND, compile_program, heapmon, only_row, parse_csv, preloaded, profile, report_json, run
 
 ADDITIVE = ["allocations", "total_bytes", "live_allocations", "live_bytes", "bytes_at_peak", "reallocations",
             "realloc_old_bytes", "temporary_allocations"]
@@ -27,7 +28,8 @@ def test_columns_of_the_files(done):
     assert list(done.sites[0])[:18] == [
         "site", "function", "file", "line", "module", *ADDITIVE[:7], "allocator_seconds", "type",
         "temporary_allocations", "mean_lifetime_seconds", "growth_bytes_per_second", "leaked_allocations"]
-    assert list(done.stacks[0]) == ["site", "stack", *ADDITIVE, "leaked_allocations", "leaked_bytes"]
+    assert list(done.stacks[0]) == ["site", "stack", *ADDITIVE[:7], "type", "temporary_allocations",
+                                    "leaked_allocations", "leaked_bytes"]
     assert {row["leaked_bytes"] for row in done.sites + done.stacks} == {""}
     assert {row["site"] for row in done.sites} == {row["site"] for row in done.stacks}
     assert sorted(path.name.split(".", 3)[3] for path in done.folder.iterdir()) == ["csv", "heapmon", "stacks.csv"]
@@ -98,6 +100,7 @@ def test_merging_sums_counts_but_not_peaks(done, tmp_path):
     assert merged["summary"]["total_bytes"] == 3 * one["summary"]["total_bytes"]
     assert merged["summary"]["peak_bytes"] == sum(row["bytes_at_peak"] for row in merged["rows"]) == one[
         "summary"]["peak_bytes"]
+    assert "counted more than once" in merged["caveats"][0] and not one["caveats"]
     assert [row["site"] for row in merged["rows"]] == [row["site"] for row in one["rows"]]
     assert [row["peak_bytes"] for row in rows_of(tmp_path, "--by", "process", "--top", "1")] == [
         one["summary"]["peak_bytes"]] * 2
@@ -156,6 +159,39 @@ def test_output_file(done, tmp_path):
     assert "No such file" in heapmon("report", done.profile, "-o", tmp_path / "no/where", status=2).stderr
     assert "is a profile" in heapmon("report", done.profile, "-o", done.profile, status=2).stderr
     assert sorted(os.listdir(tmp_path)) == ["link", "real.txt"]
+
+
+def test_the_format_follows_the_files_ending(done, tmp_path):
+    for name, start in ("a.CSV", b"site,"), ("a.json", b"{"), ("a.pb.gz", b"\x1f\x8b"), ("a.log", b"warehouse["):
+        heapmon("report", done.profile, "-o", tmp_path / name)
+        assert (tmp_path / name).read_bytes().startswith(start)
+    heapmon("report", done.profile, "-f", "csv", "-o", tmp_path / "a.json")
+    assert (tmp_path / "a.json").read_text().startswith("site,")
+
+
+def test_a_profile_is_found_by_its_prefix_or_its_csv(done):
+    for ending in "", ".csv", ".stacks.csv":
+        assert rows_of(done.profile.with_suffix(ending)) == done.sites
+
+
+def test_a_later_run_with_the_same_prefix_is_pointed_out(tmp_path):
+    for _ in range(3):
+        profile([compile_program("named_frames.c")], tmp_path, output="out")
+    assert "not the latest run with its prefix: out.3.heapmon is" in heapmon("report", "out", folder=tmp_path).stderr
+    assert heapmon("report", "out.3", folder=tmp_path).stderr == ""
+
+
+def test_a_finished_profile_may_be_shared_and_hides_load_addresses(tmp_path):
+    runs = [run([compile_program("named_frames.c")], tmp_path, preloaded(), umask=0o022) for _ in range(2)]
+    assert runs[0].profile.stat().st_mode & 0o777 == 0o644
+    first, second = (set(re.findall(r"0x[0-9A-F]{6,}", heapmon("report", one.profile, "-f", "massif").stdout))
+                     for one in runs)
+    assert first == second and first
+
+
+def test_a_site_without_a_name_is_placed_under_its_caller(tmp_path):
+    done = profile([compile_program("named_frames.c", "-O0", "-rdynamic", "-s")], tmp_path)
+    assert re.search(r"named_frames\+0x\w+ \(under (outer|main)\)", done.stderr)
 
 
 def test_a_failed_write_keeps_the_old_file(done, tmp_path):

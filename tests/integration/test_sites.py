@@ -15,7 +15,8 @@ def assert_marked_lines_are_the_sites(source, done):
     assert sorted(found) == sorted(wanted)
     assert all(fnmatch.fnmatchcase(found[line], function) for line, function in wanted.items()), found
     # All else was allocated by the runtime, with none of the program on the stack.
-    assert all(row["module"].startswith(("lib", "ld-")) for row in done.sites if not row["file"].endswith(source))
+    assert all(row["module"].startswith(("lib", "ld-")) or row["function"] == "_GLOBAL__sub_I_eh_alloc"
+               for row in done.sites if not row["file"].endswith(source))
 
 
 @pytest.mark.parametrize("compiler, flags", [

@@ -29,8 +29,9 @@ TEST_CASE("symbols are spelled as people write them", "[symbols]") {
 }
 
 TEST_CASE("the compilers' spellings of a type come out alike", "[symbols]") {
-  for (const char* spelling : {"std::vector<long unsigned int const*, std::allocator<long unsigned int const*> >",
-                               "std::__1::vector<const unsigned long *, std::__1::allocator<const unsigned long *> >"}) {
+  for (const char* spelling :
+       {"std::vector<long unsigned int const*, std::allocator<long unsigned int const*> >",
+        "std::__1::vector<const unsigned long *, std::__1::allocator<const unsigned long *> >"}) {
     CHECK(tidy_cpp_name(spelling) == "std::vector<const unsigned long*>");
   }
   CHECK(tidy_cpp_name("std::set<int, std::greater<int>, std::allocator<int> >") == "std::set<int, std::greater<int>>");
@@ -47,8 +48,9 @@ TEST_CASE("template arguments are split at their own commas", "[symbols]") {
 }
 
 TEST_CASE("any text can be tidied", "[symbols]") {
-  constexpr std::array kPieces{"<", ">", ",", ", ", "(", ")", " ", " const", "*", "std::", "std::allocator<", "operator",
-                               "[abi:", "]", "std::basic_", "char", "::", "-"};
+  constexpr std::array kPieces{
+      "<",        ">",     ",", ", ",          "(",    ")",  " ", " const", "*", "std::", "std::allocator<",
+      "operator", "[abi:", "]", "std::basic_", "char", "::", "-"};
   std::mt19937 random(1);
   for (int round = 0; round < 20000; ++round) {
     std::string name;
@@ -77,6 +79,16 @@ TEST_CASE("only well-known wrappers are skipped", "[symbols]") {
   for (const char* name : {"site_malloc", "alloc_session", "my_alloc", "xmalloc_stats", "shop::xmalloc"}) {
     CHECK_FALSE(is_known_wrapper(name));
   }
+}
+
+TEST_CASE("a long name keeps the part that tells it apart", "[symbols]") {
+  constexpr std::string_view kName = "shop::Index<std::map<int, std::vector<Order>>>::operator<<";
+  CHECK(abbreviated(kName, 58) == kName);
+  CHECK(abbreviated(kName, 57) == "shop::Index<std::map<int, std::vector<...>>>::operator<<");
+  CHECK(abbreviated(kName, 40) == "shop::Index<std::map<...>>::operator<<");
+  CHECK(abbreviated(kName, 30) == "shop::Index<...>::operator<<");
+  CHECK(abbreviated(kName, 20) == "...::operator<<");
+  CHECK(abbreviated("a_function_with_no_scope", 10) == "a_funct...");
 }
 
 TEST_CASE("globs match with or without scope and template arguments", "[symbols]") {
