@@ -37,7 +37,8 @@ Summary summarize(const Profile& profile, Ledger ledger) {
     const LedgerTotals& totals = process.of(ledger);
     summary.figures += totals.figures;
     if (totals.peak_bytes > largest->peak_bytes) largest = &totals;
-    summary.duration_ms = std::max(summary.duration_ms, process.end_ms);
+    const uint64_t start_ms = (process.gaps & format::kGapAttached) != 0 ? process.cleared_ms : 0;
+    summary.duration_ms = std::max(summary.duration_ms, process.end_ms - std::min(start_ms, process.end_ms));
     summary.sample_bytes = std::max(summary.sample_bytes, process.settings.sample_bytes);
     summary.gaps |= process.gaps;
     summary.leaks_scanned = summary.leaks_scanned && process.leaks_scanned;

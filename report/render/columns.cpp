@@ -7,6 +7,7 @@
 #include <memory>
 #include <string>
 
+#include "report/analysis/resident.h"
 #include "report/model/stack_text.h"
 
 namespace heapmon {
@@ -80,16 +81,27 @@ Columns process_columns(const Profile& profile, Ledger ledger) {
               return row.is_other ? Cell() : Cell(cell_of(profile.processes[row.index]));
             }};
   };
-  return {name_column("process"),
-          of_process("pid", [](const Process& process) { return int64_t{process.pid}; }),
-          of_process("parent_pid", [](const Process& process) { return int64_t{process.parent_pid}; }),
-          of_process("host", [](const Process& process) { return std::string_view(process.host); }),
-          of_process("command", [](const Process& process) { return std::string_view(process.command); }),
-          of_process("ending", [](const Process& process) { return name_of(process.ending); }),
-          of_process("seconds", [](const Process& process) { return seconds_of_ms(process.end_ms); }),
-          {"peak_bytes", [&profile, ledger](const TableRow& row) -> Cell {
-             return profile.processes[row.index].of(ledger).peak_bytes;
-           }}};
+  Columns columns{name_column("process"),
+                  of_process("pid", [](const Process& process) { return int64_t{process.pid}; }),
+                  of_process("parent_pid", [](const Process& process) { return int64_t{process.parent_pid}; }),
+                  of_process("host", [](const Process& process) { return std::string_view(process.host); }),
+                  of_process("command", [](const Process& process) { return std::string_view(process.command); }),
+                  of_process("ending", [](const Process& process) { return name_of(process.ending); }),
+                  of_process("seconds", [](const Process& process) { return seconds_of_ms(process.end_ms); }),
+                  {"peak_bytes", [&profile, ledger](const TableRow& row) -> Cell {
+                     return profile.processes[row.index].of(ledger).peak_bytes;
+                   }}};
+  if (ledger != Ledger::heap) return columns;
+  columns.push_back(of_process("resident_bytes", [](const Process& process) {
+    return process.resident.total != 0 ? Cell(static_cast<int64_t>(process.resident.total)) : Cell();
+  }));
+  for (size_t part = 0; part < kResidentKeys.size(); ++part) {
+    columns.push_back(of_process(kResidentKeys[part], [part](const Process& process) {
+      const std::vector<ResidentPart> parts = resident_parts(process.resident);
+      return parts.empty() ? Cell() : Cell(parts[part].bytes);
+    }));
+  }
+  return columns;
 }
 
 Columns identity_columns(const Report& report, const Table& table) {

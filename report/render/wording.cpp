@@ -81,9 +81,10 @@ std::string totals_line(const Report& report, const Table& table) {
 std::string place_of(const Profile& profile, const Site& site, size_t function_width) {
   const bool is_named = profile.addresses[site.address].frame_count != 0;
   std::string function = is_named ? symbols::abbreviated(site.function, function_width) : site.function;
-  if (site.file != 0 && site.line != 0) {
-    return fmt::format("{}:{} {}", base_name(profile.strings[site.file]), site.line, function);
-  }
+  // Code that the optimiser merged from several lines has none.
+  const std::string_view file = base_name(profile.strings[site.file]);
+  if (site.file != 0)
+    return site.line != 0 ? fmt::format("{}:{} {}", file, site.line, function) : fmt::format("{} {}", file, function);
   const std::string_view module = profile.strings[site.module];
   if (module.empty() || site.function.starts_with(std::string(module) + "+0x")) return function;
   return fmt::format("{} ({})", function, module);

@@ -102,7 +102,12 @@ class Tidier {
     size_t length = std::ranges::find_if_not(rest, is_word) - rest.begin();
     if (length == 0) length = rest.starts_with("::") ? 2 : operator_sign_length(name, at);
     if (length != 0) {
-      out_ += rest.substr(0, length);
+      const std::string_view word = rest.substr(0, length);
+      // The demangler writes `std::array<int, 20ul>`.
+      const size_t digits = word.find_first_not_of("0123456789");
+      const bool has_suffix =
+          digits != 0 && !lists_.empty() && word.find_first_not_of("ul", digits) == std::string_view::npos;
+      out_ += has_suffix ? word.substr(0, digits) : word;
       return length;
     }
     if (rest.starts_with("[abi:")) return std::min(rest.find(']'), rest.size() - 1) + 1;

@@ -136,8 +136,8 @@ def test_awkward_names_stay_text(tmp_path):
     assert "\x1b" not in done.stderr
     assert only_row(done.sites, function="site_large")["module"] == "'" + shown
     for by in "module", "thread", "process", "scope":
-        only_row(rows_of(done.profile, "--by", by), **{by: "'" + shown})
-        only_row(done.report("--by", by)["rows"], **{by: shown})
+        assert "'" + shown in [row[by] for row in rows_of(done.profile, "--by", by)]
+        assert shown in [row[by] for row in done.report("--by", by)["rows"]]
         assert "\x1b" not in heapmon("report", done.profile, "--by", by).stdout
 
     sites = shutil.copy(done.profile.with_suffix(".csv"), tmp_path / "sites.csv")

@@ -44,6 +44,10 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 12> kAllocat
     {"__cxa_allocate_exception", "exception"},
 }};
 
+constexpr std::array kAllocateTheirArgument{"std::make_unique"sv, "std::make_unique_for_overwrite"sv,
+                                            "std::any::_Manager_external::_S_create"sv, "std::__valarray_get_storage"sv,
+                                            "std::get_temporary_buffer"sv};
+
 std::string_view first_argument(std::string_view name) {
   const auto arguments = template_arguments(name);
   return arguments.empty() ? "" : arguments[0];
@@ -118,7 +122,7 @@ std::string element_of(std::string_view type) {
 
 std::string allocated_directly_by(std::string_view function) {
   const std::string plain = without_template_arguments(function);
-  if (plain == "std::make_unique" || plain == "std::make_unique_for_overwrite")
+  if (std::ranges::find(kAllocateTheirArgument, plain) != kAllocateTheirArgument.end())
     return element_of(first_argument(function));
   const auto* known = std::ranges::find(kAllocatedBy, plain, &std::pair<std::string_view, std::string_view>::first);
   return known != kAllocatedBy.end() ? std::string(known->second) : string_type(function);
@@ -136,7 +140,7 @@ std::string allocated_for(std::string_view function, bool is_index, Functions fu
   if (starts_with_any(function, {"std::vector<bool>", "std::_Bvector_base<"})) return "vector<bool>";
   if (starts_with_any(function, {"std::vector<", "std::_Vector_base<"})) return first;
   if (starts_with_any(function, {"std::deque<", "std::_Deque_base<"})) return is_index ? first + "*" : first;
-  if (starts_with_any(function, {"std::make_shared<", "std::allocate_shared<"})) return element_of(first);
+  if (starts_with_any(function, {"std::make_shared<", "std::allocate_shared<"})) return familiar_type(first, {});
   if (starts_with_any(function, {"std::list<", "std::_List_base<"})) return node(kListNode, first);
   if (starts_with_any(function, {"std::forward_list<", "std::_Fwd_list_base<"})) return node(kForwardListNode, first);
   if (arguments.size() < 2) return {};
@@ -183,6 +187,8 @@ std::string familiar_type(std::string_view type, Functions functions) {
     return std::string("shared_ptr<").append(pointer.substr(0, pointer.rfind('*'))).append("> control block");
   }
   if (type.starts_with("std::__function::__func<")) return "std::function target";
+  if (type.ends_with(".Frame")) return "coroutine frame";
+  if (type.starts_with("std::__future_base::")) return "std::future state";
   if (type.starts_with("std::thread::_State_impl<")) return "std::thread state";
 
   const std::string_view container = container_function(functions);

@@ -1,5 +1,6 @@
 // Allocations as C++ programs write them. `type:` gives the truth for a line, and `untyped` marks one where any
 // answer would be a guess. Most lines allocate between 20 and 200 kB in all.
+#include <array>
 #include <deque>
 #include <forward_list>
 #include <list>
@@ -145,12 +146,13 @@ OPAQUE void associations() {
 }
 
 OPAQUE void smart_pointers(Holder& holder) {
-  REPEAT use(std::make_shared<shop::Session>(i).get());  // type: shop::Session
-  REPEAT use(std::make_shared<Local>().get());           // type: Local
-  REPEAT use(std::make_shared<OtherLocal>().get());      // type: OtherLocal
-  REPEAT use(std::make_unique<Refund>().get());          // type: Refund
-  REPEAT use(std::make_unique<Order>().get());           // type: Order
-  use(std::make_unique<double[]>(6 * kCount).get());     // type: double
+  REPEAT use(std::make_shared<shop::Session>(i).get());       // type: shop::Session
+  REPEAT use(std::make_shared<Local>().get());                // type: Local
+  REPEAT use(std::make_shared<OtherLocal>().get());           // type: OtherLocal
+  REPEAT use(std::make_unique<Refund>().get());               // type: Refund
+  REPEAT use(std::make_unique<Order>().get());                // type: Order
+  REPEAT use(std::make_shared<std::array<int, 20>>().get());  // type: std::array<int, 20>
+  use(std::make_unique<double[]>(6 * kCount).get());          // type: double
   REPEAT {
     const std::unique_ptr<Refund> refund(new Refund);  // type: Refund
     use(refund.get());
