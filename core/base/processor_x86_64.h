@@ -57,6 +57,15 @@ inline void add_to_pair(uint64_t& pair, uint64_t first, uint64_t second) {
   *target = *target + Pair{first, second};
 }
 
+// The compiler would choose a string instruction, which takes longer to start than these stores do to finish.
+template <class T>
+[[gnu::always_inline]] inline void zero_in_place(T& object) {
+  using Pair [[gnu::vector_size(16), gnu::may_alias]] = uint64_t;
+  static_assert(alignof(T) >= sizeof(Pair));
+#pragma GCC unroll 16
+  for (size_t i = 0; i < sizeof object / sizeof(Pair); ++i) reinterpret_cast<volatile Pair*>(&object)[i] = Pair{};
+}
+
 // Within its scope arithmetic rounds to nearest and cannot trap; afterwards the program finds its flags as they were.
 // The arithmetic must be in a function that is not inlined, or the compiler may move it outside.
 class FloatingPointKept {

@@ -23,6 +23,12 @@ class Birth {
 
 inline constexpr unsigned kRowBits = 22;
 
+// A row's id, or 0, and some bits of its stack's hash, which the stack's other rows share.
+struct TaggedRow {
+  uint32_t id;
+  uint16_t tag;
+};
+
 struct Block {
   uint64_t size;
   uint32_t row;  // 0 if there is no such block.

@@ -9,6 +9,7 @@
 #include "core/base/atomic.h"
 #include "core/base/processor_x86_64.h"
 #include "core/format/records.h"
+#include "core/track/block.h"
 
 namespace heapmon {
 
@@ -35,24 +36,28 @@ class Lane {
     low_limit_ = -net_limit;
   }
 
-  [[gnu::always_inline]] format::Record* find(uint32_t row) {
-    format::Record* record = &buffer_->records[slots_[row % slots_.size()]];
-    return record->row == row ? record : nullptr;
+  // A row's record, and its stack's tag.
+  struct Line {
+    format::Record* record;
+    uint16_t tag;
+  };
+
+  // The record is null if the buffer has none for the row.
+  [[nodiscard, gnu::always_inline]] Line find(uint32_t row) const {
+    const Slot slot = slots_[row % slots_.size()];
+    auto* record = reinterpret_cast<format::Record*>(reinterpret_cast<char*>(buffer_->records.data()) + slot.offset);
+    return {record->row == row ? record : nullptr, slot.tag};
   }
 
   // Needs has_room().
-  format::Record& add(uint32_t row, const format::Row& facts) {
-    const uint32_t slot = buffer_->used;
-    format::Record& record = buffer_->records[slot];
-    record.row = row;
-    record.high_epoch = 0;
-    record.at_high = 0;
-    record.counts = {};
-    record.stack_tag = facts.stack_tag;
-    record.depth = facts.depth;
-    store_release(buffer_->used, slot + 1);
-    slots_[row % slots_.size()] = static_cast<uint8_t>(slot);
-    return record;
+  Line add(TaggedRow row) {
+    const uint32_t index = buffer_->used;
+    format::Record& record = buffer_->records[index];
+    zero_in_place(record);
+    record.row = row.id;
+    store_release(buffer_->used, index + 1);
+    slots_[row.id % slots_.size()] = {static_cast<uint16_t>(index * sizeof record), row.tag};
+    return {&record, row.tag};
   }
 
   // These two return whether the buffer must now be submitted.
@@ -76,6 +81,10 @@ class Lane {
   }
 
  private:
+  struct Slot {
+    uint16_t offset, tag;
+  };
+
   [[gnu::always_inline]] static void keep_value_at_high(format::Record& record, const format::Buffer& buffer) {
     if (record.high_epoch == buffer.high_epoch) return;
     record.at_high = record.counts.live_bytes();
@@ -88,7 +97,7 @@ class Lane {
 
   format::Buffer* buffer_;
   int64_t high_limit_, low_limit_;
-  std::array<uint8_t, 2048> slots_;
+  std::array<Slot, 2048> slots_;
 };
 
 }  // namespace heapmon

@@ -5,78 +5,95 @@ namespace heapmon {
 
 template <SpanSource kSource>
 [[gnu::always_inline]] inline size_t Recorder::span_of(void* block) const {
-  // glibc keeps a chunk's size, with flags in the low bits, in the word before the block.
-  if constexpr (kSource == SpanSource::glibc_header)
-    return load_relaxed(static_cast<const size_t*>(block)[-1]) & ~size_t{15};
+  // glibc keeps a chunk's size in the word before the block. The flags in its low bits never change its class.
+  if constexpr (kSource == SpanSource::glibc_header) return load_relaxed(static_cast<const size_t*>(block)[-1]);
   return tracker_->host().usable_size(block);
 }
 
-[[gnu::always_inline]] inline format::Record* Recorder::record_for(format::Ledger ledger, uint32_t row) {
-  format::Record* record = lane(ledger).find(row);
-  if (record != nullptr) [[likely]] {
-    return record;
-  }
-  return open_record(ledger, row);
-}
-
-[[gnu::always_inline]] inline void Recorder::note_allocation(format::Record& record, void* block, uint64_t size) {
+[[gnu::always_inline]] inline void Recorder::note_allocation(uint16_t tag, void* block, uint64_t size) {
   last_block_ = block;
-  newest_[record.stack_tag % newest_.size()] = {frees_stamp_ + record.stack_tag, size};
+  newest_[tag % newest_.size()] = {frees_stamp_ + tag, size};
 }
 
-[[gnu::always_inline]] inline void Recorder::note_free(format::Record& record, void* block, const Block& entry) {
+[[gnu::always_inline]] inline void Recorder::note_free(Lane::Line line, void* block, const Block& entry) {
+  format::Counts& counts = line.record->counts;
   const bool is_temporary = block == last_block_;
-  record.counts.temporaries += is_temporary ? entry.weight : 0;
+  counts.temporaries += is_temporary ? entry.weight : 0;
   last_block_ = is_temporary ? nullptr : last_block_;
-  const Newest& newest = newest_[record.stack_tag % newest_.size()];
-  if (newest.stamp == frees_stamp_ + record.stack_tag && newest.size > entry.size) [[unlikely]] {
-    record.counts.outgrown += entry.weight;
-    record.counts.outgrown_bytes += entry.weight * entry.size;
+  const Newest& newest = newest_[line.tag % newest_.size()];
+  if (newest.stamp == frees_stamp_ + line.tag && newest.size > entry.size) [[unlikely]] {
+    counts.outgrown += entry.weight;
+    counts.outgrown_bytes += entry.weight * entry.size;
   }
   frees_stamp_ += uint64_t{1} << 16;
 }
 
+// Null if the usual way will not do.
 template <SpanSource kSource>
-[[gnu::always_inline]] inline void Recorder::record_allocation_quickly(void* block, uint64_t size, Caller caller) {
+[[gnu::always_inline]] inline uint64_t* Recorder::enter_quickly(void* block) {
   const auto address = reinterpret_cast<uintptr_t>(block);
   const size_t span = span_of<kSource>(block);
   set_mode(Mode::recording);
-  const bool is_usual = has_seen_tick() && Shadow::suits(kSource == SpanSource::glibc_header ? 0 : address, span);
-  uint64_t* word = is_usual ? tracker_->tables.shadow.find_quickly(address, span) : nullptr;
+  const bool suits = kSource == SpanSource::glibc_header ? span < Shadow::kSpanLimit : Shadow::suits(address, span);
+  if (!has_seen_tick() || !suits) [[unlikely]] {
+    return nullptr;
+  }
+  return tracker_->tables.shadow.find_quickly(address, span);
+}
+
+[[gnu::always_inline]] inline TaggedRow Recorder::recent_row(Caller caller, uint64_t size) {
+  set_mode(Mode::recording);
+  const TaggedRow row = namer_.recent_heap_row(caller, size);
+  leave();
+  return row;
+}
+
+[[gnu::always_inline]] inline void Recorder::add_allocation(Lane::Line line, uint64_t& word, void* block,
+                                                            uint64_t size) {
+  word = Shadow::pack(reinterpret_cast<uintptr_t>(block), size, line.record->row, birth_);
+  note_allocation(line.tag, block, size);
+  if (lanes_[0].add_allocations(*line.record, 1, size)) [[unlikely]] {
+    return submit_and_leave();
+  }
+  leave();
+}
+
+template <SpanSource kSource>
+[[gnu::always_inline]] inline void Recorder::record_allocation_quickly(void* block, uint64_t size, Caller caller,
+                                                                       TaggedRow row) {
+  uint64_t* word = enter_quickly<kSource>(block);
   if (word == nullptr) [[unlikely]] {
     return record_allocation_slowly(block, size, caller);
   }
-  const uint32_t row = namer_.heap_row(caller, size);
-  if (format::Record* record = record_for(format::Ledger::heap, row)) [[likely]] {
-    *word = Shadow::pack(address, size, row, birth_);
-    note_allocation(*record, block, size);
-    if (lanes_[0].add_allocations(*record, 1, size)) [[unlikely]] {
-      submit(lanes_[0]);
-    }
+  const Lane::Line line = lanes_[0].find(row.id);
+  if (row.id == 0 || line.record == nullptr) [[unlikely]] {
+    return record_unusual_allocation(block, size, caller, row, *word);
+  }
+  add_allocation(line, *word, block, size);
+}
+
+[[gnu::always_inline]] inline void Recorder::add_free(Lane::Line line, void* block, const Block& entry) {
+  note_free(line, block, entry);
+  if (lanes_[0].add_frees(*line.record, 1, entry.size, Birth::decode(entry.birth))) [[unlikely]] {
+    return submit_and_leave();
   }
   leave();
 }
 
 template <SpanSource kSource>
 [[gnu::always_inline]] inline bool Recorder::record_free_quickly(void* block) {
-  const auto address = reinterpret_cast<uintptr_t>(block);
-  const size_t span = span_of<kSource>(block);
-  set_mode(Mode::recording);
-  const bool is_usual = has_seen_tick() && Shadow::suits(kSource == SpanSource::glibc_header ? 0 : address, span);
-  uint64_t* word = is_usual ? tracker_->tables.shadow.find_quickly(address, span) : nullptr;
+  uint64_t* word = enter_quickly<kSource>(block);
   if (word == nullptr || *word == 0) [[unlikely]] {
     leave();
     return false;
   }
-  const Block entry = Shadow::unpack(*word);
-  *word = 0;
-  if (format::Record* record = record_for(format::Ledger::heap, entry.row)) [[likely]] {
-    note_free(*record, block, entry);
-    if (lanes_[0].add_frees(*record, 1, entry.size, Birth::decode(entry.birth))) [[unlikely]] {
-      submit(lanes_[0]);
-    }
+  const uint64_t packed = std::exchange(*word, 0);
+  const Lane::Line line = lanes_[0].find(Shadow::unpack(packed).row);
+  if (line.record == nullptr) [[unlikely]] {
+    record_unusual_free(block, packed);
+  } else {
+    add_free(line, block, Shadow::unpack(packed));
   }
-  leave();
   return true;
 }
 

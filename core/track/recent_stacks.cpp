@@ -1,116 +1,158 @@
 #include "core/track/recent_stacks.h"
 
 #include <algorithm>
+#include <bit>
 #include <span>
 
 namespace heapmon {
 namespace {
 
-constexpr size_t kLeastRun = 12;
+using Checks = std::span<const Memento::Check>;
+
+constexpr size_t kLeastRun = 13;
 
 // The longest stretch of checks with equal values at equal distances, if it is long enough to matter.
-std::span<const Memento::Check> find_run(std::span<const Memento::Check> checks) {
-  std::span<const Memento::Check> longest;
-  for (size_t start = 0, end = 0; start + kLeastRun <= checks.size(); start = std::max(start + 1, end - 1)) {
-    const uintptr_t stride = checks[start].address - checks[start + 1].address;
-    end = start + 1;
-    while (end < checks.size() && checks[end].value == checks[start].value &&
-           checks[end - 1].address - checks[end].address == stride) {
-      ++end;
-    }
-    if (end - start >= std::max(kLeastRun, longest.size())) longest = checks.subspan(start, end - start);
+Checks find_run(Checks checks) {
+  Checks longest;
+  // Such a stretch holds one of these pairs.
+  for (size_t middle = 0; middle + 1 < checks.size(); middle += kLeastRun - 1) {
+    const uintptr_t value = checks[middle].value;
+    if (checks[middle + 1].value != value) continue;
+    const uintptr_t stride = checks[middle].address - checks[middle + 1].address;
+    const auto continues = [&](size_t outer) {
+      return checks[outer].value == value && checks[outer + 1].value == value &&
+             checks[outer].address - checks[outer + 1].address == stride;
+    };
+    size_t first = middle;
+    while (first != 0 && continues(first - 1)) --first;
+    size_t last = middle + 1;
+    while (last + 1 < checks.size() && continues(last)) ++last;
+    if (last + 1 - first >= std::max(kLeastRun, longest.size())) longest = checks.subspan(first, last + 1 - first);
+    middle += (last - middle - 1) / (kLeastRun - 1) * (kLeastRun - 1);
   }
   return longest;
 }
 
+template <class Groups>
+uint64_t digest_groups(uint64_t digest, const Groups& groups) {
+  for (const auto& group : groups) digest = digest * kGoldenRatio + std::bit_cast<uint64_t>(group);
+  return digest;
+}
+
 }  // namespace
 
-[[gnu::no_sanitize("address", "thread")]] bool RecentStacks::is_unbroken(const uintptr_t* words, Run run) {
-  const uintptr_t* word = words + run.first;
-  const uintptr_t value = *word;
-  const size_t stride = run.stride;
-#pragma GCC unroll 8
-  for (size_t i = 0; i < run.count; ++i) {
-    if (word[i * stride] != value) return false;
+uint64_t RecentStacks::digest_of(const Shape& shape) const {
+  if ((shape.extras & kHasRest) != 0 && shape.rest().more != 0) {
+    return std::bit_cast<uint64_t>(more_groups_[shape.rest().more]);
   }
+  return digest_groups(shape.key + shape.extras, shape.distances);
+}
+
+bool RecentStacks::find_name(Shape& shape, uint64_t hash) {
+  const uint64_t whole = mix(digest_of(shape), hash);
+  const Name& name = names_[whole >> (64 - kNameBits)];
+  if (name.hash != whole) return false;
+  shape.hash = hash;
+  shape.row = name.row.id;
+  shape.tag = name.row.tag;
   return true;
 }
 
-uint32_t RecentStacks::find_otherwise(Caller caller, uint64_t salt) {
-  Set& set = const_cast<Set&>(set_of(caller));
-  const uint32_t row = find_by(set[1], caller, salt);
-  if (row != 0) std::swap(set[0], set[1]);
-  return row;
+TaggedRow RecentStacks::find_otherwise(Caller caller, uint64_t salt) {
+  const uint64_t key = key_of(caller, salt);
+  Shape& first = shapes_[place_of(key)];
+  Shape& second = shapes_[place_of(key) ^ 1];
+  if (second.key != key) return {};
+  const uint64_t hash = hash_words(second, caller);
+  if (hash != second.hash && !find_name(second, hash)) return {};
+  std::swap(first, second);
+  return {first.row, first.tag};
 }
 
-// Writes the groups past those in use, and does not claim them.
-RecentStacks::Shape RecentStacks::write_shape(Caller caller, const Memento& stack) {
+// Writes any further groups past those in use. Returns how many, and does not claim them.
+size_t RecentStacks::write_shape(Shape& shape, Caller caller, const Memento& stack) {
   const auto origin = reinterpret_cast<uintptr_t>(caller.sp - 1);
   const auto distance = [&](const Memento::Check& check) {
     return static_cast<uint16_t>((check.address - origin) / sizeof origin);
   };
-  const std::span<const Memento::Check> checks = stack.checks();
-  const std::span<const Memento::Check> run = find_run(checks);
-  size_t count = 0;
-  const auto add = [&](uint16_t word) {
-    groups_[used_groups_ + count / 4][count % 4] = word;
-    ++count;
-  };
-  for (const Memento::Check* check = checks.data(); check != checks.data() + checks.size(); ++check) {
-    if (!run.empty() && check == run.data()) check = &run.back();
-    add(distance(*check));
-  }
-  while (count == 0 || count % 4 != 0) add(0);
+  const Checks checks = stack.checks();
+  // Whole groups of it are compared with the check inside them, which is hashed.
+  const Checks run = find_run(checks);
+  const size_t run_groups = run.empty() ? 0 : (run.size() - 1) / kGroupWords;
+  const Checks compared = run.empty() ? checks.first(0) : run.first(run_groups * kGroupWords);
 
-  const auto end = static_cast<uint16_t>(used_groups_ + count / 4);
-  Shape shape{caller.pc(),
-              caller.sp,
-              mix(caller.pc(), origin),
-              static_cast<uint16_t>(used_groups_),
-              end,
-              stack.frames().back().needs_bp,
-              !run.empty()};
-  groups_[end] = {};
-  if (shape.has_run) {
-    groups_[end] = {distance(run.back()), static_cast<uint16_t>(distance(run[0]) - distance(run[1])),
-                    static_cast<uint16_t>(run.size())};
+  const size_t words = checks.size() - compared.size();
+  const size_t groups = std::max<size_t>((words + kGroupWords - 1) / kGroupWords, 1);
+  const bool has_rest = groups > kOwnGroups || !run.empty();
+  const size_t own_groups = std::min(groups, kOwnGroups - (has_rest ? 1 : 0));
+  shape.groups = static_cast<uint8_t>(own_groups);
+  shape.extras = (stack.frames().back().needs_bp ? kNeedsBp : 0) | (has_rest ? kHasRest : 0);
+
+  // All are written where the further groups belong, so that one loop does; the first are then moved.
+  Group* const all = &more_groups_[used_groups_ + 1];
+  all[groups - 1] = all[groups] = {};
+  uint16_t* word = all->data();
+  for (const Memento::Check& check : Checks(checks.begin(), compared.begin())) *word++ = distance(check);
+  for (const Memento::Check& check : Checks(compared.end(), checks.end())) *word++ = distance(check);
+  for (size_t group = 0; group < kOwnGroups; ++group)
+    shape.distances[group] = group < own_groups ? all[group] : Group{};
+  if (!has_rest) return 0;
+
+  Rest rest{};
+  if (!run.empty()) {
+    rest = {distance(run[compared.size()]), static_cast<uint16_t>(distance(run[0]) - distance(run[1])),
+            static_cast<uint16_t>(run_groups), 0};
   }
-  for (size_t group = used_groups_; group <= end; ++group) {
-    shape.seed = mix(shape.seed, std::bit_cast<uint64_t>(groups_[group]));
-  }
-  shape.seed += shape.needs_bp ? kGoldenRatio : 0;
-  return shape;
+  shape.distances.back() = std::bit_cast<Group>(rest);
+  if (groups == own_groups) return 0;
+  const std::span more(all + own_groups, groups - own_groups);
+  all[own_groups - 1] = std::bit_cast<Group>(digest_groups(digest_of(shape), more));
+  shape.distances.back().back() = static_cast<uint16_t>(used_groups_ + own_groups);
+  return groups + 1;
 }
 
-bool RecentStacks::add(Caller caller, const Memento& stack, uint64_t salt, uint32_t row) {
+bool RecentStacks::add(Caller caller, const Memento& stack, uint64_t salt, TaggedRow row) {
   const auto sp = reinterpret_cast<uintptr_t>(caller.sp);
   const AddressRange reach{sp, std::min(stack.own_stack().end, sp + (UINT16_MAX - 1) * sizeof sp)};
-  const auto is_in_reach = [&](const Memento::Check& check) { return reach.contains(check.address); };
-  if (!stack.is_provable() || !stack.own_stack().contains(sp) ||
-      !std::all_of(stack.checks().begin(), stack.checks().end(), is_in_reach)) {
+  const Checks checks = stack.checks();
+  const size_t room = checks.size() / kGroupWords + 3;
+  if (!stack.is_provable() || !stack.own_stack().contains(sp) || room > more_groups_.size() ||
+      !std::ranges::all_of(checks, [&](const Memento::Check& check) { return reach.contains(check.address); })) {
     return false;
   }
-  if (used_groups_ + stack.checks().size() / 4 + 2 >= groups_.size()) forget_shapes();
+  if (used_groups_ + room > more_groups_.size()) forget_shapes();
 
-  const Shape shape = write_shape(caller, stack);
-  Set& set = const_cast<Set&>(set_of(caller));
-  const auto is_same = [&](const Shape& other) { return other.pc == shape.pc && other.seed == shape.seed; };
+  Shape shape{.key = key_of(caller, salt), .hash = 0, .row = 0, .tag = 0, .groups = 0, .extras = 0, .distances = {}};
+  const size_t more_groups = write_shape(shape, caller, stack);
+  const uint64_t digest = digest_of(shape);
+  Shape& first = shapes_[place_of(shape.key)];
+  const auto is_known = [&] { return first.key == shape.key && digest_of(first) == digest; };
   bool has_evicted = false;
-  if (!is_same(set[0])) {
-    std::swap(set[0], set[1]);
-    if (!is_same(set[0])) {
-      has_evicted = set[0].pc != 0;
-      set[0] = shape;
-      used_groups_ = shape.end_group + (shape.has_run ? 1 : 0);
+  if (!is_known()) {
+    if (first.key != 0) std::swap(first, shapes_[place_of(shape.key) ^ 1]);
+    if (!is_known()) {
+      has_evicted = first.key != 0;
+      first = shape;
+      used_groups_ += more_groups;
+      has_shapes_ = true;
     }
   }
-  const uint64_t hash = hash_words(set[0], caller, salt);
-  names_[hash >> (64 - kNameBits)] = {hash, row};
+  first.hash = hash_words(first, caller);
+  first.row = row.id;
+  first.tag = row.tag;
+  const uint64_t whole = mix(digest, first.hash);
+  names_[whole >> (64 - kNameBits)] = {whole, row};
   return has_evicted;
 }
 
 void RecentStacks::forget_shapes() {
-  if (used_groups_ != 0) sets_ = {};
+  // Only those in use are written to, so that the others' pages are never made.
+  if (has_shapes_) {
+    for (Shape& shape : shapes_) {
+      if (shape.key != 0) shape.key = 0;
+    }
+  }
+  has_shapes_ = false;
   used_groups_ = 0;
 }
 

@@ -1,9 +1,12 @@
 // Finds the row of a stack that this thread has seen lately, without unwinding.
 //
 // The Memento's checks for a stack are words at fixed distances from the stack pointer: its *shape*. A call from the
-// same pc and stack pointer hashes the words at those distances. If that hash, which also covers the shape, was seen
-// after a real unwind, then an unwind now would read the same words, and give the same stack. The loads do not depend
-// on one another, and callers with frames of equal size share a shape.
+// same pc and stack pointer hashes the words at those distances. If that hash was seen with this shape after a real
+// unwind, then an unwind now would read the same words, and give the same stack. The loads do not depend on one
+// another, and callers with frames of equal size share a shape.
+//
+// A shape fills one cache line, with the row that it gave last: the processor works on that row while it is still
+// checking the hash. The shape's other rows are found by their hashes in a second table.
 //
 // Every word is read whether or not those before it matched, so only shapes on the thread's own stack are kept.
 // Only the owning thread calls; nothing blocks.
@@ -12,94 +15,140 @@
 #include <array>
 #include <cstdint>
 
+#include "core/track/block.h"
 #include "core/unwind/memento.h"
 
 namespace heapmon {
 
 class RecentStacks {
  public:
-  // `salt` stands for all else that picks the row. These return 0 for a stack that is not known.
-  [[gnu::always_inline]] uint32_t find_quickly(Caller caller, uint64_t salt) const {
-    return find_by(set_of(caller)[0], caller, salt);
+  // `salt` stands for all else that picks the row. These give row 0 for a stack that is not known.
+  [[gnu::always_inline]] TaggedRow find_quickly(Caller caller, uint64_t salt) {
+    const uint64_t key = key_of(caller, salt);
+    Shape& shape = shapes_[place_of(key)];
+    if (shape.key != key) [[unlikely]] {
+      return {};
+    }
+    const uint64_t hash = hash_words(shape, caller);
+    if (hash != shape.hash && !find_name(shape, hash)) [[unlikely]] {
+      return {};
+    }
+    return {shape.row, shape.tag};
   }
-  uint32_t find_otherwise(Caller caller, uint64_t salt);
+  TaggedRow find_otherwise(Caller caller, uint64_t salt);
 
+  // Whether the stack that was just unwound is so deep that keeping it displaces much.
+  static bool is_long(const Memento& stack) { return stack.checks().size() > kOwnGroups * kGroupWords; }
   // `stack` has just been unwound from `caller`. Returns whether another shape had to make way.
-  bool add(Caller caller, const Memento& stack, uint64_t salt, uint32_t row);
+  bool add(Caller caller, const Memento& stack, uint64_t salt, TaggedRow row);
 
   // Names need not be forgotten: a change of salt does that.
   void forget_shapes();
 
  private:
-  // Distances in words from the innermost return address.
-  using Group = std::array<uint16_t, 4>;
+  static constexpr size_t kGroupWords = 4, kOwnGroups = 5;
+  static constexpr unsigned kShapeBits = 10, kNameBits = 12;
+  static constexpr uint64_t kStep = 0x6c8e9cf5;
 
-  // Equal return addresses at equal distances, as recursion leaves them. Comparing them is cheaper than hashing.
-  struct Run {
-    uint16_t first, stride, count;
+  // Distances in words from the innermost return address. That one is in the key, so 0 is padding.
+  using Group = std::array<uint16_t, kGroupWords>;
+
+  // Takes the place of a shape's last group if it has more to tell.
+  struct Rest {
+    // Equal return addresses at equal distances, as recursion leaves them. Comparing is cheaper than hashing.
+    uint16_t run_first, run_stride, run_groups;
+    // In `more_groups_`: the shape's digest, then groups until one that starts with 0. 0 if there are none.
+    uint16_t more;
   };
 
-  struct Shape {
-    uintptr_t pc;
-    const uintptr_t* sp;
-    uint64_t seed;
-    uint16_t first_group, end_group;
-    bool needs_bp;
-    bool has_run;  // It is stored in the group after the last.
+  struct alignas(64) Shape {
+    uint64_t key, hash;
+    uint32_t row;
+    uint16_t tag;
+    uint8_t groups;
+    uint8_t extras;
+    std::array<Group, kOwnGroups> distances;
+
+    [[nodiscard]] const Rest& rest() const { return reinterpret_cast<const Rest&>(distances.back()); }
   };
-  using Set = std::array<Shape, 2>;
+  static constexpr uint8_t kNeedsBp = 1, kHasRest = 2;
 
   struct Name {
     uint64_t hash;
-    uint32_t row;
+    TaggedRow row;
   };
 
-  static constexpr unsigned kSetBits = 9, kNameBits = 12;
+  // Four polynomials, which the processor works on side by side.
+  class Hash {
+   public:
+    [[gnu::always_inline]] Hash(const uintptr_t* words, const Group& group)
+        : a_(at(words, group[0])), b_(at(words, group[1])), c_(at(words, group[2])), d_(at(words, group[3])) {}
+    [[gnu::always_inline]] void add(const uintptr_t* words, const Group& group) {
+      a_ = a_ * kStep + at(words, group[0]);
+      b_ = b_ * kStep + at(words, group[1]);
+      c_ = c_ * kStep + at(words, group[2]);
+      d_ = d_ * kStep + at(words, group[3]);
+    }
+    [[gnu::always_inline]] void add(uint64_t word) { a_ = a_ * kStep + word; }
+    [[nodiscard, gnu::always_inline]] uint64_t value() const {
+      return (a_ * 0x5bd1e995 + b_) * 0x27d4eb2f + (c_ * 0x4cf5ad43 + d_);
+    }
 
-  [[nodiscard]] const Set& set_of(Caller caller) const {
-    return sets_[(caller.pc() + (reinterpret_cast<uintptr_t>(caller.sp) << 17)) * kGoldenRatio >> (64 - kSetBits)];
+   private:
+    uint64_t a_, b_, c_, d_;
+  };
+
+  [[gnu::always_inline]] static uintptr_t at(const uintptr_t* words, size_t distance) {
+    return StackMemory::word_at(reinterpret_cast<uintptr_t>(words + distance));
+  }
+  [[gnu::always_inline]] static uint64_t key_of(Caller caller, uint64_t salt) {
+    return caller.pc() * kGoldenRatio + reinterpret_cast<uintptr_t>(caller.sp) + salt;
+  }
+  // A key's second place is the other line of the same pair.
+  [[gnu::always_inline]] static size_t place_of(uint64_t key) { return key * kGoldenRatio >> (64 - kShapeBits); }
+
+  [[gnu::always_inline]] static bool is_unbroken(const uintptr_t* words, const Rest& rest) {
+    const size_t stride = rest.run_stride;
+    const uintptr_t* word = words + rest.run_first;
+    const uintptr_t value = at(word, 0);
+    for (unsigned groups = rest.run_groups; groups != 0; --groups, word += kGroupWords * stride) {
+      if (at(word, stride) != value || at(word, 2 * stride) != value || at(word, 3 * stride) != value ||
+          at(word, 4 * stride) != value) [[unlikely]] {
+        return false;
+      }
+    }
+    return true;
   }
 
-  [[gnu::always_inline, gnu::no_sanitize("address", "thread")]] uint64_t hash_words(const Shape& shape, Caller caller,
-                                                                                    uint64_t salt) const {
+  [[nodiscard, gnu::always_inline]] uint64_t hash_words(const Shape& shape, Caller caller) const {
     const uintptr_t* words = caller.sp - 1;
-    uint64_t hash = shape.seed;
-    if (shape.needs_bp | shape.has_run) hash = hash_extras(shape, caller);
-    const Group* group = &groups_[shape.first_group];
-    const Group* const end = &groups_[shape.end_group];
-    do {
-      const uint64_t first = (words[(*group)[0]] + 0x2d358dcd) * (words[(*group)[1]] - 0x4b33a62f);
-      const uint64_t second = (words[(*group)[2]] + 0x61c88647) * (words[(*group)[3]] - 0x1b873593);
-      hash = hash * kGoldenRatio + (first + second);
-    } while (++group != end);
-    return (hash + salt) * kGoldenRatio;
-  }
-
-  [[nodiscard, gnu::always_inline]] uint64_t hash_extras(const Shape& shape, Caller caller) const {
-    const uint64_t hash = shape.seed + (shape.needs_bp ? caller.bp : 0);
-    if (!shape.has_run) [[likely]] {
-      return hash;
+    Hash hash(words, shape.distances[0]);
+#pragma GCC unroll 4
+    for (size_t group = 1; group < kOwnGroups; ++group) {
+      if (group == shape.groups) break;
+      hash.add(words, shape.distances[group]);
     }
-    const Group& run = groups_[shape.end_group];
-    return is_unbroken(caller.sp - 1, {run[0], run[1], run[2]}) ? hash : ~hash;
-  }
-
-  [[gnu::always_inline]] uint32_t find_by(const Shape& shape, Caller caller, uint64_t salt) const {
-    if (shape.pc != caller.pc() || shape.sp != caller.sp) [[unlikely]] {
-      return 0;
+    if (shape.extras == 0) return hash.value();
+    if ((shape.extras & kNeedsBp) != 0) hash.add(caller.bp);
+    if ((shape.extras & kHasRest) == 0) return hash.value();
+    if (shape.rest().more != 0) {
+      for (const Group* group = &more_groups_[shape.rest().more + 1]; (*group)[0] != 0; ++group)
+        hash.add(words, *group);
     }
-    const uint64_t hash = hash_words(shape, caller, salt);
-    const Name& name = names_[hash >> (64 - kNameBits)];
-    return name.hash == hash ? name.row : 0;
+    const uint64_t value = hash.value();
+    return is_unbroken(words, shape.rest()) ? value : ~value;
   }
 
-  static bool is_unbroken(const uintptr_t* words, Run run);
-  Shape write_shape(Caller caller, const Memento& stack);
+  // Makes the row with this hash the shape's own, if there is one.
+  bool find_name(Shape& shape, uint64_t hash);
+  [[nodiscard]] uint64_t digest_of(const Shape& shape) const;
+  size_t write_shape(Shape& shape, Caller caller, const Memento& stack);
 
-  alignas(64) std::array<Set, size_t{1} << kSetBits> sets_;
+  std::array<Shape, size_t{1} << kShapeBits> shapes_;
   std::array<Name, size_t{1} << kNameBits> names_;
   size_t used_groups_;
-  std::array<Group, 8192> groups_;
+  bool has_shapes_;
+  std::array<Group, 4096> more_groups_;
 };
 
 }  // namespace heapmon

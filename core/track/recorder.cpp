@@ -138,14 +138,22 @@ void Recorder::choose_mode() {
   }
 }
 
+void Recorder::count_stack(uint32_t row, uint64_t times) {
+  tally_.add_stacks(times, tracker_->tables.profile.at<TableId::rows>(row).depth, tracker_->header().settings.depth);
+}
+
+void Recorder::submit_and_leave() {
+  submit(lanes_[0]);
+  leave();
+}
+
 // Returns the bytes submitted.
 uint64_t Recorder::submit(Lane& lane) {
   if (!lane.is_open()) return 0;
   format::Buffer& buffer = lane.buffer();
   const std::span records(buffer.records.data(), buffer.used);
   if (!is_sampling_) {
-    const uint32_t depth = tracker_->header().settings.depth;
-    for (const format::Record& record : records) tally_.add_stacks(record.counts.allocations, record.depth, depth);
+    for (const format::Record& record : records) count_stack(record.row, record.counts.allocations);
   }
   lane.reset();
   tracker_->tables.buffers.submit(buffer);

@@ -11,6 +11,7 @@
 
 #include <array>
 #include <cstdint>
+#include <utility>
 
 #include "core/track/lane.h"
 #include "core/track/owner.h"
@@ -78,8 +79,10 @@ class alignas(64) Recorder {
     return tracker_->tables.sparse_blocks.may_hold(reinterpret_cast<uintptr_t>(block));
   }
   [[gnu::always_inline]] bool skips_timing() { return timing_.skips(); }
+  // Asked before the real allocator runs, so that the two overlap. The row is 0 if the stack is not at hand.
+  TaggedRow recent_row(Caller caller, uint64_t size);
   template <SpanSource kSource>
-  void record_allocation_quickly(void* block, uint64_t size, Caller caller);
+  void record_allocation_quickly(void* block, uint64_t size, Caller caller, TaggedRow row);
   template <SpanSource kSource>
   bool record_free_quickly(void* block);
 
@@ -150,11 +153,22 @@ class alignas(64) Recorder {
   [[nodiscard]] size_t span_of(void* block) const;
   [[nodiscard]] size_t span_of(void* block) const;
   bool put(void* block, const Block& entry, bool has_span);
+  template <SpanSource kSource>
+  uint64_t* enter_quickly(void* block);
+  // These end the quick paths, and leave.
   void record_allocation_slowly(void* block, uint64_t size, Caller caller);
-  format::Record* record_for(format::Ledger ledger, uint32_t row);
-  format::Record* open_record(format::Ledger ledger, uint32_t row);
-  void note_allocation(format::Record& record, void* block, uint64_t size);
-  void note_free(format::Record& record, void* block, const Block& entry);
+  void record_unusual_allocation(void* block, uint64_t size, Caller caller, TaggedRow row, uint64_t& word);
+  void record_unusual_free(void* block, uint64_t word);
+  void add_allocation(Lane::Line line, uint64_t& word, void* block, uint64_t size);
+  void add_free(Lane::Line line, void* block, const Block& entry);
+  void submit_and_leave();
+
+  // The record is null if there is no memory.
+  Lane::Line line_for(format::Ledger ledger, TaggedRow row);
+  Lane::Line line_for(format::Ledger ledger, uint32_t row);
+  void note_allocation(uint16_t tag, void* block, uint64_t size);
+  void note_free(Lane::Line line, void* block, const Block& entry);
+  void count_stack(uint32_t row, uint64_t times);
   void lose_event(format::Gap gap) const;
   Lane& lane(format::Ledger ledger) { return lanes_[static_cast<size_t>(ledger)]; }
 

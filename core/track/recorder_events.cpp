@@ -36,19 +36,37 @@ void Recorder::note_nested_call() const {
   if (!namer_.is_in_reference_unwinder()) fetch_add(tracker_->header().statistics[Statistic::lost_events], 1);
 }
 
-format::Record* Recorder::open_record(Ledger ledger, uint32_t row) {
+Lane::Line Recorder::line_for(Ledger ledger, TaggedRow row) {
   Lane& lane = this->lane(ledger);
+  if (const Lane::Line line = lane.find(row.id); line.record != nullptr) return line;
   if (!lane.has_room()) {
     submit(lane);
     format::Buffer* buffer = tracker_->tables.buffers.acquire();
     if (buffer == nullptr) {
       lose_event(format::kGapOutOfMemory);
-      return nullptr;
+      return {};
     }
     lane.open(*buffer, ledger, time_ms_, generation_, tracker_->is_threaded() ? kNetLimit : INT64_MAX);
     store_relaxed(has_open_buffer_, true);
   }
-  return &lane.add(row, tracker_->tables.profile.at<TableId::rows>(row));
+  return lane.add(row);
+}
+
+Lane::Line Recorder::line_for(Ledger ledger, uint32_t row) {
+  if (const Lane::Line line = lane(ledger).find(row); line.record != nullptr) return line;
+  return line_for(ledger, {row, tracker_->tables.profile.at<TableId::rows>(row).stack_tag});
+}
+
+void Recorder::record_unusual_allocation(void* block, uint64_t size, Caller caller, TaggedRow row, uint64_t& word) {
+  if (row.id == 0) row = namer_.row_after_miss(caller, size, format::Kind::heap, lanes_[0]);
+  const Lane::Line line = line_for(Ledger::heap, row);
+  line.record != nullptr ? add_allocation(line, word, block, size) : leave();
+}
+
+void Recorder::record_unusual_free(void* block, uint64_t word) {
+  const Block entry = Shadow::unpack(word);
+  const Lane::Line line = line_for(Ledger::heap, entry.row);
+  line.record != nullptr ? add_free(line, block, entry) : leave();
 }
 
 Plan Recorder::plan_allocation(uint64_t size) {
@@ -83,20 +101,21 @@ bool Recorder::put(void* block, const Block& entry, bool has_span) {
 
 void Recorder::allocated(const Allocation& allocation, Plan plan, uint64_t nanoseconds, const uint64_t* old_size) {
   if (plan.weight == 0) return;
-  const uint32_t row = namer_.row(allocation.caller, allocation.size, format::Kind::heap);
-  format::Record* record = record_for(Ledger::heap, row);
-  if (record == nullptr || !put(allocation.block, {allocation.size, row, birth_, plan.weight}, allocation.has_span)) {
+  const TaggedRow row = namer_.row(allocation.caller, allocation.size, format::Kind::heap, lanes_[0]);
+  format::Record* record = line_for(Ledger::heap, row).record;
+  if (record == nullptr ||
+      !put(allocation.block, {allocation.size, row.id, birth_, plan.weight}, allocation.has_span)) {
     return;
   }
   add_resize(*record, plan.weight, old_size);
-  add_allocator_time(row, plan, nanoseconds);
+  add_allocator_time(row.id, plan, nanoseconds);
   if (is_sampling_) {
     // Samples are too far apart to tell which block replaces which.
     last_block_ = allocation.block;
     last_sample_position_ = sampler_.position();
-    tally_.add_stacks(1, record->depth, tracker_->header().settings.depth);
+    count_stack(row.id, 1);
   } else {
-    note_allocation(*record, allocation.block, old_size == nullptr ? allocation.size : 0);
+    note_allocation(row.tag, allocation.block, old_size == nullptr ? allocation.size : 0);
   }
   if (lanes_[0].add_allocations(*record, plan.weight, plan.weight * allocation.size)) submit(lanes_[0]);
 }
@@ -122,10 +141,11 @@ void Recorder::restore(void* block, const Block& entry) {
 }
 
 void Recorder::freed(void* block, const Block& entry) {
-  format::Record* record = entry.row != 0 ? record_for(Ledger::heap, entry.row) : nullptr;
+  const Lane::Line line = entry.row != 0 ? line_for(Ledger::heap, entry.row) : Lane::Line{};
+  format::Record* record = line.record;
   if (record == nullptr) return;
   if (is_sampling_ && sampler_.position() != last_sample_position_) last_block_ = nullptr;
-  note_free(*record, block, entry);
+  note_free(line, block, entry);
   const uint64_t weight = entry.weight;
   if (lanes_[0].add_frees(*record, weight, weight * entry.size, weight * Birth::decode(entry.birth))) submit(lanes_[0]);
 }
@@ -135,7 +155,7 @@ void Recorder::add_allocator_time(uint32_t row, Plan plan, uint64_t nanoseconds)
   // A sample stands for blocks of its own size, which take as long as it does.
   const uint64_t usual =
       is_sampling_ ? std::min(nanoseconds, 10 * kLongestUsualCallNs) : std::min(nanoseconds, kLongestUsualCallNs);
-  if (format::Record* record = record_for(Ledger::heap, row)) {
+  if (format::Record* record = line_for(Ledger::heap, row).record) {
     record->counts.allocator_ns += nanoseconds + (plan.timing_weight - 1) * usual;
   }
 }
@@ -143,18 +163,18 @@ void Recorder::add_allocator_time(uint32_t row, Plan plan, uint64_t nanoseconds)
 Block Recorder::charge(format::Kind kind, uint64_t size, Caller caller, const uint64_t* old_size) {
   if (!is_collecting_) return {};
   const Ledger ledger = format::ledger_of(kind);
-  const uint32_t row = namer_.row(caller, size, kind);
-  format::Record* record = record_for(ledger, row);
+  const TaggedRow row = namer_.row(caller, size, kind, lane(ledger));
+  format::Record* record = line_for(ledger, row).record;
   if (record == nullptr) return {};
   add_resize(*record, 1, old_size);
-  if (is_sampling_) tally_.add_stacks(1, record->depth, tracker_->header().settings.depth);
+  if (is_sampling_) count_stack(row.id, 1);
   if (lane(ledger).add_allocations(*record, 1, size)) submit(lane(ledger));
-  return {size, row, birth_, 1};
+  return {size, row.id, birth_, 1};
 }
 
 void Recorder::discharge(format::Kind kind, const Block& entry) {
   const Ledger ledger = format::ledger_of(kind);
-  format::Record* record = entry.row != 0 ? record_for(ledger, entry.row) : nullptr;
+  format::Record* record = entry.row != 0 ? line_for(ledger, entry.row).record : nullptr;
   if (record == nullptr) return;
   if (lane(ledger).add_frees(*record, entry.weight, entry.size, entry.weight * Birth::decode(entry.birth))) {
     submit(lane(ledger));

@@ -41,7 +41,7 @@ void StackNamer::update(uint16_t thread, uint16_t scope) {
   heap_salt_ = mix(mix(tracker_->recording(), code_epoch), context_.word());
 }
 
-uint32_t StackNamer::row_of_memento(uint64_t size, format::Kind kind, bool& is_new) {
+TaggedRow StackNamer::row_of_memento(uint64_t size, format::Kind kind, bool& is_new) {
   const Context context{context_.thread, context_.scope, kind};
   StackTable& stacks = tracker_->tables.stacks;
   const uint64_t key = StackTable::key_of(memento_, context, size);
@@ -50,20 +50,23 @@ uint32_t StackNamer::row_of_memento(uint64_t size, format::Kind kind, bool& is_n
   tally_->add(Statistic::stack_cache_misses);
   // All frames are counted as reused when their buffer is submitted, so this takes away those that were not.
   tally_->add(Statistic::frames_reused, memento_.reused_frames() - memento_.frames().size());
-  return is_new ? stacks.add(key, memento_, context, size) : row;
+  return {is_new ? stacks.add(key, memento_, context, size) : row, StackTable::tag_of(memento_)};
 }
 
-uint32_t StackNamer::row_after_miss(Caller caller, uint64_t size, format::Kind kind) {
-  if (const uint32_t row = recent_.find_otherwise(caller, salt(size, kind))) return row;
+TaggedRow StackNamer::row_after_miss(Caller caller, uint64_t size, format::Kind kind, const Lane& lane) {
+  if (const TaggedRow row = recent_.find_otherwise(caller, salt(size, kind)); row.id != 0) return row;
   memento_.unwind(caller);
   bool is_new = false;
-  const uint32_t row = row_of_memento(size, kind, is_new);
+  const TaggedRow row = row_of_memento(size, kind, is_new);
   // Many stacks occur only once.
-  if (!is_new && recent_.add(caller, memento_, salt(size, kind), row)) tally_->add(Statistic::stack_cache_collisions);
+  const bool is_worth_keeping = RecentStacks::is_long(memento_) ? lane.find(row.id).record != nullptr : !is_new;
+  if (is_worth_keeping && recent_.add(caller, memento_, salt(size, kind), row)) {
+    tally_->add(Statistic::stack_cache_collisions);
+  }
   return row;
 }
 
-uint32_t StackNamer::row(Caller caller, uint64_t size, format::Kind kind) {
+TaggedRow StackNamer::row(Caller caller, uint64_t size, format::Kind kind, const Lane& lane) {
   const Backtrace backtrace = tracker_->reference_unwinder();
   if (backtrace != nullptr && tracker_->header().settings.unwinder == UnwinderKind::libunwind) {
     const std::span<void* const> reference = reference_stack(caller, backtrace);
@@ -73,11 +76,11 @@ uint32_t StackNamer::row(Caller caller, uint64_t size, format::Kind kind) {
       return row_of_memento(size, kind, is_new);
     }
   }
-  uint32_t row = recent_.find_quickly(caller, salt(size, kind));
-  if (row == 0) row = row_after_miss(caller, size, kind);
+  TaggedRow row = recent_.find_quickly(caller, salt(size, kind));
+  if (row.id == 0) row = row_after_miss(caller, size, kind, lane);
   if (backtrace != nullptr && tracker_->header().settings.unwinder == UnwinderKind::verify) {
     tally_->add(Statistic::verified_stacks);
-    if (!agrees(row, reference_stack(caller, backtrace))) tally_->add(Statistic::unwinder_disagreements);
+    if (!agrees(row.id, reference_stack(caller, backtrace))) tally_->add(Statistic::unwinder_disagreements);
   }
   return row;
 }

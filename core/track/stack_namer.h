@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdint>
 
+#include "core/track/lane.h"
 #include "core/track/recent_stacks.h"
 #include "core/track/tracker.h"
 
@@ -34,14 +35,14 @@ class StackNamer {
   // After anything that may have changed the thread's group, its scope or the code's epoch.
   void update(uint16_t thread, uint16_t scope);
 
-  [[gnu::always_inline]] uint32_t heap_row(Caller caller, uint64_t size) {
-    const uint32_t row = recent_.find_quickly(caller, heap_salt_ + format::size_class(size));
-    if (row != 0) [[likely]] {
-      return row;
-    }
-    return row_after_miss(caller, size, format::Kind::heap);
+  // Gives row 0 unless the stack is at hand; then row_after_miss() finds it. Reads nothing of the recording, so the
+  // thread need not be up to date, and the row is good if it then finds that it is.
+  [[gnu::always_inline]] TaggedRow recent_heap_row(Caller caller, uint64_t size) {
+    return recent_.find_quickly(caller, salt(size, format::Kind::heap));
   }
-  uint32_t row(Caller caller, uint64_t size, format::Kind kind);
+  // `lane` tells which rows are in use.
+  TaggedRow row_after_miss(Caller caller, uint64_t size, format::Kind kind, const Lane& lane);
+  TaggedRow row(Caller caller, uint64_t size, format::Kind kind, const Lane& lane);
 
   ThreadOrigin origin(Caller caller, uintptr_t start_routine);
 
@@ -57,10 +58,9 @@ class StackNamer {
   }
 
   [[nodiscard]] uint64_t salt(uint64_t size, format::Kind kind) const {
-    return heap_salt_ + format::size_class(size) + (static_cast<uint64_t>(kind) << 8);
+    return heap_salt_ + (uint64_t{format::size_class(size)} << 48) + (static_cast<uint64_t>(kind) << 56);
   }
-  uint32_t row_after_miss(Caller caller, uint64_t size, format::Kind kind);
-  uint32_t row_of_memento(uint64_t size, format::Kind kind, bool& is_new);
+  TaggedRow row_of_memento(uint64_t size, format::Kind kind, bool& is_new);
   std::span<void* const> reference_stack(Caller caller, Backtrace backtrace);
   [[nodiscard]] bool agrees(uint32_t row, std::span<void* const> reference) const;
 

@@ -65,7 +65,7 @@ uint32_t StackTable::add(uint64_t key, const Memento& stack, Context context, ui
   row.first_size = size;
   row.depth = stack.frames().size() + (stack.end() == StackEnd::truncated ? 1 : 0);
   row.kind = static_cast<uint64_t>(context.kind);
-  row.stack_tag = static_cast<uint16_t>(stack.frames().back().hash);
+  row.stack_tag = tag_of(stack);
   const uint32_t id = row.node != 0 ? profile_->append<TableId::rows>(row) : 0;
   if (id == 0) return overflow_row(context.kind);
   index_->insert(key, id);

@@ -33,6 +33,8 @@ class StackTable {
     return mix(stack.frames().back().hash, context.word() | format::size_class(size));
   }
 
+  static uint16_t tag_of(const Memento& stack) { return static_cast<uint16_t>(stack.frames().back().hash); }
+
   // 0 if the row is yet to be made.
   [[nodiscard]] uint32_t find(uint64_t key) const {
     const Index* index = load_acquire(index_);

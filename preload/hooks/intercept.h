@@ -10,6 +10,7 @@
 
 #include "core/track/recorder.h"
 #include "preload/inspect/leak_support.h"
+#include "preload/runtime/launch.h"
 #include "preload/runtime/real.h"
 #include "preload/runtime/session.h"
 #include "preload/runtime/this_thread.h"
@@ -42,6 +43,7 @@ auto run_timed(Recording& recording, Plan plan, uint64_t& nanoseconds, Call call
 
 template <Manner kManner, class Call>
 [[gnu::noinline]] void* allocate_generally(size_t size, Caller caller, Call call) {
+  found_real();
   note_if_lost();
   if (Recording recording{}) {
     const Plan plan = recording->plan_allocation(size);
@@ -61,10 +63,11 @@ template <SpanSource kSource, class Call>
 [[gnu::noinline]] void* allocate_exactly(size_t size, Caller caller, Recorder& recorder, Call call) {
   // glibc's functions call no hook.
   constexpr bool kNeedsGuard = kSource != SpanSource::glibc_header;
+  const TaggedRow row = recorder.recent_row(caller, size);
   if (kNeedsGuard) recorder.set_mode(Mode::in_allocator);
   void* block = call(size);
   if (block != nullptr) [[likely]] {
-    recorder.record_allocation_quickly<kSource>(block, size, caller);
+    recorder.record_allocation_quickly<kSource>(block, size, caller, row);
   } else {
     recorder.leave();
   }
@@ -76,19 +79,22 @@ template <Manner kManner, class Call>
 [[gnu::always_inline]] inline void* allocate(size_t size, Call call) {
   if (Recorder* recorder = this_recorder; kManner.has_span && recorder != nullptr) [[likely]] {
     const Mode mode = recorder->mode();
-    if (mode == Mode::idle || mode == Mode::sampling) {
-      if (recorder->has_seen_control() && (mode == Mode::idle || recorder->skips_sample(size))) [[likely]] {
-        return call(size);
-      }
-    } else if (mode == Mode::exact_glibc) {
+    if (mode == Mode::exact_glibc) {
       if (size < Shadow::kSpanLimit && recorder->skips_timing()) [[likely]] {
         return allocate_exactly<SpanSource::glibc_header>(size, this_caller(), *recorder, call);
+      }
+    } else if (mode == Mode::sampling) {
+      if (recorder->skips_sample(size)) [[likely]] {
+        return call(size);
+      }
+    } else if (mode == Mode::idle) {
+      if (recorder->has_seen_control()) [[likely]] {
+        return call(size);
       }
     } else if (mode == Mode::exact_sized && size < Shadow::kSpanLimit && recorder->skips_timing()) {
       return allocate_exactly<SpanSource::usable_size>(size, this_caller(), *recorder, call);
     }
   }
-  found_real();
   return allocate_generally<kManner>(size, this_caller(), call);
 }
 
@@ -163,12 +169,12 @@ template <class Call>
 [[gnu::noinline]] void* resize_generally(void* old, size_t size, Caller caller, Call call) {
   found_real();
   note_if_lost();
+  std::optional<inspect::ResizeGuard> unseen_by_leak_scan;
+  if (launch.settings.leaks && resting_recorder() != nullptr) unseen_by_leak_scan.emplace();
   if (Recording recording{}) {
     const Block entry = recording->take(old);
     const uint32_t era = recording->era();
     const Plan plan = recording->plan_allocation(size);
-    std::optional<inspect::ResizeGuard> unseen_by_leak_scan;
-    if (recording->tracker().header().settings.leaks) unseen_by_leak_scan.emplace();
     uint64_t nanoseconds = 0;
     const Resized resized = run_timed(recording, plan, nanoseconds, call);
     if (!recording) return resized.block;
@@ -187,8 +193,8 @@ template <class Call>
 [[gnu::always_inline]] inline void* resize(void* old, size_t size, Call call) {
   if (Recorder* recorder = this_recorder) {
     const Mode mode = recorder->mode();
-    const bool is_passive = (mode == Mode::idle || mode == Mode::sampling) && recorder->has_seen_control();
-    if (is_passive && (mode == Mode::idle || (!recorder->may_be_sample(old) && recorder->skips_sample(size)))) {
+    if (mode == Mode::sampling ? !recorder->may_be_sample(old) && recorder->skips_sample(size)
+                               : mode == Mode::idle && recorder->has_seen_control()) {
       return call().block;
     }
   }
