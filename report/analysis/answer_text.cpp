@@ -64,8 +64,9 @@ bool are_mappings_notable(const Report& report, const Table& table, const Findin
 }
 
 std::string mappings_line(const Report& report, const Findings& found) {
-  return "mapped " + human_bytes(found.mapped.bytes_at_peak) + " besides the heap, most at " +
-         place_of(report, *found.mappings.front().site) + " (--kind mmap)";
+  return "mapped " + human_bytes(found.mapped.bytes_at_peak) + " besides the heap" +
+         (found.mappings.size() == 1 ? " at " : ", most at ") + place_of(report, *found.mappings.front().site) +
+         " (--kind mmap)";
 }
 
 std::string resident_line(const format::Resident& resident) {
