@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <memory>
 #include <span>
+#include <utility>
 
 #include "report/analysis/caveats.h"
 #include "report/analysis/grouping.h"
@@ -37,6 +38,30 @@ void name_running(std::span<const Process> running) {
   if (running.empty()) return;
   log::info(fmt::format("still running, and not counted: {}{}; see 'heapmon report {}'", label_of(running[0]),
                         running.size() > 1 ? fmt::format(" and {} more", running.size() - 1) : "", running[0].pid));
+}
+
+// Such as env, or a script that ends with exec.
+bool is_mere_wrapper(const Process& process) {
+  return process.is_first && process.ending == Ending::replaced_by_exec &&
+         std::cmp_less(process.of(Ledger::heap).figures.total_bytes, process.settings.threshold_bytes);
+}
+
+// What differs between allocators. The bytes that a program asks for do not.
+void print_allocator_costs(std::span<const Process> processes) {
+  int64_t allocator_ns = 0;
+  const Process* largest = nullptr;
+  for (const Process& process : processes) {
+    allocator_ns += process.of(Ledger::heap).figures.allocator_ns;
+    if (largest == nullptr || process.resident.peak > largest->resident.peak) largest = &process;
+  }
+  if (largest == nullptr) return;
+  std::string line = fmt::format("  {}: about {} in the allocator", largest->allocator,
+                                 human_seconds(static_cast<double>(allocator_ns) / 1e9));
+  if (largest->resident.peak != 0) {
+    line += fmt::format(", at most {} resident (heapmon's own included)",
+                        human_bytes(static_cast<int64_t>(largest->resident.peak)));
+  }
+  log::block(terminal_safe(line) + '\n');
 }
 
 void print_tree(const Process& first, std::span<const Process> processes) {
@@ -84,15 +109,25 @@ class Run {
   void conclude(const ChildEnding& ending) {
     try {
       std::vector<Process> processes = session_.finish(pid_, ending);
+      warn_of_missing_image(processes);
       compare_allocators(processes);
       const auto running = std::stable_partition(processes.begin(), processes.end(), has_ended);
       if (running != processes.end()) preload_.keep_links();
       print_summary({processes.begin(), running}, ending);
+      if (request_.allocator != nullptr) print_allocator_costs({processes.begin(), running});
       name_running({running, processes.end()});
     } catch (const std::exception& failure) {
       log::error(failure.what());
     }
     preload_.remove_links();
+  }
+
+  void warn_of_missing_image(const std::vector<Process>& processes) const {
+    const auto last = std::find_if(processes.rbegin(), processes.rend(),
+                                   [this](const Process& process) { return std::cmp_equal(process.pid, pid_); });
+    if (last == processes.rend() || last->ending != Ending::replaced_by_exec) return;
+    log::warn(label_of(*last) + " became a program that left no profile: a static or set-uid one, or one that was " +
+              "given another environment; name that program to 'heapmon run' itself");
   }
 
   void compare_allocators(const std::vector<Process>& processes) const {
@@ -110,6 +145,10 @@ class Run {
     first.pid = static_cast<uint32_t>(pid_);
     first.ending = ending.was_killed ? Ending::killed : Ending::exited;
     first.exit_status = ending.status;
+    while (processes.size() > 1 && is_mere_wrapper(processes[0]) && processes[1].pid == first.pid) {
+      processes = processes.subspan(1);
+      first.program = processes[0].program;
+    }
     if (processes.empty()) {
       if (check_.can_be_profiled) log::warn(label_of(first) + " left no profile");
     } else if (processes.size() == 1 && processes[0].pid == first.pid) {

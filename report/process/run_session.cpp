@@ -89,12 +89,10 @@ class Collector {
 
  private:
   // A snapshot, or what `cp` made of a profile that is already counted.
-  [[nodiscard]] bool is_copy(const Found& one) const {
-    return (one.is_compact && one.process.ending == Ending::running) ||
-           std::ranges::any_of(found_, [&](const Found& known) {
-             return known.process.pid == one.process.pid &&
-                    known.process.start_realtime_ns == one.process.start_realtime_ns;
-           });
+  bool is_copy(const Found& one) {
+    const Process& process = one.process;
+    return one.is_compact &&
+           (process.ending == Ending::running || !finished_.emplace(process.pid, process.start_realtime_ns).second);
   }
 
   void consider(const fs::path& match) {
@@ -113,6 +111,7 @@ class Collector {
   uint64_t session_;
   const std::vector<std::string>& globs_;
   std::set<std::string> seen_;
+  std::set<std::pair<uint32_t, uint64_t>> finished_;  // Pids and start times.
   std::vector<Found> found_;
 };
 

@@ -95,8 +95,11 @@ std::string tree_summary(const Process& first, const Report& all, const Report& 
 
   Lines lines = program_lines(all.profile);
   const size_t room = kMostLines - std::min(kMostLines, lines.size() + notes.size() + 3);
-  const Lines sites = summary_site_lines(largest.profile, make_table(largest, largest.view),
-                                         std::clamp(room, kFewestSites, kMostSites));
+  View view = largest.view;
+  view.top = largest_process.settings.top;
+  view.threshold_bytes = largest_process.settings.threshold_bytes;
+  const Lines sites =
+      summary_site_lines(largest.profile, make_table(largest, view), std::clamp(room, kFewestSites, kMostSites));
   if (!sites.empty()) lines.push_back(fmt::format("  in {}, the largest:", terminal_safe(label_of(largest_process))));
   lines.insert(lines.end(), sites.begin(), sites.end());
   for (const std::string& note : notes) lines.push_back("  " + terminal_safe(note));

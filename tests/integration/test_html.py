@@ -81,7 +81,7 @@ def test_the_page_loads_nothing_and_agrees_with_the_report(browser, show, shop):
 
 def test_types_threads_and_processes(browser, show, shop):
     show("report", shop.profile)
-    assert {"Order": "8.0 MiB"}.items() <= {row["Type"]: row["At peak"] for row in browser.rows("types")}.items()
+    assert {"Order C++": "8.0 MiB"}.items() <= {row["Type"]: row["At peak"] for row in browser.rows("types")}.items()
     assert any(row["Created by"].startswith("start_worker") for row in browser.rows("threads"))
     assert [row["Process"] for row in browser.rows("processes")] == [f"page_shop[{shop.pid}]"]
 
@@ -92,7 +92,8 @@ def test_merged_processes_show_the_largest_peak_and_not_a_sum(browser, show, sho
     assert f"Peak heap {peak / 2**20:.1f} MiB of the largest process" in browser.text(".figures")
     assert browser.text("figcaption").startswith(f"later[{later_shop.pid}]")
     assert len(browser.rows("processes")) == 2
-    assert site_row(browser, "cache_block")["Live"] == "12.0 MiB"
+    cached = {row["Site"].split()[-1]: row["Live"] for row in browser.rows("sites") if "cache_block" in row["Site"]}
+    assert cached == {"page_shop": "4.0 MiB", "later": "8.0 MiB"}
 
 
 def test_the_timeline_marks_the_peak_and_follows_the_keys(browser, show, shop):
@@ -118,6 +119,7 @@ def test_the_flame_graph_by_keyboard(browser, show, shop):
     assert walk(browser, Keys.BACKSPACE).startswith("cache_block")
     assert walk(browser, Keys.ESCAPE).startswith("All stacks")
     browser.click(".choice label", "Top down")
+    assert walk(browser, Keys.DOWN).startswith("main"), "what starts a thread is left out"
     assert walk(browser, *[Keys.DOWN] * 12).startswith("cache_block 3.0 MiB")
     assert walk(browser, Keys.UP).startswith("fill_large_cache")
 
@@ -259,6 +261,7 @@ def test_diff(browser, show, shop, later_shop):
     assert changes == {"cache_block": ("+4.0 MiB", []), "new_feature": ("+2.0 MiB", ["new"]),
                        "old_feature": ("−512.0 KiB", ["gone"])}
     assert len(browser.texts("figure")) == 2
+    assert browser.texts(".choice :checked + span") == ["Total", "Top down"]
     browser.click(".opener", "cache_block")
     assert "fill_large_cache" in browser.text(".stacks > li"), "the stack that did not change is left out"
     assert "Live 4.0 MiB → 8.0 MiB" in browser.text(".facts")

@@ -98,6 +98,7 @@ def test_it_runs_on_the_allocator_asked_for(tmp_path, allocator):
     done = run_under(tmp_path, "--allocator", allocator, obedient(), ALLOCATE)
     assert only_row(done.sites, function="ordered_site")["total_bytes"] == LARGE
     assert only_row(done.report()["processes"], program="obedient")["allocator"] == allocator
+    assert re.search(rf"^  {allocator}: about .* in the allocator, at most [\d.]+ MiB resident", done.stderr, re.M)
 
 
 def test_it_says_when_the_program_brings_another_allocator(tmp_path):
@@ -135,6 +136,16 @@ def test_a_tree_gets_one_summary_with_a_row_for_each_program(tmp_path):
     assert rows[1][:-1] == ["3.0", "MiB", "5.0", "MiB", "2", "2"]  # The larger peak, not the sum.
     assert "ordered_site" in done.stderr
     assert len(done.profiles) == 4
+
+
+def test_a_wrapper_that_only_execs_makes_no_tree(tmp_path):
+    done = run_under(tmp_path, "env", "A=1", "nice", obedient(), ALLOCATE)
+    assert re.match(r"heapmon: obedient\[\d+\] exited 0 after", done.stderr) and "PROGRAM" not in done.stderr
+
+
+def test_a_wrapper_of_a_program_that_cannot_be_seen_says_so(tmp_path):
+    for wrapped in [obedient("-static")], ["-i", obedient()]:
+        assert "became a program that left no profile" in run_under(tmp_path, "env", *wrapped, ALLOCATE).stderr
 
 
 def test_many_programs_still_give_a_short_summary(tmp_path):

@@ -93,7 +93,8 @@ std::vector<Finding> findings_of(const Report& report, const Table& sites) {
   }
   size_t hints = 0;
   for (const TableRow* row : largest_rows(sites, &Figures::total_bytes)) {
-    if (!row->hint.empty() && hints++ < kMostOfAKind) add("Hint", row->site, row->hint);
+    if (!row->hint.empty() && row->growth_bytes_per_second <= 0 && hints++ < kMostOfAKind)
+      add("Hint", row->site, row->hint);
   }
   if (sites.view.ledger != Ledger::heap) return findings;
   if (found.mapped.bytes_at_peak > sites.summary.peak_bytes && !found.mappings.empty()) {

@@ -96,7 +96,7 @@ Lines site_lines(const Activity& activity, std::span<const SiteActivity> sites, 
     rows.push_back({{human_bytes(row.figures.live_bytes), bytes_or_dash(row.growth_bytes_per_second),
                      bytes_or_dash(site.bytes_per_second), count_or_dash(site.allocations_per_second)},
                     human_count(row.figures.live_allocations),
-                    terminal_safe(place_of(activity.report.profile, *row.site, kFunctionWidth)),
+                    terminal_safe(place_of(activity.report.profile, row, kFunctionWidth)),
                     terminal_safe(row.type)});
   }
   const Layout layout(rows, width);
@@ -109,7 +109,7 @@ Lines site_lines(const Activity& activity, std::span<const SiteActivity> sites, 
 Lines stack_lines(const Activity& activity, const TableRow& site, ActivityOrder order, size_t width) {
   const Profile& profile = activity.report.profile;
   const std::vector<StackActivity> stacks = activity.sorted_stacks(site, order);
-  Lines lines{{' ' + terminal_safe(place_of(profile, *site.site, kFunctionWidth)), Style::heading},
+  Lines lines{{' ' + terminal_safe(place_of(profile, site, kFunctionWidth)), Style::heading},
               {figures_text(site.figures)}};
   if (!site.type.empty()) lines.push_back({"type: " + terminal_safe(site.type)});
   if (!site.hint.empty()) lines.push_back({"hint: " + terminal_safe(site.hint)});

@@ -13,7 +13,7 @@ function rowsOf(columns) {
 
 // Stack s is the frames path[starts[s]] up to path[starts[s + 1]], outermost first. The first outer[s] of them only start
 // its thread, and the last inner[s] lie inside its site.
-function unpackStacks(nodes, columns, frames) {
+function unpackStacks({nodes, stacks: columns, frames, texts}) {
   const count = columns.node.length;
   const depths = new Int32Array(nodes.frame.length);
   for (let node = 1; node < depths.length; ++node) depths[node] = depths[node - nodes.to_parent[node]] + 1;
@@ -25,6 +25,8 @@ function unpackStacks(nodes, columns, frames) {
   for (let stack = 0; stack < count; ++stack) {
     let at = starts[stack + 1];
     for (let node = columns.node[stack]; node; node -= toParent[node]) path[--at] = frame[node];
+    // In a stripped program, _start has no name.
+    if (at + 1 < starts[stack + 1] && texts[frames.function[path[at + 1]]] === '__libc_start_main') ++at;
     while (at < starts[stack + 1] && frames.is_runtime[path[at]]) ++at;
     if (at < starts[stack + 1] - columns.inner[stack]) outer[stack] = at - starts[stack];
   }
@@ -54,7 +56,7 @@ export function readPage() {
     ...page,
     frames: rowsOf(page.frames).map((frame) =>
       ({...frame, function: texts[frame.function], file: texts[frame.file], module: texts[frame.module]})),
-    stacks: unpackStacks(page.nodes, page.stacks, page.frames),
+    stacks: unpackStacks(page),
     tables: Object.fromEntries(Object.entries(page.tables).map(([name, columns]) => [name, rowsOf(columns)])),
   };
 }

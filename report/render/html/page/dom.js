@@ -40,7 +40,8 @@ export function choice(name, options, selected, onChange) {
   return html('div', {class: 'choice', role: 'radiogroup', 'aria-label': name}, options.map((option) =>
     html('label', {},
         html('input', {
-          type: 'radio', name, value: option.key, checked: option === selected, change: () => onChange(option),
+          type: 'radio', name, value: option.key, checked: option.key === selected.key,
+          change: () => onChange(option),
         }),
         html('span', {}, option.label))));
 }

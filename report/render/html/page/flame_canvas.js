@@ -9,7 +9,7 @@ const ROW = 20;
 const MOST_ROWS = 24;
 const NARROWEST = 1;
 const PADDING = 5;
-const OUTER_SCOPE = /^.*?::/;
+const OUTER_SCOPE = /^.*?::|^.+(?=\+0x[0-9a-f]+$)/;
 
 export class FlameCanvas {
   // `look(box)` gives {label, fill, ink}; `describe(box)` gives elements; `onMove()` follows a zoom or a selection.
@@ -143,7 +143,7 @@ export class FlameCanvas {
   }
 }
 
-// Gives up the arguments first, then the outer scopes, and only then the end of the function's own name.
+// Gives up the arguments first, then the outer scopes or the module, and only then the end of the name.
 function fit(context, label, room) {
   if (context.measureText(label).width <= room) return label;
   let text = abbreviate(label);

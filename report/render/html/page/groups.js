@@ -7,6 +7,11 @@ import {Table} from './table.js';
 
 const text = (key, label) => ({key, label, cell: (row) => html('span', {class: 'name', title: row[key]}, row[key])});
 
+function typeName({name, language}) {
+  return html('span', {class: 'name', title: name},
+      html('code', {}, name || '(unknown)'), ' ', html('span', {class: 'place'}, language));
+}
+
 function showTable(page, id, title, columns, sortKey = firstMeasure(page).key) {
   const rows = page.tables[id];
   if (rows && rows.length > 0) addSection(id, title).append(new Table({label: title, columns, rows, sortKey}).element);
@@ -14,11 +19,7 @@ function showTable(page, id, title, columns, sortKey = firstMeasure(page).key) {
 
 export function showGroups(page) {
   const measures = measuresOf(page);
-  showTable(page, 'types', 'Types', [
-    {key: 'name', label: 'Type', cell: ({name}) => html('code', {class: 'name', title: name}, name || '(unknown)')},
-    new Set((page.tables.types || []).map(({language}) => language)).size > 1 && text('language', 'Language'),
-    ...measures,
-  ].filter(Boolean));
+  showTable(page, 'types', 'Types', [{key: 'name', label: 'Type', cell: typeName}, ...measures]);
   showTable(page, 'processes', 'Processes', [
     text('name', 'Process'), text('host', 'Host'), text('outcome', 'Ending'),
     {key: 'peak_bytes', label: 'Own peak', format: bytes, explanation: 'Peaks at different moments do not add up'},

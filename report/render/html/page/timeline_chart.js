@@ -6,6 +6,7 @@ import {svg} from './dom.js';
 import {byteUnit, bytes, seconds} from './format.js';
 
 export const HEIGHT = 220;
+const BYTE_TICKS = 5;
 const MARGIN = {top: 22, right: 14, bottom: 24, left: 70};
 
 function timeUnit(longest) {
@@ -23,7 +24,7 @@ function ticksOf(scale, unit, wanted) {
 function axes(x, y) {
   const [left, right] = x.range();
   return svg('g', {class: 'axes'},
-      ticksOf(y, byteUnit(y.domain()[1]), 4).map(({at, label}) => [
+      ticksOf(y, byteUnit(y.domain()[1]), BYTE_TICKS).map(({at, label}) => [
         svg('line', {x1: left, x2: right, y1: at, y2: at}),
         svg('text', {x: left - 8, y: at + 4, 'text-anchor': 'end'}, label),
       ]),
@@ -43,7 +44,9 @@ function peakMark({peak_seconds: time, peak_bytes: size}, x, y) {
 // `layers` are {colour, bytes}, from the bottom. Returns the drawing and its scale of time.
 export function drawTimeline(timeline, layers, {width, mostBytes, mostSeconds, withResident}) {
   const x = scaleLinear().domain([0, mostSeconds || 0.001]).range([MARGIN.left, width - MARGIN.right]);
-  const y = scaleLinear().domain([0, Math.max(mostBytes, 4)]).range([HEIGHT - MARGIN.bottom, MARGIN.top]);
+  const {size} = byteUnit(mostBytes);
+  const [, top] = scaleLinear().domain([0, Math.max(mostBytes, 4) / size]).nice(BYTE_TICKS).domain();
+  const y = scaleLinear().domain([0, top * size]).range([HEIGHT - MARGIN.bottom, MARGIN.top]);
   const atTime = (_, point) => x(timeline.seconds[point]);
   const band = area().x(atTime).y0(([low]) => y(low)).y1(([, high]) => y(high));
   const bands = stack().keys(layers).value((_, layer, point) => layer.bytes[point])(timeline.seconds);
