@@ -10,9 +10,12 @@
 #include <sstream>
 
 #include "report/model/text.h"
+#include "report/process/trace/patience.h"
 
 namespace heapmon::trace {
 namespace {
+
+constexpr Duration kExecTime{2000};
 
 std::string file_text(const std::string& path) {
   std::ostringstream text;
@@ -52,7 +55,11 @@ Target::Target(int id) : pid_(number_in(status_field(id, "Tgid"))) {
   if (status_field(thread, "VmSize").empty()) throw Error(label_ + " is part of the kernel, or is ending");
   memory_ = Descriptor(open(path("mem").c_str(), O_RDWR | O_CLOEXEC));
   if (!memory_) throw refusal(thread);
-  auxiliary_vector_ = text("auxv");
+  // During an exec the kernel fills it in last.
+  wait_for(kExecTime, [&] {
+    auxiliary_vector_ = text("auxv");
+    return auxiliary_vector_.find_first_not_of('\0') != std::string::npos || !is_alive(thread);
+  });
 }
 
 int Target::live_thread() const {
