@@ -76,6 +76,7 @@ int remove_hooks() { return redirect_to_hooks(false) ? 0 : -EACCES; }
 
 void describe_window() {
   launch.settings = shared->settings;
+  launch.settings.collect = false;  // Until start_collecting().
   launch.is_enabled = true;
   launch.is_sandboxed = false;  // The command has read the filter.
   launch.start_monotonic_ns = precise_ns();
@@ -101,6 +102,19 @@ void name_program() {
   if (first.is_program != 0 && profile.text(first.path).empty()) first.path = profile.add_text(shared->executable.data());
 }
 
+// Threads learn of a recording one after another. None may record a block while another still passes frees by.
+void start_collecting() {
+  Tracker& tracker = session->tracker;
+  format::Header& header = tracker.header();
+  const Locked commanding(tracker.command_lock());
+  tracker.hold();
+  header.settings.collect = launch.settings.collect = true;
+  std::atomic_ref(header.control).fetch_or(format::kControlCollecting);
+  std::atomic_ref(header.gaps).fetch_and(~format::kGapPaused);
+  tracker.note_collecting(true);
+  tracker.release();
+}
+
 int start_window(int profile) {
   describe_window();
   load_reference_unwinder();
@@ -113,6 +127,7 @@ int start_window(int profile) {
   session->tracker.header().process.pid = shared->pid;
   name_program();
   if (launch.settings.unwinder == UnwinderKind::cached) session->tracker.use_reference_unwinder(nullptr);
+  start_collecting();
   return 0;
 }
 

@@ -71,7 +71,8 @@ std::string executable_of(const trace::Target& target) {
 std::string program_of(const trace::Target& target) {
   const std::string name = fs::path(executable_of(target)).filename();
   const std::string called = trace::thread_name(target.pid());
-  return name.starts_with(called) ? name : called;
+  constexpr size_t kLongestName = 15;
+  return called.size() == kLongestName && name.starts_with(called) ? name : called;
 }
 
 // Makes an empty PREFIX.heapmon, with a number in it if that name is taken.
@@ -114,9 +115,14 @@ class Attachment {
       change_control(held_path, ControlAction::clear);
     }
     path_ = claim_profile(before.program, pid_, request_.settings);
+    start_ms_ = milliseconds_since_start(before);
     const auto conclude = [&] {
-      change_control(held_path, ControlAction::stop);
-      finish(held_path);
+      try {
+        finish(held_path);
+      } catch (const Error&) {
+        change_control(held_path, ControlAction::stop);
+        throw;
+      }
     };
     const Guardian guardian(conclude);
     remove_profile_on_failure([&] { change_control(held_path, ControlAction::start); });
@@ -270,7 +276,10 @@ class Attachment {
     options.adjust = [&](Process& process) {
       if (process.ending == Ending::running) process.ending = Ending::detached;
       if (process.ending == Ending::cut_short && has_called_exec()) process.ending = Ending::replaced_by_exec;
-      if (!preloaded_profile.empty()) describe_as_window(process);
+      if (preloaded_profile.empty()) return;
+      // Only now that it has been read: during a pause blocks go on being freed, and none takes their place.
+      change_control(preloaded_profile, ControlAction::stop);
+      describe_as_window(process);
     };
     finish_profile(path_, options);
   }
@@ -287,6 +296,7 @@ class Attachment {
     process.settings.unwinder = own.unwinder;
     process.settings.interval_ms = 0;
     process.settings.export_folder = {};
+    process.cleared_ms = std::min(start_ms_, process.end_ms);
     process.start_folder = fs::current_path();
     process.gaps = (process.gaps & ~(format::kGapPaused | format::kGapCleared)) | format::kGapAttached;
   }
@@ -296,6 +306,7 @@ class Attachment {
   int pid_;
   std::optional<trace::Target> target_;
   std::string path_;
+  uint64_t start_ms_ = 0;  // Of the window, in a process that was preloaded.
   Descriptor root_, mounts_;
 };
 
@@ -308,8 +319,8 @@ void attach_and_report(const AttachRequest& request) {
   try {
     live_path = find_profile_of_pid(attachment.pid());
   } catch (const Error&) {
-    const trace::Target target(attachment.pid());  // Its refusals are the more exact.
-    throw;
+    const trace::Target target(attachment.pid());  // Its refusals are the more exact, and it waits for an exec.
+    live_path = find_profile_of_pid(attachment.pid());
   }
   // After a command that was killed, the library may be just about to detach.
   if (live_path && (read_process(*live_path).gaps & format::kGapAttached) != 0) {

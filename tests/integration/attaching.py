@@ -8,6 +8,7 @@ from pathlib import Path
 from harness import COMMAND, TIMEOUT, Run, compile_program, environment, started, wait_until
 
 NOBODY = 65534
+UNSHARE = ["unshare"] if os.geteuid() == 0 else ["unshare", "--map-root-user"]
 
 
 @contextlib.contextmanager

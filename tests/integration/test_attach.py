@@ -8,11 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from attaching import ask, attached, end, only_child, outward_state, server, target, wait_until_asleep
+from attaching import UNSHARE, ask, attached, end, only_child, outward_state, server, target, wait_until_asleep
 from harness import (COMMAND, TIMEOUT, compile_program, environment, free_port, heapmon, is_listening, only_row,
                      preloaded, read_csv, report_json, run, started, wait_until)
-
-UNSHARE = ["unshare"] if os.geteuid() == 0 else ["unshare", "--map-root-user"]
 
 
 def assert_one_request(done):
@@ -43,6 +41,42 @@ def test_counts_exactly_what_happens_in_the_window(tmp_path, flags):
     stack = only_row(done.stacks, site=only_row(done.sites, function="on_request")["site"])["stack"]
     functions = [frame.split(" ")[0] for frame in stack.split(";")]
     assert functions[0] == "_start" and functions[-5:] == ["main", "serve", "obey", "keep_one_of", "on_request"]
+
+
+@pytest.mark.parametrize("flags", [(), ("-fno-plt", "-Wl,-z,relro,-z,now")], ids=str)
+@pytest.mark.parametrize("is_loaded_before", [False, True])
+def test_new_and_delete_in_a_plugin(tmp_path, flags, is_loaded_before):
+    request = f"plugin {compile_program('attach_objects.cpp', *flags)}"
+    with server() as process:
+        ask(process, *[request] * is_loaded_before)
+        for number in range(2):
+            with attached(process.pid, tmp_path / str(number)) as command:
+                ask(process, request)
+            rows = [row for row in command.done.sites if row["function"] == "with_new"]
+            assert sorted((row["allocations"], row["total_bytes"], row["live_bytes"]) for row in rows) == [
+                (50, 6400, 0), (50, 25_000, 0)]
+        end(process)
+
+
+def test_a_child_that_was_forked_in_a_window(tmp_path):
+    with server() as process:
+        with attached(process.pid, tmp_path / "parent") as parent:
+            ask(process, "allocate", "hand over", "allocate")
+            with attached(only_child(process.pid), tmp_path / "child") as child:
+                ask(process, "allocate")
+        ask(process, "allocate")
+        end(process)
+    assert_one_request(parent.done)
+    assert_one_request(child.done)
+
+
+def test_a_process_that_enters_a_user_namespace_and_then_a_sandbox(tmp_path):
+    """The first needs heapmon's thread out of the way, and the second ends the window."""
+    with server() as process, attached(process.pid, tmp_path) as command:
+        ask(process, "unshare", "allocate", "seccomp", "allocate")
+        command.wait(TIMEOUT)
+        end(process)
+    assert_one_request(command.done)
 
 
 def test_a_process_asleep_in_read_is_left_as_it_was(tmp_path):
@@ -140,6 +174,17 @@ def test_a_paused_preloaded_process_needs_no_ptrace(tmp_path):
         end(process)
 
 
+def test_a_paused_preloaded_process_is_reported_as_the_window_left_it(tmp_path):
+    program = [compile_program("attach_busy.c"), "", "alone"]
+    with target(program, tmp_path, preloaded(collect=0, log="off")) as process:
+        with attached(process.pid, tmp_path / "window") as command:
+            for _ in range(2):
+                os.write(process.stdin.fileno(), b"x")
+                assert process.stdout.readline() == "ok\n"
+        end(process)
+    assert 32 <= only_row(command.done.sites, function="churn")["live_allocations"]
+
+
 def test_a_paused_preloaded_process_that_ends_in_the_window(tmp_path):
     with server(folder=tmp_path, env=preloaded(collect=0, log="off")) as process:
         with attached(process.pid, tmp_path / "window") as command:
@@ -160,7 +205,7 @@ def test_a_container_with_its_own_files_and_pids(tmp_path, ends):
     with target([*UNSHARE, "--mount", "--pid", "--fork", "--mount-proc", "sh", "-c", script, "sh", inside,
                  compile_program("attach_server.c"), output, COMMAND.parent]) as process:
         pid = only_child(process.pid)
-        for _ in range(0 if ends else 1):
+        if not ends:
             heapmon("attach", pid, "--duration", "1ms", "--output", tmp_path / "first")
         with attached(pid, output) as command:
             ask(process, "allocate")

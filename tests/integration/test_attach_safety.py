@@ -1,4 +1,5 @@
 """`heapmon attach` leaves a process unharmed, whatever it is doing and whatever becomes of the command."""
+import contextlib
 import itertools
 import os
 import signal
@@ -7,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from attaching import (NOBODY, ask, attached, end, outward_state, sabotage, server, status_field, target,
+from attaching import (NOBODY, UNSHARE, ask, attached, end, outward_state, sabotage, server, status_field, target,
                        wait_until_asleep)
 from harness import (COMMAND, TIMEOUT, compile_program, heapmon, only_row, preloaded, read_csv, report_json, run,
                      started, wait_until)
@@ -44,6 +45,7 @@ def each_step(pid, folder, **variables):
 def test_attaching_over_and_over_to_a_busy_program(tmp_path, threads, rounds):
     command_line = [compile_program("attach_busy.c"), compile_program("attach_plugin.c"), *([] if threads else ["1"])]
     with target(command_line, preexec_fn=lambda: os.nice(5)) as process:
+        mappings = []
         for number in range(rounds):
             with attached(process.pid, tmp_path / str(number), "--timeout", "1m") as command:
                 process.stdin.write("x")
@@ -56,6 +58,52 @@ def test_attaching_over_and_over_to_a_busy_program(tmp_path, threads, rounds):
                     for name in ("churn", "in_plugin", "in_child")}
             assert live["churn"] <= 64 + 4 and live["in_plugin"] <= 1 and live["in_child"] == 0
             assert len(command.done.profiles) == 1
+            mappings.append(Path(f"/proc/{process.pid}/maps").read_text().count("\n"))
+        assert mappings[-1] < mappings[10] + 40
+        end(process)
+
+
+def test_of_commands_that_attach_at_once_only_one_records(tmp_path):
+    with server() as process:
+        for number in range(5):
+            with contextlib.ExitStack() as stack:
+                arguments = [COMMAND, "attach", process.pid, "--output", tmp_path / f"{number}/"]
+                rivals = [stack.enter_context(started(arguments, stderr=subprocess.PIPE)) for _ in range(3)]
+                [winner] = [rival for rival in rivals if "attached to" in rival.stderr.readline()]
+                assert [rival.wait(TIMEOUT) for rival in rivals if rival is not winner] == [2, 2]
+                ask(process, "allocate")
+                winner.send_signal(signal.SIGTERM)
+                assert "1,000 allocations" in winner.stderr.read() and winner.wait(TIMEOUT) == 0
+        end(process)
+
+
+def test_a_process_that_calls_exec_over_and_over(tmp_path):
+    with obstacle("exec") as process:
+        for _ in range(40):
+            done = attach_briefly(process.pid, tmp_path, status=None)
+            assert done.status == 0 or "called exec" in done.stderr, done.stderr
+        assert process.poll() is None
+
+
+def test_ctrl_c_while_looking_for_a_safe_point(tmp_path):
+    with obstacle("handler") as process:
+        done = attach_briefly(process.pid, tmp_path, sabotage(10, SIGNAL=int(signal.SIGINT)), status=2)
+        assert "interrupted before" in done.stderr and list(tmp_path.iterdir()) == []
+        end(process)
+
+
+def test_a_process_that_is_stopped_in_the_window_detaches_when_it_goes_on(tmp_path):
+    with server() as process:
+        before = outward_state(process.pid)
+        with attached(process.pid, tmp_path, "--timeout", "1s") as command:
+            ask(process, "allocate")
+            process.send_signal(signal.SIGSTOP)
+            wait_until(lambda: all(status_field(task, "State").startswith("T")
+                                   for task in os.listdir(f"/proc/{process.pid}/task")))
+        assert "as soon as it does" in command.done.stderr
+        assert only_row(command.done.sites, function="on_request")["allocations"] == 1000
+        process.send_signal(signal.SIGCONT)
+        wait_until(lambda: outward_state(process.pid) == before)
         end(process)
 
 
@@ -168,10 +216,11 @@ def test_a_process_that_cannot_start_a_thread(tmp_path):
 
 
 def test_a_program_on_musl_is_refused(tmp_path):
-    with target([compile_program("attach_server.c", compiler="musl-gcc")]) as process:
+    with target([compile_program("attach_waits.c", compiler="musl-gcc"), "pause"]) as process:
         message = refusal(process.pid, tmp_path)
         assert "does not run on glibc" in message and "musl" in message
-        end(process)
+        process.send_signal(signal.SIGUSR1)
+        assert process.wait(TIMEOUT) == 0
 
 
 def test_a_traced_process_is_refused(tmp_path):
@@ -203,6 +252,19 @@ def test_no_permission(tmp_path):
                        pass_fds=[command.fileno()], **user)
             assert "permission" in done.stderr and "sudo" in done.stderr
         end(process)
+
+
+def test_yama_is_named_as_the_cause():
+    """The command sees a made-up setting, and is kept out by the process itself."""
+    is_root = os.geteuid() == 0
+    script = ('mount -t tmpfs none /proc/sys/kernel && mkdir /proc/sys/kernel/yama && '
+              f'echo {1 if is_root else 3} > /proc/sys/kernel/yama/ptrace_scope && exec "$@"')
+    as_nobody = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"] if is_root else []
+    with server() as process, open(COMMAND, "rb") as command:
+        ask(process, *["user"] * is_root)
+        done = run([*UNSHARE, "--mount", "sh", "-c", script, "sh", *as_nobody, f"/proc/self/fd/{command.fileno()}",
+                    "attach", process.pid], "/", status=2, pass_fds=[command.fileno()])
+        assert "Yama" in done.stderr and ("ptrace_scope=0" if is_root else "heapmon run") in done.stderr
 
 
 def test_bad_usage(tmp_path):

@@ -30,7 +30,8 @@ constexpr std::array kNeededCalls{
     CALL(recvmsg),     CALL(getpid),    CALL(gettid),    CALL(getppid),         CALL(getrandom),
     CALL(prctl),       CALL(prlimit64), CALL(uname),     CALL(rt_sigprocmask),  CALL(clock_nanosleep),
     CALL(close_range), CALL(fallocate), CALL(fcntl),     CALL(getcwd),          CALL(membarrier),
-    CALL(mincore),     CALL(mremap),    CALL(pwrite64),  CALL(tgkill),          CALL(clock_gettime)};
+    CALL(mincore),     CALL(mremap),    CALL(pwrite64),  CALL(tgkill),          CALL(clock_gettime),
+    CALL(sched_yield), CALL(brk)};
 #undef CALL
 
 // Where the filter is, and its accumulator unless that depends on the arguments.

@@ -89,6 +89,8 @@ int main(int argc, char** argv) {
   if (strcmp(mode, "handler") == 0) return signal(SIGUSR1, wait_in_handler) == SIG_ERR || raise(SIGUSR1);
   if (strcmp(mode, "allocator") == 0) return wait_in_allocator(), 0;
   if (strcmp(mode, "tiny_stack") == 0) return wait_on_tiny_stack(), 0;
+  if (strcmp(mode, "exec") == 0) CHECK(write(STDOUT_FILENO, "ok\n", 3) == 3);
+  if (strncmp(mode, "exec", 4) == 0) return usleep(3000) + execl(argv[0], argv[0], "exec again", NULL);
   if (strcmp(mode, "memset") == 0) fill_memory_forever();
   if (strcmp(mode, "seccomp_fatal") == 0) forbid(SYS_memfd_create, SECCOMP_RET_KILL_PROCESS);
   if (strcmp(mode, "seccomp_harmless") == 0) forbid(SYS_reboot, SECCOMP_RET_KILL_PROCESS);

@@ -1,9 +1,12 @@
 // Sleeps in read, and does what each line of its input says. It answers each with "ok".
 #include <dlfcn.h>
 #include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
+#include <sched.h>
 #include <string.h>
-#include <sys/resource.h>
+#include <sys/prctl.h>
 
 #include "tests/program.h"
 
@@ -35,6 +38,18 @@ static void fork_child(void) {
   CHECK(exit_status_of(child) == 0);
 }
 
+// The child serves in its place.
+static void hand_over(void) {
+  const pid_t child = fork();
+  if (child != 0) exit(exit_status_of(child));
+}
+
+static void install_filter(void) {
+  struct sock_filter allow = BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW);
+  const struct sock_fprog filter = {1, &allow};
+  CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
+}
+
 MARKER void obey(const char* line) {
   pthread_t thread;
   if (strcmp(line, "allocate") == 0) keep_one_of(1000, on_request, 100);
@@ -43,6 +58,9 @@ MARKER void obey(const char* line) {
   if (strcmp(line, "thread") == 0)
     CHECK(!pthread_create(&thread, 0, allocate_in_thread, 0) && !pthread_join(thread, 0));
   if (strcmp(line, "fork") == 0) fork_child();
+  if (strcmp(line, "hand over") == 0) hand_over();
+  if (strcmp(line, "seccomp") == 0) install_filter();
+  if (strcmp(line, "unshare") == 0) CHECK(unshare(CLONE_NEWUSER) == 0);
   if (strcmp(line, "exit") == 0) exit(7);
   if (strcmp(line, "exec") == 0) execlp("cat", "cat", NULL);
   if (strcmp(line, "user") == 0) CHECK(setgid(65534) == 0 && setuid(65534) == 0);
