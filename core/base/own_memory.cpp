@@ -38,12 +38,13 @@ void* OwnMemory::map(size_t bytes) { return keep(map_zeroed(bytes, MADV_DONTFORK
 
 void* OwnMemory::map_permanent(size_t bytes) { return keep(map_wiped_on_fork(bytes), bytes, true); }
 
-void* OwnMemory::map_aligned(size_t bytes) {
-  const auto wide = reinterpret_cast<uintptr_t>(map_zeroed(2 * bytes, MADV_DONTFORK));
+void* OwnMemory::map_huge(size_t bytes) {
+  const auto wide = reinterpret_cast<uintptr_t>(map_zeroed(bytes + kHugePageBytes, MADV_DONTFORK));
   if (wide == 0) return nullptr;
-  const uintptr_t start = round_up(wide, bytes);
+  const uintptr_t start = round_up(wide, kHugePageBytes);
   if (start != wide) system_call(SYS_munmap, wide, start - wide);
-  system_call(SYS_munmap, start + bytes, wide + bytes - start);
+  system_call(SYS_munmap, start + bytes, wide + kHugePageBytes - start);
+  system_call(SYS_madvise, start, bytes, MADV_HUGEPAGE);
   return keep(reinterpret_cast<void*>(start), bytes, false);
 }
 

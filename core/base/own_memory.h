@@ -25,8 +25,8 @@ class OwnMemory {
  public:
   // Null if there is no room.
   void* map(size_t bytes);
-  // Aligned to its size, a power of two.
-  void* map_aligned(size_t bytes);
+  // In huge pages if the system grants them. `bytes` is a multiple of their size.
+  void* map_huge(size_t bytes);
   // Stays until the process ends.
   void* map_permanent(size_t bytes);
 

@@ -10,7 +10,7 @@
 
 namespace heapmon {
 
-inline constexpr size_t kPageBytes = 4096;
+inline constexpr size_t kPageBytes = 4096, kHugePageBytes = size_t{2} << 20;
 inline constexpr const char* kVdsoClockSymbol = "__vdso_clock_gettime";
 
 inline long raw_system_call(long number, const std::array<long, 6>& arguments) {
@@ -46,6 +46,12 @@ inline long raw_clone(unsigned long flags, void* stack_top, int (*entry)(void*),
       : "a"(SYS_clone), "D"(flags), "S"(stack_top), "r"(kept_entry), "r"(kept_argument), [exit] "i"(SYS_exit)
       : "rcx", "r11", "memory");
   return result;
+}
+
+// Of a word that is not 0. GCC's builtin counts from the other end, and does not always undo that.
+[[gnu::always_inline]] inline size_t highest_bit(uint64_t word) {
+  asm("bsr %0, %0" : "+r"(word) : : "cc");
+  return word;
 }
 
 inline void relax_processor() { __builtin_ia32_pause(); }

@@ -44,9 +44,12 @@ class Lane {
 
   // The record is null if the buffer has none for the row.
   [[nodiscard, gnu::always_inline]] Line find(uint32_t row) const {
-    const Slot slot = slots_[row % slots_.size()];
+    const Slot& slot = slots_[row % slots_.size()];
     auto* record = reinterpret_cast<format::Record*>(reinterpret_cast<char*>(buffer_->records.data()) + slot.offset);
-    return {record->row == row ? record : nullptr, slot.tag};
+    if (record->row != row) [[unlikely]] {
+      return {};
+    }
+    return {record, slot.tag};
   }
 
   // Needs has_room().

@@ -17,9 +17,10 @@ template <SpanSource kSource>
 
 [[gnu::always_inline]] inline void Recorder::note_free(Lane::Line line, void* block, const Block& entry) {
   format::Counts& counts = line.record->counts;
-  const bool is_temporary = block == last_block_;
-  counts.temporaries += is_temporary ? entry.weight : 0;
-  last_block_ = is_temporary ? nullptr : last_block_;
+  if (block == last_block_) {
+    counts.temporaries += entry.weight;
+    last_block_ = nullptr;
+  }
   const Newest& newest = newest_[line.tag % newest_.size()];
   if (newest.stamp == frees_stamp_ + line.tag && newest.size > entry.size) [[unlikely]] {
     counts.outgrown += entry.weight;

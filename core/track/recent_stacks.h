@@ -33,7 +33,7 @@ class RecentStacks {
     if (hash != shape.hash && !find_name(shape, hash)) [[unlikely]] {
       return {};
     }
-    return {shape.row, shape.tag};
+    return load_row(shape);
   }
   TaggedRow find_otherwise(Caller caller, uint64_t salt);
 
@@ -102,10 +102,10 @@ class RecentStacks {
     return StackMemory::word_at(reinterpret_cast<uintptr_t>(words + distance));
   }
   [[gnu::always_inline]] static uint64_t key_of(Caller caller, uint64_t salt) {
-    return caller.pc() * kGoldenRatio + reinterpret_cast<uintptr_t>(caller.sp) + salt;
+    return caller.pc() * 0xd6e8feb86659fd93 + (reinterpret_cast<uintptr_t>(caller.sp) + salt) * kGoldenRatio;
   }
   // A key's second place is the other line of the same pair.
-  [[gnu::always_inline]] static size_t place_of(uint64_t key) { return key * kGoldenRatio >> (64 - kShapeBits); }
+  [[gnu::always_inline]] static size_t place_of(uint64_t key) { return key >> (64 - kShapeBits); }
 
   [[gnu::always_inline]] static bool is_unbroken(const uintptr_t* words, const Rest& rest) {
     const size_t stride = rest.run_stride;
@@ -137,6 +137,13 @@ class RecentStacks {
     }
     const uint64_t value = hash.value();
     return is_unbroken(words, shape.rest()) ? value : ~value;
+  }
+
+  // In one load: what follows the tag lands in padding.
+  [[gnu::always_inline]] static TaggedRow load_row(const Shape& shape) {
+    TaggedRow row;
+    __builtin_memcpy(&row, &shape.row, sizeof row);
+    return row;
   }
 
   // Makes the row with this hash the shape's own, if there is one.

@@ -94,6 +94,8 @@ class alignas(64) Recorder {
   // Takes a block out of the table; then call freed(), or restore() if it lives on.
   Block take(void* block);
   void restore(void* block, const Block& entry);
+  // A block that lives on under another size was no temporary.
+  void note_resize() { last_block_ = nullptr; }
   void freed(void* block, const Block& entry);
   void add_allocator_time(uint32_t row, Plan plan, uint64_t nanoseconds);
   void count_call(format::Call call, uint64_t nanoseconds, uint64_t bytes) {

@@ -3,53 +3,85 @@
 #include <algorithm>
 
 namespace heapmon {
+namespace {
 
-// The leaf's place, or the empty one where it belongs; null if the directory is too full.
-Shadow::Leaf* Shadow::place_of(Spot spot) {
-  // Neighbouring leaves have neighbouring places, so a short stride would walk along all of them.
-  constexpr size_t kStride = 0x9e37;
+constexpr size_t kPageWords = kPageBytes / sizeof(uint64_t), kHugePageWords = kHugePageBytes / sizeof(uint64_t);
+
+// Other threads are using these words, and only a guess depends on them.
+[[gnu::no_sanitize("thread")]] bool has_any_block(const volatile uint64_t* page) {
+  for (size_t i = 0; i < kPageWords; ++i) {
+    if (page[i] != 0) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+// The region's place, or the empty one where it belongs; null if the directory is too full.
+Shadow::Region* Shadow::place_of(uintptr_t address) {
+  // Neighbouring regions have neighbouring places, so a short stride would walk along all of them.
+  constexpr size_t kStride = 0x278d;
   for (size_t attempt = 0; attempt < 32; ++attempt) {
-    Leaf& leaf = directory_[(spot.home() + attempt * kStride) % kPlaces];
-    const uint64_t key = load_acquire(leaf.key);
-    if (key == spot.key() || key == 0) return &leaf;
+    Region& region = directory_[(home_of(address) + attempt * kStride) % kPlaces];
+    const uintptr_t key = load_acquire(region.key);
+    if (key == key_of(address) || key == 0) return &region;
   }
   return nullptr;
 }
 
 uint64_t* Shadow::find(uintptr_t address, size_t span) {
-  const Spot spot(address, span);
-  const Leaf* leaf = place_of(spot);
-  return leaf != nullptr && load_acquire(leaf->key) == spot.key() ? leaf->words + spot.index() : nullptr;
+  const Region* region = place_of(address);
+  const bool is_known = region != nullptr && load_acquire(region->key) == key_of(address);
+  return is_known ? region->find(address, shift_for(span)) : nullptr;
 }
 
-uint64_t* Shadow::new_leaf() {
-  if (spare_leaves_ == 0) {
-    // Few mappings for a large heap, and little address space for a small one.
-    const size_t leaves = std::clamp<size_t>(leaf_count_ / 8, 1, 128);
-    spare_ = memory_->map_array<uint64_t>(leaves * kLeafWords);
-    if (spare_ == nullptr) return nullptr;
-    spare_leaves_ = leaves;
+// A heap that grows upward tends to go on as it was. Leaves whose every page will be used are worth huge pages.
+bool Shadow::is_likely_dense(uintptr_t address, size_t shift) {
+  constexpr size_t kSamples = 16;
+  const size_t stride = leaf_words(shift) / kSamples;
+  if (used_words_ < kHugePageWords || stride < kPageWords) return false;
+  const uint64_t* before = find(key_of(address) + 1 - 2 * kRegionBytes, size_t{1} << shift);
+  for (size_t sample = 0; before != nullptr && has_any_block(before + sample * stride);) {
+    if (++sample == kSamples) return true;
   }
-  return spare_ + --spare_leaves_ * kLeafWords;
+  return false;
+}
+
+uint64_t* Shadow::new_leaf(size_t words, bool is_dense) {
+  Spare& spare = is_dense ? dense_ : sparse_;
+  if (spare.count < words) {
+    // Few mappings for a large heap, and little address space for a small one.
+    const size_t wanted = std::max(words, std::min(used_words_ / 8, 16 * kHugePageWords));
+    const size_t count = round_up(wanted, is_dense ? kHugePageWords : kPageWords);
+    void* start = is_dense ? memory_->map_huge(count * sizeof(uint64_t)) : memory_->map(count * sizeof(uint64_t));
+    if (start == nullptr) return nullptr;
+    spare = {static_cast<uint64_t*>(start), count};
+  }
+  used_words_ += words;
+  spare.count -= words;
+  return spare.words + spare.count;
 }
 
 uint64_t* Shadow::find_or_add(uintptr_t address, size_t span) {
   if (uint64_t* word = find(address, span)) return word;
-  const Spot spot(address, span);
   const Locked locked(lock_);
-  Leaf* leaf = place_of(spot);
-  if (leaf == nullptr) return nullptr;
-  if (leaf->key == 0) {
-    leaf->words = new_leaf();
-    if (leaf->words == nullptr) return nullptr;
-    used_places_[leaf_count_++] = static_cast<uint16_t>(leaf - directory_.data());
-    store_release(leaf->key, spot.key());
+  Region* region = place_of(address);
+  if (region == nullptr) return nullptr;
+  if (region->key == 0) {
+    used_places_[region_count_++] = static_cast<uint16_t>(region - directory_.data());
+    store_release(region->key, key_of(address));
   }
-  return leaf->words + spot.index();
+  const size_t shift = shift_for(span);
+  uint64_t*& leaf = region->leaves[(shift - kLeastShift) / 2];
+  if (leaf == nullptr) store_release(leaf, new_leaf(leaf_words(shift), is_likely_dense(address, shift)));
+  return region->find(address, shift);
 }
 
 void Shadow::clear() {
-  for (size_t i = 0; i < leaf_count_; ++i) wipe(directory_[used_places_[i]].words, kLeafWords * sizeof(uint64_t));
+  for_each_leaf([](uintptr_t, size_t shift, uint64_t* words) {
+    wipe(words, leaf_words(shift) * sizeof(uint64_t));
+    return true;
+  });
 }
 
 }  // namespace heapmon

@@ -1,9 +1,9 @@
 // The block table for small blocks: one word for each, found from its address without a lock or an atomic operation.
 //
 // A block's *span* is the room that the allocator gave it. Blocks with a span of at least g bytes start at least g
-// apart, so each has a word of its own in an array with one word for every g bytes. There is such an array for
-// g = 8, 32, 128, 512 and 2048, mapped in leaves as they are needed, which costs 8 to 32 bytes for a block among its
-// like. The allocator orders the owners of an address, and so the threads that use its word.
+// apart, so each has a word of its own in an array with one word for every g bytes. Each 2 MiB region of the heap has
+// such a *leaf* for g = 8, 32, 128, 512 and 2048, mapped when it is needed, which costs 8 to 32 bytes for a block among
+// its like. The allocator orders the owners of an address, and so the threads that use its word.
 //
 // Any thread may call. Mapping a leaf takes a lock.
 #pragma once
@@ -26,25 +26,22 @@ class Shadow {
   }
 
   static uint64_t pack(uintptr_t address, uint64_t size, uint32_t row, uint32_t birth) {
-    return row | uint64_t{birth} << kRowBits | (address >> 4 & kAddressMask) << kAddressShift | size << kSizeShift;
+    return row | uint64_t{birth} << kRowBits | (size << kAddressBits | (address >> 4 & kAddressMask)) << kAddressShift;
   }
   static Block unpack(uint64_t word) {
-    return {word >> kSizeShift, static_cast<uint32_t>(word & ((1U << kRowBits) - 1)),
+    return {word >> (kAddressShift + kAddressBits), static_cast<uint32_t>(word & ((1U << kRowBits) - 1)),
             static_cast<uint32_t>(word >> kRowBits & ((1U << Birth::kBits) - 1)), 1};
   }
 
   void start(OwnMemory& memory) { memory_ = &memory; }
 
-  // Null unless the leaf is at its first choice of place in the directory.
+  // Null unless the region is at its first choice of place in the directory, and has the leaf.
   [[gnu::always_inline]] uint64_t* find_quickly(uintptr_t address, size_t span) {
-    const Spot spot(address, span);
-    const Leaf& leaf = directory_[spot.home()];
-    if (load_acquire(leaf.key) != spot.key()) [[unlikely]] {
+    const Region& region = directory_[home_of(address)];
+    if (load_acquire(region.key) != key_of(address)) [[unlikely]] {
       return nullptr;
     }
-    uint64_t* word = leaf.words + spot.index();
-    if (word == nullptr) __builtin_unreachable();
-    return word;
+    return region.find(address, shift_for(span));
   }
 
   // Null if there is no leaf, or none can be made.
@@ -55,51 +52,76 @@ class Shadow {
   void clear();
   template <class Visit>
   bool for_each(Visit visit) const {
-    for (size_t i = 0; i < leaf_count_; ++i) {
-      const Leaf& leaf = directory_[used_places_[i]];
-      const auto shift = static_cast<unsigned>(leaf.key & 15);
-      for (size_t index = 0; index < kLeafWords; ++index) {
-        const uint64_t word = leaf.words[index];
+    return for_each_leaf([&](uintptr_t region_start, size_t shift, const uint64_t* words) {
+      for (size_t index = 0; index < leaf_words(shift); ++index) {
+        const uint64_t word = words[index];
         if (word == 0) continue;
-        const uintptr_t start = (leaf.key >> 4 << kLeafBits | index) << shift;
+        const uintptr_t start = region_start + (index << shift);
         if (!visit(start | (word >> kAddressShift & kAddressMask) << 4, unpack(word))) return false;
+      }
+      return true;
+    });
+  }
+
+ private:
+  static constexpr unsigned kAddressShift = kRowBits + Birth::kBits, kAddressBits = 7;
+  static constexpr uint64_t kAddressMask = (1U << kAddressBits) - 1;
+  static constexpr size_t kRegionBytes = size_t{2} << 20, kPlaces = size_t{1} << 14;
+  static constexpr size_t kLeastShift = 3, kMostShift = 11;
+
+  // The logarithm of g.
+  static size_t shift_for(size_t span) { return (highest_bit(span) - 1) | 1; }
+  static size_t leaf_words(size_t shift) { return kRegionBytes >> shift; }
+  static uintptr_t key_of(uintptr_t address) { return address | (kRegionBytes - 1); }
+  static size_t home_of(uintptr_t address) { return address / kRegionBytes % kPlaces; }
+
+  struct alignas(64) Region {
+    uintptr_t key;
+    std::array<uint64_t*, (kMostShift - kLeastShift) / 2 + 1> leaves;
+
+    // Spelled in bytes, because the compiler does not see that the shift is odd.
+    [[nodiscard]] uint64_t* const& leaf(size_t shift) const {
+      return *reinterpret_cast<uint64_t* const*>(reinterpret_cast<const char*>(leaves.data()) +
+                                                 (shift - kLeastShift) * (sizeof(uint64_t*) / 2));
+    }
+    [[nodiscard, gnu::always_inline]] uint64_t* find(uintptr_t address, size_t shift) const {
+      uint64_t* words = load_acquire(leaf(shift));
+      if (words == nullptr) [[unlikely]] {
+        return nullptr;
+      }
+      uint64_t* word = words + (address % kRegionBytes >> shift);
+      if (word == nullptr) __builtin_unreachable();
+      return word;
+    }
+  };
+
+  // Mapped memory that no leaf has yet.
+  struct Spare {
+    uint64_t* words;
+    size_t count;
+  };
+
+  template <class Visit>
+  bool for_each_leaf(Visit visit) const {
+    for (size_t i = 0; i < region_count_; ++i) {
+      const Region& region = directory_[used_places_[i]];
+      for (size_t shift = kLeastShift; shift <= kMostShift; shift += 2) {
+        uint64_t* words = region.leaf(shift);
+        if (words != nullptr && !visit(region.key + 1 - kRegionBytes, shift, words)) return false;
       }
     }
     return true;
   }
 
- private:
-  static constexpr unsigned kAddressShift = kRowBits + Birth::kBits, kSizeShift = kAddressShift + 7;
-  static constexpr uint64_t kAddressMask = 127;
-  static constexpr unsigned kLeafBits = 15;
-  static constexpr size_t kLeafWords = size_t{1} << kLeafBits, kPlaces = size_t{1} << 16;
+  Region* place_of(uintptr_t address);
+  bool is_likely_dense(uintptr_t address, size_t shift);
+  uint64_t* new_leaf(size_t words, bool is_dense);
 
-  class Spot {
-   public:
-    Spot(uintptr_t address, size_t span)
-        : shift_(static_cast<unsigned>((63 ^ __builtin_clzll(span)) - 1) | 1), granule_(address >> shift_) {}
-    [[nodiscard]] uint64_t key() const { return granule_ >> kLeafBits << 4 | shift_; }
-    [[nodiscard]] size_t home() const { return ((granule_ >> kLeafBits) + (shift_ << 12)) % kPlaces; }
-    [[nodiscard]] size_t index() const { return granule_ % kLeafWords; }
-
-   private:
-    unsigned shift_;
-    uintptr_t granule_;
-  };
-
-  struct Leaf {
-    uint64_t key;
-    uint64_t* words;
-  };
-
-  Leaf* place_of(Spot spot);
-  uint64_t* new_leaf();
-
-  std::array<Leaf, kPlaces> directory_;
+  std::array<Region, kPlaces> directory_;
   OwnMemory* memory_;
   Lock lock_;
-  uint64_t* spare_;
-  size_t spare_leaves_, leaf_count_;
+  Spare sparse_, dense_;
+  size_t region_count_, used_words_;
   std::array<uint16_t, kPlaces> used_places_;
 };
 

@@ -57,8 +57,9 @@ class StackNamer {
     return Memento::storage_bytes(depth) + (depth + kOwnFrames) * sizeof(void*);
   }
 
+  // The highest bit stands for the size class.
   [[nodiscard]] uint64_t salt(uint64_t size, format::Kind kind) const {
-    return heap_salt_ + (uint64_t{format::size_class(size)} << 48) + (static_cast<uint64_t>(kind) << 56);
+    return heap_salt_ + (highest_bit(size | 1) << 48) + (static_cast<uint64_t>(kind) << 56);
   }
   TaggedRow row_of_memento(uint64_t size, format::Kind kind, bool& is_new);
   std::span<void* const> reference_stack(Caller caller, Backtrace backtrace);

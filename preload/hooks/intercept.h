@@ -179,6 +179,7 @@ template <class Call>
     const Resized resized = run_timed(recording, plan, nanoseconds, call);
     if (!recording) return resized.block;
     recording->count_call(format::Call::realloc, nanoseconds, resized.block != nullptr ? size : 0);
+    if (resized.block != nullptr) recording->note_resize();
     if (recording->era() == era) resized.is_old_gone ? recording->freed(old, entry) : recording->restore(old, entry);
     if (resized.block != nullptr) {
       recording->allocated({resized.block, size, caller, true}, plan, nanoseconds, &entry.size);
