@@ -201,7 +201,10 @@ std::vector<std::string> answer_sections(const Report& report, const Table& tabl
   // Processes share pages, so their resident sizes do not add up: only the largest is shown.
   const auto largest = std::ranges::max_element(report.profile.processes, {},
                                                 [](const Process& process) { return process.resident.total; });
-  if (largest != report.profile.processes.end() && largest->resident.total > 0) add_resident_section(*largest, lines);
+  const bool is_overview = table.view.by == GroupBy::site || table.view.by == GroupBy::process;
+  if (is_overview && largest != report.profile.processes.end() && largest->resident.total > 0) {
+    add_resident_section(*largest, lines);
+  }
   if (are_mappings_notable(report, table, found))
     lines.insert(lines.end(), {"", "The program " + mappings_line(report, found)});
   for (std::string& line : lines) line = terminal_safe(line);

@@ -110,7 +110,8 @@ double growth_bytes_per_second(const Profile& profile, std::span<const RowId> me
   const double span_ms = series.back().ms - series.front().ms;
   // A cache that has nearly filled rose fast and now creeps: the later rate is the one that will last.
   const double recent = slope(series[(series.size() - 1) / 2], series.back());
-  const double overall = median_slope(series);
+  // The growth may have begun well after the first point.
+  const double overall = median_slope(series.subspan(1));
   const double rate = recent < overall / 2 ? recent : overall;
   const double gain = rate * span_ms;
   if (!std::isfinite(gain) || gain <= kNoiseMultiple * std::sqrt(std::max(evidence.variance, 0.0))) return 0;

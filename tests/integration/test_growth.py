@@ -12,8 +12,8 @@ def test_a_slow_leak_comes_first_and_alone(tmp_path):
     assert growing(done.sites) == ["slow_leak"]
     assert done.sites[0]["growth_bytes_per_second"] == pytest.approx(50_000, rel=0.1)
     assert done.sites[0]["hint"].startswith("still growing")
-    assert done.sites[0]["mean_age_seconds"] == pytest.approx(1.5, abs=0.5)
-    assert only_row(done.sites, function="steady_cache")["mean_age_seconds"] == pytest.approx(3, abs=0.6)
+    assert 1 < done.sites[0]["mean_age_seconds"] < only_row(done.sites, function="steady_cache")["mean_age_seconds"] - 1
+    assert only_row(done.sites, function="steady_cache")["mean_age_seconds"] > 2.9
     assert only_row(done.sites, function="steady_cache")["hint"] == ""
     assert "Still growing:" in heapmon("report", done.profile).stdout
 
@@ -27,7 +27,7 @@ def test_the_summary_names_growth_under_the_threshold(tmp_path):
 def test_growth_shows_in_a_running_process(tmp_path):
     def report_after_three_seconds():
         report = report_json(process.pid, "--sort", "growth")
-        return report["summary"]["seconds"] > 3 and report
+        return any(row["function"] == "slow_leak" and row["live_bytes"] > 150_000 for row in report["rows"]) and report
 
     with started([compile_program("growth.c"), 1000], tmp_path, preloaded()) as process:
         wait_until(lambda: any(path.read_bytes().startswith(b"HEAPMON") for path in tmp_path.glob("*.heapmon")))

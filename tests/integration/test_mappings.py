@@ -1,6 +1,6 @@
 """The program's own mappings, and the explanation of the resident size."""
 import pytest
-from harness import compile_program, heapmon, only_row, preloaded, profile, report_json, started
+from harness import compile_program, heapmon, only_row, parse_csv, preloaded, profile, report_json, started
 
 PAGE = 4096
 MIB = 1 << 20
@@ -62,6 +62,8 @@ def test_resident_parts_are_within_five_percent(tmp_path):
     assert resident["parts"]["allocator_free_bytes"] == pytest.approx(32 * MIB, rel=0.05)
     assert 32 * MIB < resident["parts"]["code_and_file_bytes"] < 35 * MIB
     assert "  resident 20" in done.stderr and "MiB: live heap 64.0 MiB, anonymous mappings 40.0 MiB" in done.stderr
+    [row] = parse_csv(heapmon("report", done.profile, "--by", "process", "--format", "csv").stdout)
+    assert {part: row[part] for part in resident["parts"]} == resident["parts"]
     assert "free in the allocator" in heapmon("report", done.profile).stdout
 
 

@@ -46,9 +46,9 @@ static void add_to_batch(void) {
 int main(int argc, char** argv) {
   CHECK(argc == 2);
   const double seconds = strtod(argv[1], NULL);
-  const double start = now();
   for (int i = 0; i < CACHE; i++) steady_cache(10000);
   for (int i = 0; i < CACHE; i++) renewed[i] = renewed_cache(random_below(4000));
+  const double start = now();
   int leaked = 0;
   int has_stepped = 0;
   double elapsed = 0;
