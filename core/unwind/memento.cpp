@@ -85,6 +85,8 @@ void Memento::unwind(Caller caller) {
     if (rule.kind > Rule::Kind::through_bp) {
       step.uses_bp = false;
       end_ = rule.kind == Rule::Kind::outermost ? StackEnd::outermost : end_without_rule(sp);
+      // Past a fiber's top lies memory that may be gone by the next unwind.
+      if (rule.module == 0 && !own_stack().contains(sp)) return keep_unprovable(steps + 1, end_);
       return keep(0, steps + 1);
     }
     if (!step_out(step, rule, sp, pc, bp)) {
