@@ -20,6 +20,8 @@ using Respelling = std::pair<std::string_view, std::string_view>;
 // A few hundred bytes of mangled name can stand for gigabytes.
 constexpr size_t kLongestName = 16384;
 
+constexpr auto kLockPolicy = "(__gnu_cxx::_Lock_policy)2"sv;
+
 // Where one begins like another, the longer comes first.
 constexpr std::array<Respelling, 17> kWords{{
     {"(anonymous namespace)::", ""},
@@ -36,7 +38,7 @@ constexpr std::array<Respelling, 17> kWords{{
     {"__int128 unsigned", "unsigned __int128"},
     {"std::basic_istream<char, std::char_traits<char> >", "std::istream"},
     {"std::basic_ostream<char, std::char_traits<char> >", "std::ostream"},
-    {"(__gnu_cxx::_Lock_policy)2", "__gnu_cxx::_S_atomic"},
+    {kLockPolicy, "__gnu_cxx::_S_atomic"},
     {"__fs::", ""},
     {"__ndk1::", ""},
 }};
@@ -117,7 +119,8 @@ class Tidier {
 
   void take_punctuation(std::string_view rest) {
     const char letter = rest[0];
-    if (letter == ' ' && rest.size() > 1 && "(>*&["sv.find(rest[1]) != std::string_view::npos) return;
+    const bool is_tight = rest.size() > 1 && "(>*&["sv.find(rest[1]) != std::string_view::npos;
+    if (letter == ' ' && is_tight && !rest.substr(1).starts_with(kLockPolicy)) return;
     if (!lists_.empty()) {
       int& parentheses = lists_.back().parentheses;
       parentheses += static_cast<int>(letter == '(') - static_cast<int>(letter == ')');

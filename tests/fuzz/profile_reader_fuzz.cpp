@@ -12,6 +12,19 @@
 namespace heapmon::test {
 namespace {
 
+// A mapped profile is mostly zeros, on which mutations would be wasted. So "ZERO" and a byte stand for a run of them.
+std::string expanded(std::string_view input) {
+  constexpr std::string_view kMark = "ZERO";
+  constexpr size_t kRunUnit = 64;
+  constexpr size_t kLargestFile = size_t{1} << 20;
+  std::string file;
+  for (size_t at = 0; (at = input.find(kMark)) < input.size() && at + kMark.size() < input.size() && file.size() < kLargestFile;) {
+    file.append(input.substr(0, at)).append(kRunUnit * static_cast<uint8_t>(input[at + kMark.size()]), '\0');
+    input.remove_prefix(at + kMark.size() + 1);
+  }
+  return file.append(input);
+}
+
 // Otherwise nearly every change to a compact profile would stop at its checksum.
 void mend_checksums(std::string& file) {
   if (!file.starts_with(std::string_view(kCompactMagic.data(), kCompactMagic.size()))) return;
@@ -39,7 +52,7 @@ void exercise(const Profile& profile) {
 
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer chose the name.
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  std::string file(data, data + size);
+  std::string file = heapmon::test::expanded({reinterpret_cast<const char*>(data), size});
   heapmon::test::mend_checksums(file);
   heapmon::Profile profile;
   try {

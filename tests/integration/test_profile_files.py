@@ -1,7 +1,10 @@
 """Files of every released format version stay readable, and others are refused with the cause."""
 import lzma
 import os
+import random
 import resource
+import struct
+import zlib
 
 import pytest
 
@@ -52,6 +55,32 @@ def refusal(path):
 def test_damaged_files_are_refused(sample, damage, cause, tmp_path):
     (tmp_path / "bad.heapmon").write_bytes(damage(sample))
     assert cause in refusal(tmp_path / "bad.heapmon")
+
+
+def with_checksums(data):
+    at = 12
+    while data.startswith(b"HEAPMONC") and at + 8 <= len(data):
+        end = at + 8 + struct.unpack_from("<I", data, at)[0]
+        struct.pack_into("<I", data, at + 4, zlib.crc32(data[at + 8:end]))
+        at = end
+    return data
+
+
+def test_whatever_the_reader_accepts_every_format_can_show(sample, tmp_path):
+    used = sample[:len(sample.rstrip(b"\0")) + 4096]
+    places = [at + step for at, byte in enumerate(used[:-8]) if byte for step in range(4)]
+    views = [["-f", name] for name in ("text", "json", "html", "pprof", "folded", "massif", "prometheus")] + [
+        ["--by", name, "--sort", "growth"] for name in ("stack", "type", "thread", "process", "scope")]
+    chooser, statuses = random.Random(1), set()
+    for turn in range(int(os.environ.get("MUTATIONS", 240))):
+        damaged = bytearray(used)
+        for place in chooser.sample(places, 3):
+            damaged[place] = chooser.choice([0, 1, 127, 255, chooser.randrange(128)])
+        (tmp_path / "odd.heapmon").write_bytes(with_checksums(damaged))
+        done = heapmon("report", "odd.heapmon", *views[turn % len(views)], folder=tmp_path, status=None)
+        assert done.status == 0 or (done.status == 2 and "odd.heapmon" in done.stderr), (turn, done)
+        statuses.add(done.status)
+    assert statuses == {0, 2}
 
 
 def test_endless_input_is_refused(tmp_path):

@@ -33,8 +33,8 @@ bool returns_first_argument(std::string_view symbol) {
 bool is_in_block(const Value& value) { return value.symbol == kBlock && !value.is_indexed; }
 
 bool holds_block(const MachineState& state) {
-  return std::ranges::any_of(state.registers, is_in_block) ||
-         std::ranges::any_of(state.memory, [](const auto& word) { return is_in_block(word.second); });
+  return std::ranges::any_of(state.registers, [](const Value& value) { return value.symbol == kBlock; }) ||
+         std::ranges::any_of(state.memory, [](const auto& word) { return word.second.symbol == kBlock; });
 }
 
 // The class, if the symbol is a constructor's.
@@ -176,11 +176,11 @@ class BlockTracer::Trace {
     functions.insert(functions.end(), allocating_.begin() + static_cast<ptrdiff_t>(shared), allocating_.end());
     TypedState typed(*variables_, functions, instruction.address, machine_, state);
     for (const TypedState::Placed& placed : typed.variables()) {
-      if (!placed.variable->is_in_memory && is_in_block(placed.place)) note_variable(placed);
+      if (!placed.variable->is_in_memory && placed.place.symbol == kBlock) note_variable(placed);
     }
-    if (is_in_block(stored)) {
+    if (stored.symbol == kBlock) {
       typed.remember(earlier_);
-      add(entered ? Source::borrower : Source::receiver, pointee(typed.pointer_kept_at(address)), stored.offset);
+      add(entered ? Source::borrower : Source::receiver, pointee(typed.pointer_kept_at(address)), stored);
     }
     return true;
   }
@@ -190,7 +190,7 @@ class BlockTracer::Trace {
     Source source =
         std::ranges::find(allocating_, placed.function) != allocating_.end() ? Source::receiver : Source::borrower;
     if (variable.die.name() == "this" && constructed_class(placed.function)) source = Source::constructor;
-    add(source, pointee(pointer_at(variable.die.type(), variable.piece_start).type), placed.place.offset);
+    add(source, pointee(pointer_at(variable.die.type(), variable.piece_start).type), placed.place);
   }
 
   // Optimised code often keeps no trace of `this`, but it still says which constructor each store came from.
@@ -217,12 +217,26 @@ class BlockTracer::Trace {
   }
 
   void note_return(const Value& result) {
-    if (result != kBlockStart) return;
+    if (result.symbol != kBlock) return;
     // A function that returns nothing may leave the block in the register.
     const Die type = allocating_.empty() ? Die() : allocating_[0].type();
     if (!allocating_.empty() && !pointer_at(type, 0).type) return;
+    const Die target = pointee(pointer_at(type, 0).type);
+    if (result != kBlockStart) {
+      evidence_.hands_on_a_part = evidence_.hands_on_a_part || !bare(target);
+      return note_pointer_inside(target);
+    }
     evidence_.is_returned = true;
-    add(Source::receiver, pointee(pointer_at(type, 0).type), 0);
+    add(Source::receiver, target, 0);
+  }
+
+  void note_pointer_inside(const Die& target) {
+    evidence_.holds_objects = evidence_.holds_objects || bare(target).is_class();
+  }
+
+  void add(Source source, const Die& type, const Value& pointer) {
+    if (pointer != kBlockStart) note_pointer_inside(type);
+    if (!pointer.is_indexed) add(source, type, pointer.offset);
   }
 
   void add(Source source, const Die& type, int64_t offset) {

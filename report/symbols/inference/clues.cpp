@@ -28,6 +28,7 @@ bool is_after_cookie(const Clue& clue, CallForm form) {
 Fit fit_of(const Clue& clue, const Evidence& evidence, std::span<const Sizes> sizes) {
   const uint64_t size = size_of(clue.type);
   if (clue.offset != 0 && !is_after_cookie(clue, evidence.form)) return Fit::none;
+  if (evidence.holds_objects && is_byte(clue.type)) return Fit::none;
   if (size == 0) {
     const bool is_built = evidence.form == CallForm::new_object && !evidence.outside_constructor.empty();
     return is_built && type_name(clue.type, *clue.info) == evidence.outside_constructor ? Fit::exact : Fit::none;
@@ -38,6 +39,8 @@ Fit fit_of(const Clue& clue, const Evidence& evidence, std::span<const Sizes> si
   if (clue.offset == 0 && are_all(sizes, size)) return Fit::exact;
 
   if (clue.caller > evidence.first_keeper) return Fit::none;
+  const bool is_arena = is_byte(clue.type) && evidence.is_kept;
+  if (evidence.hands_on_a_part && !is_arena) return Fit::none;
   if (clue.source != Source::receiver && evidence.form != CallForm::new_array) return Fit::none;
   if (clue.offset == 0 && has_flexible_array(clue.type)) return Fit::array;
   return evidence.form != CallForm::new_object && are_arrays(sizes, clue.offset, size) ? Fit::array : Fit::none;
@@ -72,6 +75,8 @@ void Evidence::add_caller(const Evidence& caller) {
   if (outside_constructor.empty()) outside_constructor = caller.outside_constructor;
   is_returned = caller.is_returned;
   is_kept = caller.is_kept;
+  holds_objects = holds_objects || caller.holds_objects;
+  hands_on_a_part = hands_on_a_part || caller.hands_on_a_part;
 }
 
 bool are_all(std::span<const Sizes> sizes, uint64_t size) {

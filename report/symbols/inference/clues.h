@@ -34,6 +34,8 @@ struct Evidence {
   std::string outside_constructor;  // The class of one that is defined in another module.
   bool is_returned = false;         // The function may return the block.
   bool is_kept = false;             // It stores the block outside its frame, as a pool would.
+  bool holds_objects = false;       // A pointer to a class points somewhere into the block, so it is no mere bytes.
+  bool hands_on_a_part = false;     // The function returns a `void*` into it, as a wrapper does after its own header.
 
   // Adds what the next caller does with the returned block.
   void add_caller(const Evidence& caller);

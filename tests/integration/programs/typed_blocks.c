@@ -175,7 +175,21 @@ OPAQUE void* from_arena(size_t size) {
   return next - size;
 }
 
+OPAQUE struct point* after_a_prefix(size_t prefix) {
+  char* bytes = malloc(prefix + sizeof(struct point));  // untyped
+  bytes[0] = 1;
+  return (struct point*)(bytes + prefix);
+}
+
+OPAQUE void* after_its_size(size_t size) {
+  size_t* words = malloc(sizeof *words + size);  // untyped
+  words[0] = size;
+  return words + 1;
+}
+
 OPAQUE void without_an_answer(void) {
+  TIMES(100) use(after_its_size(sizeof(struct point)));
+  TIMES(100) use(after_a_prefix(opaque(16)));
   void* raw = malloc(kBytes);  // untyped
   use(raw);
   struct point* misfit = malloc(opaque(kBytes + 1));  // untyped

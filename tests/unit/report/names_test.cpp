@@ -36,6 +36,8 @@ TEST_CASE("the compilers' spellings of a type come out alike", "[symbols]") {
   }
   CHECK(tidy_cpp_name("std::set<int, std::greater<int>, std::allocator<int> >") == "std::set<int, std::greater<int>>");
   CHECK(tidy_cpp_name("Mine<int, std::less<int> >") == "Mine<int, std::less<int>>");
+  CHECK(tidy_cpp_name("std::array<int, 20ul>") == "std::array<int, 20>");
+  CHECK(tidy_cpp_name("std::__shared_ptr<Order, (__gnu_cxx::_Lock_policy)2>") == "std::__shared_ptr<Order>");
   CHECK(tidy_cpp_name("Mine<char* const>") == "Mine<char* const>");
 }
 
