@@ -7,7 +7,7 @@ from fuzzing import ROOT, fuzz
 def seed_of(sample):
     """In the form that the target expands, and without the unused space at a mapped profile's end."""
     whole = lzma.decompress(sample.read_bytes())
-    used = whole[:len(whole.rstrip(b"\0")) + 4096]
+    used = whole[:len(whole.rstrip(b"\0")) + (1 << 17)]
     return re.sub(rb"(?:\0{64}){1,255}", lambda run: b"ZERO" + bytes([len(run[0]) // 64]), used)
 
 

@@ -67,7 +67,7 @@ def with_checksums(data):
 
 
 def test_whatever_the_reader_accepts_every_format_can_show(sample, tmp_path):
-    used = sample[:len(sample.rstrip(b"\0")) + 4096]
+    used = sample[:len(sample.rstrip(b"\0")) + (1 << 17)]
     places = [at + step for at, byte in enumerate(used[:-8]) if byte for step in range(4)]
     views = [["-f", name] for name in ("text", "json", "html", "pprof", "folded", "massif", "prometheus")] + [
         ["--by", name, "--sort", "growth"] for name in ("stack", "type", "thread", "process", "scope")]
