@@ -27,9 +27,9 @@ void write_groups(const std::string& path, std::string_view grouping) {
 }  // namespace
 
 Verb internal_verb() {
-  static constexpr std::array<std::string_view, 8> kSteps{"finish",           "interval",       "now",
-                                                          "groups-by-module", "groups-by-site", "groups-by-thread",
-                                                          "groups-by-scope",  "threads"};
+  static constexpr std::array<std::string_view, 9> kSteps{
+      "finish",         "finish-copy",      "interval",        "now",    "groups-by-module",
+      "groups-by-site", "groups-by-thread", "groups-by-scope", "threads"};
   struct State {
     std::string_view step;
     std::string path;
@@ -50,6 +50,11 @@ Verb internal_verb() {
     std::signal(SIGXFSZ, SIG_IGN);
     std::signal(SIGPIPE, SIG_IGN);
     if (state->step == "finish") finish_profile(state->path);
+    if (state->step == "finish-copy") {
+      FinishOptions options;
+      options.is_copy = true;
+      finish_profile(state->path, options);
+    }
     if (state->step == "interval") report_interval(state->path);
     if (state->step == "now") report_now(state->path);
     if (state->step == "threads") write_result("", [](Output& out) { answer_thread_sample(STDIN_FILENO, out); });

@@ -63,8 +63,8 @@ class Reporter {
       : path_(path),
         prefix_(path.ends_with(kProfileSuffix) ? path.substr(0, path.size() - kProfileSuffix.size()) : path) {
     struct stat status {};
-    file_ = open_in_turn(path, status);
-    mode_ = status.st_mode & DEFFILEMODE;
+    file_ = options.is_copy ? Descriptor(dup(STDIN_FILENO)) : open_in_turn(path, status);
+    mode_ = options.is_copy ? S_IRUSR | S_IWUSR : status.st_mode & DEFFILEMODE;
     report_.profile = options.source.empty() ? read_profile(file_.get(), path) : read_profile(options.source);
     process().path = path;
     if (options.adjust) options.adjust(process());
@@ -73,6 +73,12 @@ class Reporter {
 
   [[nodiscard]] bool is_finished() const { return report_.profile.is_compact; }
   Process& process() { return report_.profile.processes[0]; }
+
+  // Such as env or a shell script. The summary of the program that it starts gives it a line.
+  bool is_mere_wrapper() {
+    const auto bytes = static_cast<uint64_t>(process().of(Ledger::heap).figures.total_bytes);
+    return process().ending == Ending::replaced_by_exec && bytes < settings().threshold_bytes;
+  }
 
   void find_symbols(SymbolOptions options) {
     if (settings().interval_ms != 0) intervals_.emplace(prefix_, report_.profile, mode_);
@@ -184,10 +190,10 @@ void finish_profile(const std::string& path, const FinishOptions& options) {
   if (!was_finished) {
     reporter.write_tables();
     reporter.write_interval(true);
-    reporter.replace_profile();
+    if (!options.is_copy) reporter.replace_profile();
   }
   progress.reset();
-  if (prints) reporter.print_summary(options.name_children);
+  if (prints && !reporter.is_mere_wrapper()) reporter.print_summary(options.name_children);
   reporter.throw_if_failed();
 }
 

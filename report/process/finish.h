@@ -16,6 +16,9 @@ struct FinishOptions {
   std::optional<bool> print_summary;  // By default, if it is a first process that `heapmon run` did not start.
   bool name_children = true;          // In the summary.
 
+  // The process may no longer open `path`, and has put a copy on standard input. The file is left as it is.
+  bool is_copy = false;
+
   // For `heapmon attach`.
   std::string source{};                    // A mapped profile to report on, in place of the empty file at `path`.
   std::string root{};                      // The root folder of a process that may be gone.

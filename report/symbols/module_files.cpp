@@ -67,6 +67,22 @@ std::vector<std::string> mapped_files(const SearchOptions& options) {
   return paths;
 }
 
+// A plugin is often loaded from a copy, and an upgrade often keeps the old library under another name.
+std::vector<std::string> libraries_nearby(const ModuleIdentity& identity, const SearchOptions& options) {
+  constexpr size_t kMostEntries = 4096;
+  std::vector<std::string> paths;
+  for (const fs::path neighbour : {identity.path, options.program}) {
+    std::error_code error;
+    size_t seen = 0;
+    for (fs::directory_iterator entry(neighbour.parent_path(), error), end; entry != end && seen++ < kMostEntries;
+         entry.increment(error)) {
+      if (entry->path().filename().native().find(".so") == std::string::npos) continue;
+      if (identity.file_size == 0 || entry->file_size(error) == identity.file_size) paths.push_back(entry->path());
+    }
+  }
+  return paths;
+}
+
 std::optional<ElfFile> download(Download what, const std::string& build_id, const SearchOptions& options) {
   if (!options.debuginfod || build_id.empty()) return std::nullopt;
   auto file = ElfFile::open(ask_debuginfod(what, build_id));
@@ -125,6 +141,10 @@ ModuleFiles find_module_files(const ModuleIdentity& identity, const SearchOption
   });
   if (!files.binary && options.pid != 0 && is_checkable(identity)) {
     files.binary = first_of(mapped_files(options), {}, [&](const ElfFile& file) { return is_module(file, identity); });
+  }
+  if (!files.binary && !identity.build_id.empty()) {
+    files.binary = first_of(libraries_nearby(identity, options), {},
+                            [&](const ElfFile& file) { return is_module(file, identity); });
   }
   if (!files.binary) files.binary = download(Download::binary, identity.build_id, options);
   if (files.with_dwarf() == nullptr) files.debug = find_debug_file(identity, files.binary, options);

@@ -20,6 +20,7 @@ struct SearchOptions {
   int pid = 0;
   bool debuginfod = false;  // Ask the servers in DEBUGINFOD_URLS for what this machine lacks.
   std::string root{};       // The root of the process's file system, if it is held open: /proc/self/fd/7.
+  std::string program{};    // The path of the process's executable.
 };
 
 }  // namespace heapmon::symbols

@@ -10,7 +10,11 @@ ProfileModules::ProfileModules(const Profile& profile, const SymbolOptions& opti
       options_{.pid = profile.processes.empty() ? 0 : local_pid(profile.processes[0]),
                .debuginfod = options.debuginfod,
                .root = options.root},
-      opened_(profile.modules.size()) {}
+      opened_(profile.modules.size()) {
+  for (const Module& module : profile.modules) {
+    if (module.is_program) options_.program = profile.strings[module.path];
+  }
+}
 
 ModuleSymbols& ProfileModules::of(ModuleId id) {
   if (!opened_[id]) {
