@@ -14,8 +14,7 @@
 
 namespace heapmon::inspect {
 
-// The DWARF numbers of a system call's arguments, and of the registers that a call preserves.
-inline constexpr std::array<unsigned, 6> kSystemCallArguments{5, 4, 1, 10, 8, 9};
+// The DWARF numbers of the registers that a call preserves.
 inline constexpr std::array<unsigned, 8> kPreservedRegisters{3, 6, 7, 12, 13, 14, 15, 16};
 
 inline format::SampledRegisters registers_in(const ucontext_t& context) {

@@ -10,9 +10,8 @@
 #include "core/base/fixed_text.h"
 #include "core/base/scratch_vector.h"
 #include "core/base/system.h"
-#include "core/unwind/registers_x86_64.h"
+#include "core/format/blocked_thread_x86_64.h"
 #include "preload/inspect/registers_x86_64.h"
-#include "preload/inspect/thread_context_x86_64.h"
 #include "preload/inspect/thread_pause.h"
 
 namespace heapmon::inspect {
@@ -50,22 +49,11 @@ ThreadStatus status_of(int64_t thread) {
   return status;
 }
 
-// The line is "running", or a call's number and six arguments, or -1; and then the stack pointer and the address.
-std::optional<SampledRegisters> registers_if_blocked(int64_t thread) {
-  std::optional<SampledRegisters> found;
+std::optional<format::BlockedThread> where_blocked(int64_t thread) {
+  std::optional<format::BlockedThread> found;
   std::array<char, 256> room{};
   for_each_line(path_of(thread, "syscall").c_str(), room, [&](std::string_view line) {
-    if (line.find('x') == std::string_view::npos) return false;
-    const auto take = [&] {
-      line.remove_prefix(line.find('x') + 1);
-      return take_number(line, 16);
-    };
-    SampledRegisters& registers = found.emplace();
-    if (!line.starts_with('-')) {
-      for (const unsigned number : kSystemCallArguments) registers.set(number, take());
-    }
-    registers.set(kStackPointer, take());
-    registers.set(kProgramCounter, take());
+    found = format::parse_blocked_thread(line);
     return false;
   });
   return found;
@@ -154,7 +142,7 @@ class Sampler {
   }
 
   void copy_stack(const SampledRegisters& registers) {
-    const uint64_t top = registers.values[kStackPointer];
+    const uint64_t top = registers.values[format::kStackPointerNumber];
     const uint64_t* end = std::ranges::upper_bound(mapping_ends_, top);
     if (end != mapping_ends_.end()) add_memory(top - kRedZoneBytes, std::min(*end, top + kMostStackBytes));
   }
@@ -162,12 +150,12 @@ class Sampler {
   [[nodiscard]] bool is_spared(int64_t id) const { return id == load_acquire(request_.spared); }
 
   bool sample_if_blocked(format::SampledThread& thread, const ThreadStatus& before) {
-    const std::optional<SampledRegisters> registers = registers_if_blocked(thread.id);
-    if (!registers) return false;
+    const std::optional<format::BlockedThread> blocked = where_blocked(thread.id);
+    if (!blocked) return false;
     const uint64_t size_before = size_;
-    copy_stack(*registers);
-    if (registers_if_blocked(thread.id) && status_of(thread.id).switches == before.switches) {
-      thread.registers = *registers;
+    copy_stack(blocked->registers);
+    if (where_blocked(thread.id) && status_of(thread.id).switches == before.switches) {
+      thread.registers = blocked->registers;
       return true;
     }
     size_ = size_before;

@@ -29,6 +29,9 @@ Verb attach_verb() {
                           [request](uint64_t time) { request->injection.limit = trace::duration_of(time); }),
       flag_option("--ignore-seccomp", "Attach although a seccomp filter may kill the process for it",
                   request->injection.ignore_seccomp),
+      flag_option("--allow-short-transfer",
+                  "Attach although a blocked write or recv will return early, as after Ctrl-Z",
+                  request->injection.allow_short_transfer),
   };
   add_setting_options(verb, {"collect", "follow", "leaks", "suppressions"});
   verb.examples = {

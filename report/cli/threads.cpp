@@ -86,8 +86,8 @@ Verb threads_verb() {
   return {
       "threads",
       "Show every thread's stack in a running process",
-      "The process need not run under heapmon. Each thread is stopped with ptrace for as long as it takes to unwind "
-      "it, and a call that it is blocked in goes on afterwards. Frames are listed innermost first.",
+      "The process need not run under heapmon. A blocked thread is left asleep, and one that runs is stopped with "
+      "ptrace for as long as it takes to unwind it. Frames are listed innermost first.",
       {
           {"PID", "PID", "Any process that you may trace",
            [request](const std::string& value) { request->pid = parse_pid(value); }, Arity::required},

@@ -66,18 +66,6 @@ class Sample final : public trace::ProcessView {
   std::string maps_;
 };
 
-trace::RawStack unwind(const Sample& sample, trace::Images& images, format::SampledRegisters registers) {
-  if (registers.known == 0) return {};
-  trace::RawStack stack = images.unwind(registers, sample.header().depth);
-  if (stack.is_whole || stack.frames.size() == sample.header().depth || registers.has(trace::kFramePointerNumber)) {
-    return stack;
-  }
-  const std::optional<uint64_t> frame_pointer = trace::find_frame_pointer(sample, images, stack);
-  if (!frame_pointer) return stack;
-  registers.set(trace::kFramePointerNumber, *frame_pointer);
-  return images.unwind(registers, sample.header().depth);
-}
-
 template <typename Value>
 void append(std::string& bytes, const Value& value) {
   bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
@@ -113,8 +101,10 @@ void answer_thread_sample(int descriptor, Output& out) {
   trace::Images images(sample);
   std::vector<RawThread> threads;
   for (const format::SampledThread& thread : sample.threads()) {
-    threads.push_back(
-        {static_cast<int>(thread.id), std::string(text_in(thread.name)), unwind(sample, images, thread.registers)});
+    RawThread& raw =
+        threads.emplace_back(RawThread{static_cast<int>(thread.id), std::string(text_in(thread.name)), {}});
+    if (thread.registers.known == 0) continue;
+    raw.stack = trace::unwind_finding_frame_pointer(sample, images, thread.registers, sample.header().depth);
   }
   write_answer(name_frames(sample.live_thread(), threads, {.by_line = sample.header().by_line != 0}), out);
 }

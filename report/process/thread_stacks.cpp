@@ -4,6 +4,7 @@
 
 #include "core/format/attachment.h"
 #include "report/model/text.h"
+#include "report/process/trace/frame_pointer_x86_64.h"
 #include "report/process/trace/x86_64.h"
 #include "report/symbols/standard_library.h"
 
@@ -12,6 +13,22 @@ namespace {
 
 bool is_heapmon(const trace::Image& image) {
   return base_name(image.path).find("libheapmon.so") != std::string_view::npos;
+}
+
+// A stop would cut a long write short, and make some calls begin their timeout anew.
+std::optional<trace::RawStack> unwind_if_asleep(const trace::Target& target, trace::Images& images, int thread,
+                                                size_t depth) {
+  const auto switches = [&] {
+    return trace::status_field(thread, "voluntary_ctxt_switches") + " " +
+           trace::status_field(thread, "nonvoluntary_ctxt_switches");
+  };
+  const std::string before = switches();
+  const auto blocked = trace::where_blocked(thread);
+  if (!blocked || trace::status_field(thread, "State").starts_with('D')) return std::nullopt;
+  trace::RawStack stack = trace::unwind_finding_frame_pointer(target, images, blocked->registers, depth);
+  const bool has_stayed = trace::where_blocked(thread) && switches() == before;
+  return has_stayed && (stack.is_whole || stack.frames.size() == depth) ? std::optional(std::move(stack))
+                                                                        : std::nullopt;
 }
 
 class Namer {
@@ -58,6 +75,10 @@ std::vector<RawThread> unwind_threads(const trace::Target& target, trace::Images
   for (const int id : target.threads()) {
     RawThread thread{id, trace::thread_name(id), {}};
     if (has_heapmon && id != target.pid() && thread.name == format::kOwnThreadName) continue;
+    if (auto stack = unwind_if_asleep(target, images, id, options.depth)) {
+      threads.push_back({id, thread.name, *std::move(stack)});
+      continue;
+    }
     trace::as_tracer([&] {
       trace::Tracee tracee(id);
       if (tracee.seize(target, options.timeout) == trace::Stop::ended) return;

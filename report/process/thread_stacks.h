@@ -1,7 +1,7 @@
 // Every thread's stack in another process, now.
 //
-// Threads are stopped one at a time, each only while it is unwound; symbols are read afterwards. heapmon's own
-// threads and frames are left out.
+// A thread that sleeps is left asleep. Others are stopped one at a time, each only while it is unwound; symbols are
+// read afterwards. heapmon's own threads and frames are left out.
 #pragma once
 
 #include <cstdint>

@@ -181,6 +181,18 @@ def test_a_program_that_never_leaves_memset(tmp_path):
         assert process.poll() is None
 
 
+@pytest.mark.parametrize("is_allowed", [False, True])
+def test_a_long_write_is_cut_short_only_on_request(tmp_path, is_allowed):
+    with obstacle("write") as process:
+        wait_until(lambda: Path(f"/proc/{process.pid}/syscall").read_text().startswith("1 "))
+        assert " main (" in heapmon("threads", process.pid).stdout
+        assert "--allow-short-transfer" in refusal(process.pid, tmp_path)
+        if is_allowed:
+            heapmon("attach", process.pid, "-d", "1ms", "--allow-short-transfer", folder=tmp_path)
+        process.stdout.read()
+        assert process.wait(TIMEOUT) == is_allowed
+
+
 def test_a_harmless_seccomp_filter_is_no_obstacle(tmp_path):
     with obstacle("seccomp_harmless") as process:
         can_read_filters = os.geteuid() == 0 and status_field(os.getpid(), "Seccomp") == "0"

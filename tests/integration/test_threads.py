@@ -39,6 +39,11 @@ def wait_until_settled(pid):
     wait_until(lambda: "ended" not in tasks(pid) and all(is_settled(*entry) for entry in tasks(pid).items()))
 
 
+def state_and_wakings(pid):
+    return outward_state(pid), {name: status_field(task.name, "voluntary_ctxt_switches")
+                                for name, task in tasks(pid).items() if name in OUTER_FRAMES.keys() - BUSY}
+
+
 @contextlib.contextmanager
 def running(command, *arguments):
     with target(command, *arguments) as process:
@@ -92,13 +97,13 @@ def assert_zoo_from_inside(process, pid, request="line"):
     assert_zoo(from_inside(process, request), pid, ["print_stacks", "obey", "main"], request == "line")
 
 
-@pytest.mark.parametrize("under_heapmon", [False, True])
-def test_the_command_lists_each_thread(tmp_path, under_heapmon):
-    with running([zoo()], tmp_path, preloaded(log="off") if under_heapmon else None) as process:
-        before = outward_state(process.pid)
+@pytest.mark.parametrize("under_heapmon, level", [(False, "-O0"), (True, "-fno-omit-frame-pointer")])
+def test_the_command_lists_each_thread_and_wakes_none(tmp_path, under_heapmon, level):
+    with running([zoo("gcc", level)], tmp_path, preloaded(log="off") if under_heapmon else None) as process:
+        before = state_and_wakings(process.pid)
         assert_zoo(from_outside(process.pid), process.pid, ["main"])
         assert_zoo(from_outside(process.pid, "--by", "function"), process.pid, ["main"], by_line=False)
-        assert outward_state(process.pid) == before
+        assert state_and_wakings(process.pid) == before
 
 
 def test_the_text_marks_inlined_frames_and_cut_stacks():
@@ -137,16 +142,12 @@ def test_a_static_program_and_one_whose_first_thread_has_ended(flags, arguments)
 
 @pytest.mark.parametrize("build", BUILDS, ids=" ".join)
 def test_the_api_lists_each_thread_and_wakes_none(tmp_path, build):
-    def switches():
-        return {name: status_field(task.name, "voluntary_ctxt_switches") for name, task in tasks(process.pid).items()
-                if name in OUTER_FRAMES.keys() - BUSY}
-
     with running([zoo(*build)], tmp_path, preloaded(collect=0, log="off")) as process:
-        before = outward_state(process.pid), switches()
+        before = state_and_wakings(process.pid)
         assert_zoo_from_inside(process, process.pid, "function")
         ask(process, "collect")
         assert_zoo_from_inside(process, process.pid)
-        assert (outward_state(process.pid), switches()) == before
+        assert state_and_wakings(process.pid) == before
 
 
 def test_the_api_over_and_over_fails_no_call_of_the_program(tmp_path):

@@ -1,11 +1,14 @@
 #include "report/process/trace/frame_pointer_x86_64.h"
 
+#include "core/format/blocked_thread_x86_64.h"
 #include "report/symbols/inference/instruction.h"
 #include "report/symbols/module_files.h"
 
 namespace heapmon::trace {
 namespace {
 
+using format::kFramePointerNumber;
+using format::kStackPointerNumber;
 using symbols::ElfFile;
 using symbols::Instruction;
 using symbols::Operand;
@@ -43,11 +46,8 @@ std::optional<uint64_t> find_frame_setup(const ElfFile& file, const Image& image
 // As alloca, an over-aligned variable and a loop that probes a large frame do.
 bool moves_stack_by_unknown_amount(const Instruction& step) {
   if (step.operation == Operation::other) return step.written_registers == 1U << kStackPointerNumber;
-  if (step.operation == Operation::compare_with_zero || is_register(step.source, kFramePointerNumber)) return false;
-  if (is_register(step.target, kStackPointerNumber)) {
-    return step.source.kind != Operand::Kind::constant && step.source.base != kFramePointerNumber;
-  }
-  return false;
+  return is_register(step.target, kStackPointerNumber) && step.source.kind != Operand::Kind::constant &&
+         step.source.base != kFramePointerNumber;
 }
 
 struct FrameShape {
@@ -74,8 +74,6 @@ FrameShape shape_of(const ElfFile& file, uint64_t setup, uint64_t offset) {
   return shape;
 }
 
-}  // namespace
-
 std::optional<uint64_t> find_frame_pointer(const ProcessView& process, const Images& images, const RawStack& stack) {
   const RawFrame& frame = stack.frames.back();
   if (frame.image == nullptr) return std::nullopt;
@@ -100,6 +98,18 @@ std::optional<uint64_t> find_frame_pointer(const ProcessView& process, const Ima
     if (is_return_address(*word)) return base;
   }
   return std::nullopt;
+}
+
+}  // namespace
+
+RawStack unwind_finding_frame_pointer(const ProcessView& process, Images& images, format::SampledRegisters registers,
+                                      size_t max_frames) {
+  RawStack stack = images.unwind(registers, max_frames);
+  if (stack.is_whole || stack.frames.size() == max_frames || registers.has(kFramePointerNumber)) return stack;
+  const std::optional<uint64_t> frame_pointer = find_frame_pointer(process, images, stack);
+  if (!frame_pointer) return stack;
+  registers.set(kFramePointerNumber, *frame_pointer);
+  return images.unwind(registers, max_frames);
 }
 
 }  // namespace heapmon::trace

@@ -11,9 +11,9 @@
 #include <set>
 #include <sstream>
 
+#include "core/format/blocked_thread_x86_64.h"
 #include "report/model/descriptor.h"
 #include "report/model/text.h"
-#include "report/process/trace/frame_pointer_x86_64.h"
 #include "report/process/trace/x86_64.h"
 
 namespace heapmon::trace {
@@ -118,11 +118,12 @@ std::optional<UnwindRule> unwind_rule_at(const Image& image, uint64_t address) {
   Dwarf_Op* base = nullptr;
   size_t steps = 0;
   const bool uses_frame_pointer = dwarf_frame_cfa(rule, &base, &steps) == 0 && steps == 1 &&
-                                  base->atom == DW_OP_bregx && base->number == kFramePointerNumber;
+                                  base->atom == DW_OP_bregx && base->number == format::kFramePointerNumber;
   std::array<Dwarf_Op, 3> room{};
   Dwarf_Op* caller = nullptr;
-  const bool is_outermost = dwarf_frame_register(rule, kProgramCounterNumber, room.data(), &caller, &steps) == 0 &&
-                            steps == 0 && caller != nullptr;
+  const bool is_outermost =
+      dwarf_frame_register(rule, format::kProgramCounterNumber, room.data(), &caller, &steps) == 0 && steps == 0 &&
+      caller != nullptr;
   std::free(rule);
   return UnwindRule{start + bias, uses_frame_pointer, is_outermost};
 }
@@ -212,15 +213,15 @@ RawStack Images::unwind(const format::SampledRegisters& registers, size_t max_fr
     if (stack.frames.size() == limit || !dwfl_frame_pc(frame, &address, &is_exact)) return DWARF_CB_ABORT;
     if (!is_exact) --address;
     Dwarf_Word stack_pointer = 0;
-    dwfl_frame_reg(frame, kStackPointerNumber, &stack_pointer);
+    dwfl_frame_reg(frame, format::kStackPointerNumber, &stack_pointer);
     stack.frames.push_back({address, images.at(address), is_exact && !stack.frames.empty(), stack_pointer});
     return DWARF_CB_OK;
   };
   registers_ = registers;
   const bool has_ended = dwfl_getthread_frames(dwfl_, kAnyThread, visit, &walk) == 0;
   RawStack& stack = walk.stack;
-  if (const uint64_t address = registers.values[kProgramCounterNumber]; stack.frames.empty()) {
-    stack.frames.push_back({address, at(address), false, registers.values[kStackPointerNumber]});
+  if (const uint64_t address = registers.values[format::kProgramCounterNumber]; stack.frames.empty()) {
+    stack.frames.push_back({address, at(address), false, registers.values[format::kStackPointerNumber]});
   }
   const RawFrame& last = stack.frames.back();
   // elfutils also ends without complaint where it cannot read a return address.

@@ -1,7 +1,10 @@
 #include "report/process/trace/injection.h"
 
 #include <fmt/core.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
 
+#include <climits>
 #include <cstring>
 
 #include "core/format/attachment.h"
@@ -28,6 +31,14 @@ std::string_view place_of(Hazard hazard) {
     default:
       return "inside the C library";
   }
+}
+
+// Any stop makes such a call return what it has done so far, and a program without handlers need not expect that.
+bool is_in_long_transfer(int thread) {
+  const auto blocked = where_blocked(thread);
+  if (!blocked) return false;
+  if (blocked->call == SYS_recvfrom) return (blocked->argument(3) & MSG_WAITALL) != 0;
+  return (blocked->call == SYS_write || blocked->call == SYS_sendto) && blocked->argument(2) > PIPE_BUF;
 }
 
 class Injection {
@@ -67,6 +78,10 @@ class Injection {
   }
 
   void attempt(int thread) {
+    if (!options_.allow_short_transfer && is_in_long_transfer(thread)) {
+      ++obstacles_["in a long write or recv, which only --allow-short-transfer may cut short"];
+      return;
+    }
     Tracee tracee(thread);
     const Stop stop = tracee.seize(target_, kStopLimit);
     if (stop == Stop::suspended) {

@@ -10,6 +10,7 @@ namespace heapmon::trace {
 struct InjectionOptions {
   Duration limit{5000};  // For finding a safe point, and for each call.
   bool ignore_seccomp = false;
+  bool allow_short_transfer = false;
   std::function<bool()> is_cancelled = [] { return false; };
 };
 

@@ -46,6 +46,10 @@ std::string thread_name(int thread) {
   return name;
 }
 
+std::optional<format::BlockedThread> where_blocked(int thread) {
+  return format::parse_blocked_thread(file_text(fmt::format("/proc/{}/syscall", thread)));
+}
+
 Target::Target(int id) : pid_(number_in(status_field(id, "Tgid"))) {
   if (pid_ == 0) throw Error(fmt::format("there is no process {}", id));
   if (pid_ == getpid()) throw Error(fmt::format("process {} is this command itself", id));

@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/format/blocked_thread_x86_64.h"
 #include "report/model/descriptor.h"
 #include "report/model/error.h"
 #include "report/process/trace/process_view.h"
@@ -47,5 +48,6 @@ class Target final : public ProcessView {
 // A field of /proc/ID/status, or nothing.
 std::string status_field(int thread, std::string_view name);
 std::string thread_name(int thread);
+std::optional<format::BlockedThread> where_blocked(int thread);
 
 }  // namespace heapmon::trace

@@ -80,6 +80,12 @@ static void fill_memory_forever(void) {
   for (int round = 0;; round++) KEEP(memset(bytes, round, kBytes));
 }
 
+// Its exit status says whether one call wrote it all.
+static int write_much(void) {
+  static char bytes[1 << 20] = "ok\n";
+  return write(STDOUT_FILENO, bytes, sizeof bytes) != sizeof bytes;
+}
+
 int main(int argc, char** argv) {
   const char* mode = argc > 1 ? argv[1] : "";
   pthread_t thread;
@@ -91,6 +97,7 @@ int main(int argc, char** argv) {
   if (strcmp(mode, "tiny_stack") == 0) return wait_on_tiny_stack(), 0;
   if (strcmp(mode, "exec") == 0) CHECK(write(STDOUT_FILENO, "ok\n", 3) == 3);
   if (strncmp(mode, "exec", 4) == 0) return usleep(3000) + execl(argv[0], argv[0], "exec again", NULL);
+  if (strcmp(mode, "write") == 0) return write_much();
   if (strcmp(mode, "memset") == 0) fill_memory_forever();
   if (strcmp(mode, "seccomp_fatal") == 0) forbid(SYS_memfd_create, SECCOMP_RET_KILL_PROCESS);
   if (strcmp(mode, "seccomp_harmless") == 0) forbid(SYS_reboot, SECCOMP_RET_KILL_PROCESS);
