@@ -8,6 +8,20 @@
 namespace heapmon {
 namespace {
 
+// For the additive columns that are not among the Figures. `(other)`, if there is one, is last and gets the rest.
+void subtract(int64_t TableRow::*column, const Diff& diff, Table& changes) {
+  const auto change = [column](const TableRow* before, const TableRow* after) {
+    return wrapping_difference(after != nullptr ? after->*column : 0, before != nullptr ? before->*column : 0);
+  };
+  int64_t rest = 0;
+  for (const TableRow& row : diff.before.table.rows) rest = wrapping_difference(rest, row.*column);
+  for (const TableRow& row : diff.after.table.rows) rest = wrapping_sum(rest, row.*column);
+  for (TableRow& row : changes.rows) {
+    row.*column = row.is_other ? rest : change(diff.rows[row.index].before, diff.rows[row.index].after);
+    rest = wrapping_difference(rest, row.*column);
+  }
+}
+
 // The differences in the shape of a report's table, so that its columns apply. A row's `index` is its DiffRow's.
 Table table_of_changes(const Diff& diff) {
   const Summary& before = diff.before.table.summary;
@@ -33,6 +47,8 @@ Table table_of_changes(const Diff& diff) {
     row.sizes.clear();
     table.rows.push_back(std::move(row));
   }
+  subtract(&TableRow::growth_steps, diff, table);
+  subtract(&TableRow::copied_bytes, diff, table);
   return table;
 }
 
@@ -42,7 +58,8 @@ std::vector<Column> columns_of_changes(const Diff& diff, const Table& changes) {
   const std::vector<Column> after = columns_of(*diff.after.report, changes);
   std::vector<Column> columns;
   for (size_t i = 0; i < std::min(before.size(), after.size()); ++i) {
-    if (after[i].name == "hint" || after[i].name.starts_with("mean_")) continue;
+    const std::string_view name = after[i].name;
+    if (name == "hint" || name == "size_distribution" || name.starts_with("mean_")) continue;
     columns.push_back({after[i].name, [&diff, if_gone = before[i].cell, usual = after[i].cell](const TableRow& row) {
                          return diff.rows[row.index].after == nullptr ? if_gone(row) : usual(row);
                        }});

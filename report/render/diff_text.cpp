@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
+
 #include "report/model/text.h"
 #include "report/render/wording.h"
 
@@ -29,9 +31,8 @@ void write_figure(std::string_view name, Spelling spell, int64_t before, int64_t
   const int64_t change = wrapping_difference(after, before);
   out << fmt::format("{:12}{:>{}}{:>{}}", name, spell(before), kWidth, spell(after), kWidth)
       << cell(spell, change, kWidth, out);
-  if (before != 0 && change != 0) {
-    out << fmt::format("  {:+.1f}%", 100 * static_cast<double>(change) / static_cast<double>(before));
-  }
+  const double percent = before == 0 ? 0 : 100 * static_cast<double>(change) / static_cast<double>(before);
+  if (std::abs(percent) >= 0.05) out << fmt::format("  {:+.1f}%", percent);
   out << '\n';
 }
 
@@ -52,7 +53,7 @@ std::string name_of_row(const Diff& diff, const DiffRow& row) {
   if (row.is_other()) return fmt::format("{} {} more", kOtherName, human_count(static_cast<int64_t>(diff.cut_rows)));
   const TableRow& named = row.latest();
   std::string name =
-      diff.view.by == GroupBy::site ? place_of(diff.report_of(row).profile, *named.site, kFunctionWidth) : named.name;
+      diff.view.by == GroupBy::site ? place_of(diff.report_of(row).profile, named, kFunctionWidth) : named.name;
   if (name.empty()) name = "(unknown)";
   if (named.kind == Kind::file_mapping) name += " (file)";
   return row.before != nullptr && row.after != nullptr ? name : fmt::format("{} ({})", name, row.status());

@@ -1,10 +1,11 @@
 """`heapmon check`: 0 within the budgets, 1 over one, and 2 when the profile cannot tell."""
+import os
 import re
 import signal
 
 import pytest
 
-from harness import compile_program, heapmon, preloaded, profile, started
+from harness import COMMAND, ROOT, compile_program, environment, heapmon, preloaded, profile, run, started
 
 PEAK, LIVE, TOTAL, ALLOCATIONS = 1_310_010, 1_310_000, 1_310_980, 102
 
@@ -117,6 +118,24 @@ def test_a_running_process_is_judged_so_far(tmp_path):
         worker.stdout.read(1)
         assert "so far" in heapmon("check", worker.pid, "--max-live", "2MiB").stderr
         heapmon("check", worker.pid, "--max-live", "1MiB", status=1)
+
+
+def test_the_ci_job_of_the_docs(tmp_path):
+    job = re.search(r"## A CI job\n\n```sh\n(.*?)```", (ROOT / "docs/commands/check.md").read_text(), re.S)[1]
+    tests = tmp_path / "build/tests"
+    tests.parent.mkdir()
+
+    def run_job(arguments, status):
+        tests.write_text(f"#!/bin/sh\nexec {compile_program('diff_shop.c')} {arguments}\n")
+        tests.chmod(0o755)
+        path = f"{COMMAND.parent}:{os.environ['PATH']}"
+        return run(["sh", "-c", job], tmp_path, environment({"PATH": path}), status).stdout
+
+    run_job("1", 0)
+    (tmp_path / "profiles").rename(tmp_path / "baseline")
+    assert "lose_block" in run_job("1 leak", 1)
+    assert "FAILED  --max-growth" in run_job("2", 1)
+    assert run_job("1", 0).count("ok  ") == 4 and (tmp_path / "heap.html").exists()
 
 
 def test_missing_or_damaged_profiles_never_pass(usual, tmp_path):

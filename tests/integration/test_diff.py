@@ -94,6 +94,15 @@ def test_the_largest_change_is_first_whether_up_or_down(before, tmp_path):
     assert "lose_block (new)" in text
 
 
+def test_growth_chains_are_subtracted_too(before, tmp_path):
+    chain = "  for (size_t size = 1024; size <= 1 << 20; size *= 2) kept[4] = realloc(kept[4], size);\n"
+    grown = edited_run(tmp_path, SOURCE.replace(ORDERS, ORDERS + chain))
+    copied = sum(row["copied_bytes"] for row in grown.sites)
+    for flags in [], ["--threshold", "1GiB"]:
+        [row] = changes(grown.profile, before.profile, *flags)
+        assert (row["growth_steps"], row["copied_bytes"]) == (-10, -copied) and copied > 0
+
+
 def test_without_line_tables_functions_match(tmp_path):
     old = edited_run(tmp_path / "old", SOURCE, flags=["-g0"])
     new = edited_run(tmp_path / "new", SOURCE, "2", flags=["-g0", "-O1"])
