@@ -167,7 +167,8 @@ ResidentByOwner resident_by_owner(std::span<const Piece> pieces, const ProcessMe
   ResidentByOwner sums;
   uintptr_t budget = kMostBytesLookedUp;
   uint64_t large_bytes = 0;
-  for (const Piece& piece : pieces) large_bytes += piece.owner == MemoryOwner::large_block ? piece.end - piece.start : 0;
+  for (const Piece& piece : pieces)
+    large_bytes += piece.owner == MemoryOwner::large_block ? piece.end - piece.start : 0;
   while (!pieces.empty()) {
     size_t count = 1;
     while (count < pieces.size() && pieces[count].area == pieces[0].area) ++count;

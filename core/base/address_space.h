@@ -16,7 +16,16 @@
 namespace heapmon {
 
 // A `large_block` is one that glibc gave a mapping of its own, and so is live.
-enum class MemoryOwner : uint8_t { unknown, allocator, large_block, program_mapping, program_file, stack, code, heapmon };
+enum class MemoryOwner : uint8_t {
+  unknown,
+  allocator,
+  large_block,
+  program_mapping,
+  program_file,
+  stack,
+  code,
+  heapmon
+};
 inline constexpr size_t kOwners = 8;
 
 struct Claim {

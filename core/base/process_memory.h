@@ -16,7 +16,8 @@ inline constexpr uint64_t kMostBytesLookedUp = uint64_t{16} << 30;
 class ProcessMemory {
  public:
   // The kernel refuses both files to a process that changed its user.
-  explicit ProcessMemory(std::string_view folder) : memory_(proc_path(folder, "mem").c_str(), O_RDONLY), pages_(proc_path(folder, "pagemap").c_str(), O_RDONLY) {}
+  explicit ProcessMemory(std::string_view folder)
+      : memory_(proc_path(folder, "mem").c_str(), O_RDONLY), pages_(proc_path(folder, "pagemap").c_str(), O_RDONLY) {}
 
   [[nodiscard]] bool can_read() const { return memory_.is_open(); }
   [[nodiscard]] bool knows_pages() const { return pages_.is_open(); }

@@ -50,7 +50,8 @@ void confine_copy() {
 
 template <typename Ask>
 std::optional<uint64_t> ask_in_copy(Ask ask) {
-  const long page = system_call(SYS_mmap, nullptr, kPageBytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  const long page =
+      system_call(SYS_mmap, nullptr, kPageBytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (page < 0) return std::nullopt;
   auto& shared = *reinterpret_cast<std::optional<uint64_t>*>(page);
   shared = std::nullopt;
@@ -78,7 +79,8 @@ RoomFor room_function_of(const link_map* allocator) {
   return [](size_t size) { return nallocx(std::max<size_t>(size, 1), 0); };
 }
 
-std::optional<uint64_t> ask_for_free_bytes(const link_map* allocator, uint64_t allocator_resident, uint64_t process_resident) {
+std::optional<uint64_t> ask_for_free_bytes(const link_map* allocator, uint64_t allocator_resident,
+                                           uint64_t process_resident) {
   const uint64_t budget_ns = 5 * kMillisecond + clock_ns(CLOCK_PROCESS_CPUTIME_ID) / 100;
   if (process_resident / kPageBytes * kCopyNsPerPage > budget_ns) return std::nullopt;
   if (is_libc(allocator)) return ask_in_copy([&] { return free_in_glibc(allocator_resident); });

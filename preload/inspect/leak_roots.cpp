@@ -32,7 +32,8 @@ Root root_of_stack(const Piece& stack, const FullFrame& own, std::span<const Sto
                    const ProcessMemory& memory) {
   const bool is_main = stack.area->backing == Backing::main_stack;
   uintptr_t lowest = holds(stack, own.sp()) ? own.sp() : stack.end;
-  bool is_alive = is_main ? system_call(SYS_gettid) == system_call(SYS_getpid) : holds(stack, reinterpret_cast<uintptr_t>(__builtin_thread_pointer()));
+  bool is_alive = is_main ? system_call(SYS_gettid) == system_call(SYS_getpid)
+                          : holds(stack, reinterpret_cast<uintptr_t>(__builtin_thread_pointer()));
   for (const auto& [tid, signal, registers] : threads) {
     is_alive = is_alive || (is_main ? tid == system_call(SYS_getpid) : holds(stack, registers.thread));
     if (!holds(stack, registers.stack)) continue;
@@ -69,8 +70,10 @@ FullFrame innermost_frame_of_program(FullFrame frame) {
     const link_map* module = module_at(frame.pc() - 1);
     if (module != own_module && !is_libc(module)) break;
     const bool is_skipped = module == own_module ? frame.sp() == innermost.sp()
-                                                 : is_in_function(module, "exit", frame.pc()) || is_in_function(module, "quick_exit", frame.pc());
-    if (step_fully(frame, find_unwind_tables(frame.pc()), memory) != StepResult::stepped || frame.was_interrupted) break;
+                                                 : is_in_function(module, "exit", frame.pc()) ||
+                                                       is_in_function(module, "quick_exit", frame.pc());
+    if (step_fully(frame, find_unwind_tables(frame.pc()), memory) != StepResult::stepped || frame.was_interrupted)
+      break;
     if (is_skipped) innermost = frame;
   }
   return innermost;
@@ -88,7 +91,8 @@ void find_roots(const Survey& survey, const FullFrame& own, std::span<const Stop
     const Area& area = *piece.area;
     const bool is_written = area.written > 0 || (area.is_shared && area.is_writable && area.resident > 0);
     const bool is_heap = piece.owner == MemoryOwner::allocator || piece.owner == MemoryOwner::large_block;
-    if (!is_written || area.backing == Backing::device || piece.owner == MemoryOwner::heapmon || (is_heap && !heap_is_root))
+    if (!is_written || area.backing == Backing::device || piece.owner == MemoryOwner::heapmon ||
+        (is_heap && !heap_is_root))
       continue;
     if (piece.owner == MemoryOwner::stack) {
       roots.push_back(root_of_stack(piece, own, threads, survey.memory()));
@@ -101,7 +105,8 @@ void find_roots(const Survey& survey, const FullFrame& own, std::span<const Stop
 
 bool program_uses_slack(const Survey& survey) {
   return std::ranges::any_of(survey.pieces(), [](const Piece& piece) {
-    const link_map* module = piece.owner == MemoryOwner::code && piece.area->is_executable ? module_at(piece.start) : nullptr;
+    const link_map* module =
+        piece.owner == MemoryOwner::code && piece.area->is_executable ? module_at(piece.start) : nullptr;
     return module != nullptr && !is_libc(module) && !is_allocator_library(module) && asks_for_real_sizes(module);
   });
 }

@@ -117,8 +117,8 @@ bool add_findings(ProfileFile& profile, std::span<MarkedBlock> blocks) {
     if (block.holder == MarkedBlock::kReached) continue;
     block.holder = &blocks[block.holder] == &block ? kDirect : blocks[block.holder].row;
   }
-  const auto held = std::ranges::remove(blocks, MarkedBlock::kReached, &MarkedBlock::holder);
-  const std::span leaks = blocks.first(blocks.size() - held.size());
+  const auto is_held = [](const MarkedBlock& block) { return block.holder == MarkedBlock::kReached; };
+  const std::span leaks(blocks.begin(), std::remove_if(blocks.begin(), blocks.end(), is_held));
   const auto key = [](const MarkedBlock& block) { return uint64_t{block.row} << 32 | block.holder; };
   std::ranges::sort(leaks, {}, key);
   for (auto next = leaks.begin(); next != leaks.end();) {

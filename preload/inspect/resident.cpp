@@ -41,7 +41,8 @@ uint64_t untouched_bytes(const SparseBlocks& blocks, const Survey& survey) {
       passed -= stands_for = step;
     }
     const uint64_t bytes = untouched_bytes_in(address, block.size, survey, budget);
-    untouched += stands_for / block.size * bytes + stands_for % block.size * (bytes * kPageBytes / block.size) / kPageBytes;
+    untouched +=
+        stands_for / block.size * bytes + stands_for % block.size * (bytes * kPageBytes / block.size) / kPageBytes;
     return true;
   });
   return untouched;
@@ -55,7 +56,8 @@ uint64_t overhead_bytes(const ProfileFile& profile, RoomFor room_for) {
     const format::Row& row = profile.at<TableId::rows>(id);
     const format::Counts& counts = row.counts;
     if (row.kind != static_cast<uint64_t>(format::Kind::heap) || counts.live_bytes() <= 0) continue;
-    bytes += overhead_of(counts.allocations - counts.frees, counts.bytes - counts.freed_bytes, row.first_size, resident_room);
+    bytes += overhead_of(counts.allocations - counts.frees, counts.bytes - counts.freed_bytes, row.first_size,
+                         resident_room);
   }
   return bytes;
 }
@@ -77,7 +79,8 @@ void divide_heap(const Subject& subject, const Survey& survey, ResidentByOwner& 
     resident.allocator_overhead = owned.take(MemoryOwner::allocator, overhead_bytes(tracker.tables.profile, room_for));
     resident.allocator_free = owned.take(MemoryOwner::allocator, UINT64_MAX);
     resident.allocator_known = 1;
-  } else if (const auto bytes = subject.may_fork ? ask_for_free_bytes(allocator, in_heaps, resident.total) : std::nullopt) {
+  } else if (const auto bytes =
+                 subject.may_fork ? ask_for_free_bytes(allocator, in_heaps, resident.total) : std::nullopt) {
     resident.allocator_free = owned.take(MemoryOwner::allocator, *bytes);
     resident.allocator_known = 1;
   }

@@ -123,16 +123,18 @@ void StoppedThreads::start_helper() {
 }
 
 StoppedThreads::StoppedThreads(pid_t spared)
-    : process_(static_cast<pid_t>(system_call(SYS_getpid))), caller_(static_cast<pid_t>(system_call(SYS_gettid))), spared_(spared) {
+    : process_(static_cast<pid_t>(system_call(SYS_getpid))),
+      caller_(static_cast<pid_t>(system_call(SYS_gettid))),
+      spared_(spared) {
   are_all_stopped_ = for_each_other_thread([](pid_t /*tid*/) { return false; });
   if (!are_all_stopped_) start_helper();
 }
 
 StoppedThreads::~StoppedThreads() {
   if (helper_ <= 0) return;
-    enter(kReleasing);
-    wait_during(kReleasing);
-    system_call(SYS_wait4, helper_, nullptr, __WALL, nullptr);
+  enter(kReleasing);
+  wait_during(kReleasing);
+  system_call(SYS_wait4, helper_, nullptr, __WALL, nullptr);
 }
 
 }  // namespace heapmon::inspect

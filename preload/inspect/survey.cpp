@@ -33,7 +33,9 @@ bool Survey::take(const Subject& subject, const MappingsLock& lock, std::span<co
   claims.push_back({table->mapping_start(), table->mapping_end(), MemoryOwner::heapmon});
   for (const Claim& claim : scratch) claims.push_back(claim);
   for (const Claim& claim : subject.own_memory) claims.push_back(claim);
-  table->for_each([&](const MappingTable::Range& range) { claims.push_back({range.start, range.end, range.payload.owner}); });
+  table->for_each([&](const MappingTable::Range& range) {
+    claims.push_back({range.start, range.end, range.payload.owner});
+  });
   claim_modules(areas_, claims);
   return !claims.has_failed() && divide_address_space(areas_, claims, memory_, pieces_);
 }

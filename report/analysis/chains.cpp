@@ -126,7 +126,8 @@ Chains find_chains(const Profile& profile, std::span<const RowId> members) {
   for (size_t next = 0; next < rows.size();) {
     const NodeId node = rows[next].row->node;
     Stack stack;
-    for (const uint64_t hash = rows[next].stack; next < rows.size() && rows[next].stack == hash; ++next) stack.add(*rows[next].row);
+    for (const uint64_t hash = rows[next].stack; next < rows.size() && rows[next].stack == hash; ++next)
+      stack.add(*rows[next].row);
     const auto [steps, copied] = stack.steps(profile, node);
     if (steps <= 0) continue;
     const Figures& figures = stack.figures();

@@ -152,7 +152,8 @@ def test_suppressions_apply_to_each_process_and_to_the_gate(tmp_path):
         profile([compile_program("leaks_clean.cpp"), "lose"], tmp_path, leaks=1)
     known = tmp_path / "known.supp"
     known.write_text("leak:lose_tree\n")
-    assert [row["leaked_bytes"] for row in report_json(tmp_path, "--by", "process", "--suppressions", known)["rows"]] == [8, 8]
+    processes = report_json(tmp_path, "--by", "process", "--suppressions", known)["rows"]
+    assert [row["leaked_bytes"] for row in processes] == [8, 8]
     heapmon("check", tmp_path, "--max-leaked", "16", status=1)
     heapmon("check", tmp_path, "--max-leaked", "16", "--suppressions", known)
 

@@ -35,7 +35,8 @@ def test_bytes_copied(done):
 
 
 def test_temporaries_and_lifetimes(done):
-    scratch, short, kept = (only_row(done.sites, function=name) for name in ("scratch_buffer", "short_lived", "long_lived"))
+    scratch, short, kept = (only_row(done.sites, function=name)
+                            for name in ("scratch_buffer", "short_lived", "long_lived"))
     assert (scratch["temporary_allocations"], kept["temporary_allocations"]) == (5000, 0)
     assert scratch["mean_lifetime_seconds"] < 0.01 and short["mean_lifetime_seconds"] >= 0.28
     assert kept["mean_age_seconds"] >= 0.28

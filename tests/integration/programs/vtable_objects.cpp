@@ -19,8 +19,8 @@ struct Framed {
 
 std::array<void* volatile, 100'000> slots;
 
-#define ALLOCATING(name)                                       \
-  MARKER void name(size_t count, size_t size) {                \
+#define ALLOCATING(name)                                        \
+  MARKER void name(size_t count, size_t size) {                 \
     for (size_t i = 0; i < count; ++i) slots[i] = malloc(size); \
   }
 ALLOCATING(few_circles)
