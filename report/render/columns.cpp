@@ -67,10 +67,7 @@ Columns thread_columns(const Profile& profile) {
        [&profile](const TableRow& row) {
          return row.threads == 1 ? Cell(int64_t{profile.threads[row.index].first_tid}) : Cell();
        }},
-      {"start_function", [&profile](const TableRow& row) {
-         const std::span<const Frame> frames = profile.frames_of(profile.addresses[profile.threads[row.index].start]);
-         return frames.empty() ? Cell() : Cell(profile.strings[frames.back().function]);
-       }}};
+      {"start_function", [&profile](const TableRow& row) -> Cell { return start_function_of(profile, row); }}};
   append(columns, place_columns(profile));
   return columns;
 }
@@ -196,6 +193,11 @@ Columns estimate_columns(const Table& table, bool has_peak) {
 }  // namespace
 
 std::string_view mapping_name(Kind kind) { return kind == Kind::file_mapping ? "file" : "anonymous"; }
+
+std::string_view start_function_of(const Profile& profile, const TableRow& thread) {
+  const std::span<const Frame> frames = profile.frames_of(profile.addresses[profile.threads[thread.index].start]);
+  return frames.empty() ? "" : profile.strings[frames.back().function];
+}
 
 double observed_seconds(const Profile& profile) {
   double seconds = 0;

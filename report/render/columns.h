@@ -32,7 +32,8 @@ ScopeOfRow scopes_of(const Profile& profile, const Table& by_scope);
 std::vector<Column> scope_columns(const ScopeOfRow& scope_of, double run_seconds);
 double observed_seconds(const Profile& profile);  // What a scope's share is of.
 
-std::string_view mapping_name(Kind kind);  // anonymous, file
-std::string plain_number(double value);    // Never with an exponent.
+std::string_view start_function_of(const Profile& profile, const TableRow& thread);  // Empty if unknown.
+std::string_view mapping_name(Kind kind);                                            // anonymous, file
+std::string plain_number(double value);                                              // Never with an exponent.
 
 }  // namespace heapmon

@@ -25,8 +25,12 @@ constexpr size_t kMostLines = 15;
 constexpr size_t kMostRows = 6;
 constexpr size_t kFewestRows = 3;
 constexpr size_t kMostChildren = 3;
+constexpr int64_t kCopyingWorthAPlace = int64_t{1} << 20;
 
-// In the default order the peak and the churn take turns, since either may be what the user is after.
+int64_t avoidable_copying(const TableRow* row) { return row->hint.empty() ? 0 : row->copied_bytes; }
+
+// In the default order the peak and the churn take turns, since either may be what the user is after. The last place
+// goes to advice that would save much copying.
 Rows rows_to_show(const Table& table, size_t count) {
   Rows listed;
   for (const TableRow& row : table.rows) {
@@ -37,8 +41,11 @@ Rows rows_to_show(const Table& table, size_t count) {
   constexpr std::array kTurns{SortKey::peak, SortKey::total, SortKey::peak, SortKey::allocations};
   Rows shown;
   for (size_t turn = 0; shown.size() < count; ++turn) {
-    const auto best = std::ranges::max_element(
-        listed, {}, [&](const TableRow* row) { return sort_figure(row->figures, kTurns[turn % kTurns.size()]); });
+    auto best = std::ranges::max_element(listed, {}, avoidable_copying);
+    if (turn + 1 < std::max(count, kFewestRows) || avoidable_copying(*best) < kCopyingWorthAPlace) {
+      best = std::ranges::max_element(
+          listed, {}, [&](const TableRow* row) { return sort_figure(row->figures, kTurns[turn % kTurns.size()]); });
+    }
     shown.push_back(*best);
     listed.erase(best);
   }

@@ -63,6 +63,10 @@ TextColumns number_columns(const Table& table) {
     columns.push_back(
         {"TEMPORARY", [](const TableRow& row) { return human_count(row.figures.temporary_allocations); }});
     columns.push_back({"LIFETIME", [](const TableRow& row) { return lifetime_text(row.figures); }});
+    columns.push_back({"IN ALLOCATOR", [](const TableRow& row) {
+                         const auto nanoseconds = static_cast<double>(row.figures.allocator_ns);
+                         return nanoseconds > 0 ? human_seconds(nanoseconds / 1e9) : "";
+                       }});
   }
   if (table.view.by == GroupBy::thread) {
     columns.push_back(
@@ -94,6 +98,9 @@ TextColumns name_columns(const Profile& profile, const Table& table) {
   const auto where = [&profile](const TableRow& row) {
     return row.is_other ? row.name : place_of(profile, row, kFunctionWidth);
   };
+  const auto start = [&profile](const TableRow& row) {
+    return symbols::abbreviated(start_function_of(profile, row), kFunctionWidth);
+  };
   const auto of_process = [&profile](auto text_of) {
     return [&profile, text_of](const TableRow& row) {
       return row.is_other ? "" : std::string(text_of(profile.processes[row.index]));
@@ -114,7 +121,7 @@ TextColumns name_columns(const Profile& profile, const Table& table) {
     case GroupBy::language:
       return {{"LANGUAGE", name}};
     case GroupBy::thread:
-      return {{"THREAD", name}, {"CREATED AT", place}};
+      return {{"THREAD", name}, {"RUNS", start}, {"CREATED AT", place}};
     case GroupBy::process:
       return {{"PROCESS",
                [&profile](const TableRow& row) {
@@ -218,6 +225,10 @@ void render_text(const Report& report, Output& out) {
   }
   for (const std::string& caveat : caveats(report, table)) out << "  " << terminal_safe(caveat) << '\n';
   if (!table.rows.empty()) write_rows(report, table, out);
+  if (table.view.by == GroupBy::scope && report.profile.scopes.size() == 1) {
+    out << "  the program never called heapmon_scope_begin(); --sort allocations shows each site's time in the "
+           "allocator\n";
+  }
   for (const std::string& line : answer_sections(report, table)) out << terminal_safe(line) << '\n';
 }
 

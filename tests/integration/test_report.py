@@ -82,6 +82,20 @@ def test_like_threads_are_one_row_with_their_creator(done):
     row = only_row(rows_of(done.profile, "--by", "thread"), thread="worker-*")
     assert (row["threads"], row["function"], row["start_function"]) == (3, "start_worker", "work")
     assert row["allocations"] == 30
+    assert re.search(r" 3  worker-\* +work +warehouse.c:\d+ start_worker\n",
+                     heapmon("report", done.profile, "--by", "thread").stdout)
+
+
+def test_statistics_agree_with_the_figures(done):
+    whole = done.report()
+    counters = whole["statistics"]
+    assert counters["stacks_taken"] == whole["summary"]["allocations"]
+    assert 0 < counters["frames_reused"] < counters["frames_taken"]
+    assert 0 < counters["stack_cache_misses"] < counters["stack_cache_lookups"]
+    assert counters["flush_enqueues"] == counters["flush_dequeues"] > 0
+    assert counters["buffers_in_use"] <= counters["buffers_in_use_max"] <= counters["buffers_allocated"]
+    assert counters["own_memory_bytes"] > 0
+    assert counters["lost_events"] == counters["unknown_frees"] == counters["stacks_truncated"] == 0
 
 
 def test_scopes_are_sorted_by_time_with_each_allocator_function(done):
@@ -91,6 +105,13 @@ def test_scopes_are_sorted_by_time_with_each_allocator_function(done):
     assert [parse[name] for name in ("calls", "malloc_calls", "malloc_bytes", "malloc_calls_per_call", "free_calls")
             ] == [4, 12, 480, 3, 12]
     assert rows_of(done.profile, "--by", "scope", "--top", "1")[1]["calls"] == 4
+
+
+def test_without_scopes_sites_have_their_time_in_the_allocator(tmp_path):
+    done = profile([compile_program("typed_blocks.c", "-O2", compiler="gcc")], tmp_path)
+    assert "never called heapmon_scope_begin" in heapmon("report", done.profile, "--by", "scope").stdout
+    assert "IN ALLOCATOR" in heapmon("report", done.profile, "--sort", "allocations").stdout
+    assert done.report()["summary"]["allocator_seconds"] > 0
 
 
 def test_merging_sums_counts_but_not_peaks(done, tmp_path):

@@ -95,6 +95,14 @@ def test_debug_file_by_build_id_even_without_the_binary(tmp_path):
     assert source_frames(parse_csv(done.stdout)) == TRUTH
 
 
+def test_sections_that_elfutils_cannot_unpack_leave_the_functions(tmp_path):
+    program = copy_of(tmp_path)
+    run(["objcopy", "--compress-debug-sections=zstd", program])
+    done = profile([program], tmp_path)
+    assert source_frames(done.stacks) == TRUTH or "no line tables in program" in done.stderr
+    assert only_row(done.sites, total_bytes=123456)["function"] in ("outer", "innermost")
+
+
 def test_dwz(tmp_path):
     program, twin = copy_of(tmp_path), copy_of(tmp_path, "-DOUTER=impostor", name="twin")
     run(["dwz", "--multifile", "shared.debug", "--relative", program, twin], tmp_path)

@@ -34,8 +34,11 @@ class Inference {
 
   void run() {
     for (const Group& group : groups()) {
-      const std::vector<Sizes> sizes = sizes_of(group.rows);
+      // Sizes serve only to check what the debug information suggests.
+      const bool may_need_sizes = std::ranges::any_of(group.start, [this](AddressId id) { return has_lines(id); });
+      const std::vector<Sizes> sizes = may_need_sizes ? sizes_of(group.rows) : std::vector<Sizes>{};
       const StringId type = profile_.strings.intern(type_of(group.start, sizes));
+      if (type == 0) continue;
       for (const RowId row : group.rows) profile_.rows[row].type = type;
     }
     add_vtable_types();
