@@ -87,8 +87,9 @@ class Stack {
 
   [[nodiscard]] const Figures& figures() const { return figures_; }
 
-  [[nodiscard]] Steps steps(const Profile& profile, NodeId node) const {
-    if (grows_by_realloc()) return {figures_.reallocations, figures_.realloc_old_bytes};
+  [[nodiscard]] Steps steps(const Profile& profile, NodeId node, bool is_sampled) const {
+    // A sample knows its old size only if the old block was a sample too.
+    if (!is_sampled && grows_by_realloc()) return {figures_.reallocations, figures_.realloc_old_bytes};
     if (size_classes_ <= 2) return {};
     if (mean(figures_.outgrown, figures_.allocations) >= 0.65) return {figures_.outgrown, figures_.outgrown_bytes};
     // The library misses a step if the old elements' destructors free memory, and with sampling.
@@ -121,6 +122,8 @@ Chains find_chains(const Profile& profile, std::span<const RowId> members) {
   std::vector<Member> rows;
   for (const RowId row : members) rows.push_back({hash_of_stack(profile, profile.rows[row].node), &profile.rows[row]});
   std::ranges::sort(rows, {}, [](const Member& member) { return std::pair(member.stack, member.row->first_size); });
+  const bool is_sampled =
+      std::ranges::any_of(profile.processes, [](const Process& process) { return process.settings.sample_bytes != 0; });
   NodeId busiest = 0;
   int64_t most_copied = -1;
   for (size_t next = 0; next < rows.size();) {
@@ -128,7 +131,7 @@ Chains find_chains(const Profile& profile, std::span<const RowId> members) {
     Stack stack;
     for (const uint64_t hash = rows[next].stack; next < rows.size() && rows[next].stack == hash; ++next)
       stack.add(*rows[next].row);
-    const auto [steps, copied] = stack.steps(profile, node);
+    const auto [steps, copied] = stack.steps(profile, node, is_sampled);
     if (steps <= 0) continue;
     const Figures& figures = stack.figures();
     chains.steps = wrapping_sum(chains.steps, steps);

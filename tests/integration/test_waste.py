@@ -48,3 +48,9 @@ def test_size_distribution(done):
     assert only_row(done.report()["rows"], function="three_sizes")["sizes"][0] == {
         "smallest": 16, "largest": 31, "allocations": 3, "total_bytes": 71}
     assert "16-31 B 60%, 32-63 B 20%" in heapmon("report", done.profile, "--sort", "allocations").stdout
+
+
+def test_samples_are_not_taken_for_steps(tmp_path):
+    done = profile([compile_program("waste.cpp")], tmp_path, sample="4k")
+    grown = {row["function"] for row in done.sites if row["growth_steps"]}
+    assert grown == {"unreserved_vector", "vector_of_copies"}
