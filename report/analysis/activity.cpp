@@ -6,6 +6,7 @@
 
 #include "report/analysis/caveats.h"
 #include "report/analysis/grouping.h"
+#include "report/analysis/stack_order.h"
 #include "report/analysis/timeline.h"
 
 namespace heapmon {
@@ -62,10 +63,7 @@ std::vector<SiteActivity> Activity::sorted_sites(ActivityOrder order) const {
 std::vector<StackActivity> Activity::sorted_stacks(const TableRow& site, ActivityOrder order) const {
   const Profile& profile = report.profile;
   // Equal chains may be stored more than once.
-  std::vector<uint64_t> chain_hashes(profile.nodes.size());
-  for (size_t id = 1; id < chain_hashes.size(); ++id) {
-    chain_hashes[id] = mix_hash(chain_hashes[profile.nodes[id].parent], profile.nodes[id].address);
-  }
+  const std::vector<uint64_t> chain_hashes = stack_hashes(profile);
   std::unordered_map<uint64_t, size_t> known;
   std::vector<StackActivity> stacks;
   for (const RowId member : site.members) {

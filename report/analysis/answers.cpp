@@ -4,6 +4,7 @@
 
 #include "report/analysis/chains.h"
 #include "report/analysis/hints.h"
+#include "report/analysis/stack_order.h"
 
 namespace heapmon {
 namespace {
@@ -42,12 +43,13 @@ void add_answers(const Report& report, Table& table) {
   // Advice is about a place in the code, and a module or a thread has many.
   const GroupBy by = table.view.by;
   const bool gives_advice = by == GroupBy::site || by == GroupBy::stack || by == GroupBy::function;
+  const std::vector<uint64_t> hashes = stack_hashes(profile);
   for (TableRow& row : table.rows) {
     if (row.figures.live_allocations > 0) {
       row.mean_age_seconds =
           static_cast<double>(row.figures.live_age_ms) / 1000 / static_cast<double>(row.figures.live_allocations);
     }
-    const Chains chains = find_chains(profile, row.members);
+    const Chains chains = find_chains(profile, row.members, hashes);
     row.growth_steps = chains.steps;
     row.copied_bytes = chains.copied_bytes;
     row.sizes = sizes_of(profile, row.members);

@@ -7,8 +7,6 @@
 #include <utility>
 #include <vector>
 
-#include "report/model/id_index.h"
-
 namespace heapmon {
 namespace {
 
@@ -44,13 +42,6 @@ bool is_own_storage_of_vector(const Profile& profile, NodeId node) {
     }
   }
   return false;
-}
-
-// Equal stacks may have different nodes.
-uint64_t hash_of_stack(const Profile& profile, NodeId node) {
-  uint64_t hash = 0;
-  for (; node != 0; node = profile.nodes[node].parent) hash = mix_hash(hash, profile.nodes[node].address);
-  return hash;
 }
 
 bool may_have_chains(const Profile& profile, std::span<const RowId> members) {
@@ -112,16 +103,19 @@ class Stack {
 
 }  // namespace
 
-Chains find_chains(const Profile& profile, std::span<const RowId> members) {
+Chains find_chains(const Profile& profile, std::span<const RowId> members, std::span<const uint64_t> stack_hashes) {
   Chains chains;
   if (!may_have_chains(profile, members)) return chains;
   struct Member {
-    uint64_t stack;
+    uint64_t stack, size;
     const Row* row;
   };
   std::vector<Member> rows;
-  for (const RowId row : members) rows.push_back({hash_of_stack(profile, profile.rows[row].node), &profile.rows[row]});
-  std::ranges::sort(rows, {}, [](const Member& member) { return std::pair(member.stack, member.row->first_size); });
+  for (const RowId member : members) {
+    const Row& row = profile.rows[member];
+    rows.push_back({stack_hashes[row.node], row.first_size, &row});
+  }
+  std::ranges::sort(rows, {}, [](const Member& member) { return std::pair(member.stack, member.size); });
   const bool is_sampled =
       std::ranges::any_of(profile.processes, [](const Process& process) { return process.settings.sample_bytes != 0; });
   NodeId busiest = 0;

@@ -21,6 +21,7 @@ struct Chains {
   bool has_small_steps = false;  // It adds a little each time, so that the copying is quadratic.
 };
 
-Chains find_chains(const Profile& profile, std::span<const RowId> members);
+// The hashes are by node: equal stacks may have different nodes.
+Chains find_chains(const Profile& profile, std::span<const RowId> members, std::span<const uint64_t> stack_hashes);
 
 }  // namespace heapmon
