@@ -6,6 +6,7 @@
 #include <cmath>
 #include <map>
 #include <tuple>
+#include <utility>
 
 #include "report/analysis/grouping.h"
 #include "report/analysis/stack_cursor.h"
@@ -140,11 +141,13 @@ class ShareCollector {
   int64_t left_;
 };
 
-void add_timeline(const Report& report, int64_t peak_bytes, std::vector<Snapshot>& snapshots) {
+void add_timeline(const Report& report, const LedgerTotals& totals, std::vector<Snapshot>& snapshots) {
   const std::vector<TimelinePoint>& timeline = report.profile.timeline;
   const size_t stride = timeline.size() / kMostTimelineTrees + 1;
   for (size_t i = 0; i < timeline.size(); ++i) {
-    const auto bytes = static_cast<int64_t>(std::min<uint64_t>(timeline[i].live_bytes, peak_bytes));
+    // From just before the peak, but it would be drawn after it.
+    if (timeline[i].time_ms == totals.peak_ms && std::cmp_less(timeline[i].highest_bytes, totals.peak_bytes)) continue;
+    const auto bytes = static_cast<int64_t>(std::min<uint64_t>(timeline[i].live_bytes, totals.peak_bytes));
     Snapshot& snapshot = snapshots.emplace_back(Snapshot{timeline[i].time_ms, bytes});
     if (i % stride != 0 || timeline[i].largest.empty()) continue;
     ShareCollector shares(report, snapshot, "detailed");
@@ -165,7 +168,7 @@ std::vector<Snapshot> snapshots_of(const Report& report, const Process& process)
   std::vector<Snapshot> snapshots(1);
   Snapshot& peak = snapshots.emplace_back(Snapshot{totals.peak_ms, totals.peak_bytes});
   ShareCollector(report, peak, "peak").add_every_row(&Figures::bytes_at_peak);
-  if (report.view.ledger == Ledger::heap) add_timeline(report, totals.peak_bytes, snapshots);
+  if (report.view.ledger == Ledger::heap) add_timeline(report, totals, snapshots);
   std::ranges::stable_sort(snapshots, {}, &Snapshot::time_ms);
 
   const uint64_t end_ms = std::max(process.end_ms, snapshots.back().time_ms);
