@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from attaching import ask, end, only_child, outward_state, server, status_field, target
-from harness import COMMAND, LIBRARY, TIMEOUT, compile_program, heapmon, preloaded, started, wait_until
+from harness import COMMAND, LIBRARY, TIMEOUT, compile_program, heapmon, preloaded, profile, started, wait_until
 from source_marks import marks
 
 ODD_NAME = 'a\x1b[1m "name"'
@@ -154,6 +154,10 @@ def test_the_api_over_and_over_fails_no_call_of_the_program(tmp_path):
     with running([zoo()], tmp_path, preloaded(log="off")) as process:
         for _ in range(30):
             assert_zoo_from_inside(process, process.pid)
+
+
+def test_the_api_races_with_itself_threads_fork_and_setuid(tmp_path):
+    assert profile([compile_program("threads_storm.c")], tmp_path, log="error").stderr == ""
 
 
 def test_the_api_under_gdb(tmp_path):
