@@ -14,6 +14,7 @@ core_sources = files(
   'base/clock.cpp',
   'base/loaded_object.cpp',
   'base/memory_map.cpp',
+  'base/own_descriptors.cpp',
   'base/own_memory.cpp',
   'base/system.cpp',
   'track/bookkeeper.cpp',

@@ -28,6 +28,7 @@ preload_sources = core_sources + files(
   'runtime/descendants.cpp',
   'runtime/ending.cpp',
   'runtime/inspection.cpp',
+  'runtime/freeze.cpp',
   'runtime/launch.cpp',
   'runtime/messages.cpp',
   'runtime/output_file.cpp',

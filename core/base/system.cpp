@@ -8,10 +8,11 @@
 
 namespace heapmon {
 
-SignalsBlocked::SignalsBlocked() {
-  // glibc's setuid waits for every thread to answer signal 33, so that one stays open.
-  const uint64_t all = ~(uint64_t{1} << 32);
-  system_call(SYS_rt_sigprocmask, SIG_BLOCK, &all, &before_, sizeof all);
+uint64_t block_signals() {
+  const uint64_t all = ~(uint64_t{1} << (kUnblockableSignal - 1));
+  uint64_t before = 0;
+  system_call(SYS_rt_sigprocmask, SIG_BLOCK, &all, &before, sizeof all);
+  return before;
 }
 
 SignalsBlocked::~SignalsBlocked() { system_call(SYS_rt_sigprocmask, SIG_SETMASK, &before_, nullptr, sizeof before_); }
@@ -24,6 +25,11 @@ bool is_readable(uintptr_t address) {
 void sleep_microseconds(long microseconds) {
   const timespec span{microseconds / 1'000'000, microseconds % 1'000'000 * 1000};
   system_call(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &span, nullptr);
+}
+
+void wait_until_thread_is_gone(uint32_t tid) {
+  const long pid = system_call(SYS_getpid);
+  for (int attempt = 0; attempt < 5000 && system_call(SYS_tgkill, pid, tid, 0) == 0; ++attempt) sleep_microseconds(20);
 }
 
 void prepare_thread_fence() { system_call(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0); }

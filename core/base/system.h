@@ -50,22 +50,31 @@ class Descriptor {
   long number_;
 };
 
+// glibc keeps it for itself, and lets no thread block it: setuid waits for every thread to answer it.
+inline constexpr int kUnblockableSignal = 33;
+
+// Returns the mask before.
+uint64_t block_signals();
+
 // Holds back the calling thread's signals for a scope. Not for a hook's usual path.
 class SignalsBlocked {
  public:
-  SignalsBlocked();
+  SignalsBlocked() : before_(block_signals()) {}
   ~SignalsBlocked();
   SignalsBlocked(const SignalsBlocked&) = delete;
   SignalsBlocked& operator=(const SignalsBlocked&) = delete;
 
  private:
-  uint64_t before_ = 0;
+  uint64_t before_;
 };
 
 // Whether the word at `address` can be read, found out without risking a fault.
 bool is_readable(uintptr_t address);
 
 void sleep_microseconds(long microseconds);
+
+// A thread that has ended is still a member of the process for a moment; under a debugger, for longer.
+void wait_until_thread_is_gone(uint32_t tid);
 
 // Quick while the process has one thread; with more it takes some milliseconds.
 void prepare_thread_fence();

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "core/base/own_descriptors.h"
+
 namespace heapmon {
 
 void ModuleNames::start(ProfileFile& profile, CodeMap& code, const link_map* own_module,
@@ -24,13 +26,14 @@ void ModuleNames::find_path(const link_map* map) {
   // The program has no name here, and a relative one may date from another working folder.
   const auto inside = reinterpret_cast<uintptr_t>(map->l_ld) != 0 ? reinterpret_cast<uintptr_t>(map->l_ld)
                                                                   : LoadedObject(map).extent().start;
-  for_each_mapping(line_, [&](uintptr_t, uintptr_t end, std::string_view name) {
+  const auto take_name = [&](uintptr_t, uintptr_t end, std::string_view name) {
     if (end <= inside) return true;
     constexpr std::string_view kDeleted = " (deleted)";
     if (name.ends_with(kDeleted)) name.remove_suffix(kDeleted.size());
     if (!name.empty()) path_.cut_to(0) << name;
     return false;
-  });
+  };
+  without_racing_for_descriptors([&] { for_each_mapping(line_, take_name); });
 }
 
 uint16_t ModuleNames::name(const link_map* map) {

@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "core/base/own_descriptors.h"
+
 namespace heapmon {
 namespace {
 
@@ -30,6 +32,13 @@ long map_file(void* place, int descriptor, uint64_t offset, uint64_t bytes) {
   const long start = system_call(SYS_mmap, place, bytes, kReadWrite, flags, descriptor, offset);
   if (start >= 0) system_call(SYS_madvise, start, bytes, MADV_DONTFORK);
   return start;
+}
+
+// Going past it would raise SIGXFSZ.
+uint64_t file_size_limit() {
+  rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
+  system_call(SYS_prlimit64, 0, RLIMIT_FSIZE, nullptr, &limit);
+  return limit.rlim_cur;
 }
 
 long write_fully(int descriptor, const char* data, uint64_t bytes, uint64_t offset) {
@@ -56,12 +65,10 @@ long reserve_blocks(int descriptor, uint64_t offset, uint64_t bytes) {
 }  // namespace
 
 int ProfileFile::prepare(int descriptor, uint64_t offset, uint64_t bytes) {
-  // Going past the limit would raise SIGXFSZ.
-  rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
-  system_call(SYS_prlimit64, 0, RLIMIT_FSIZE, nullptr, &limit);
+  const uint64_t limit = file_size_limit();
   const uint64_t end = offset + bytes;
-  if (end > limit.rlim_cur) return -EFBIG;
-  const uint64_t length = std::min<uint64_t>(end + std::max(kLeastHoleBytes, 3 * end), limit.rlim_cur);
+  if (end > limit) return -EFBIG;
+  const uint64_t length = std::min<uint64_t>(end + std::max(kLeastHoleBytes, 3 * end), limit);
   if (length > file_bytes_ && system_call(SYS_ftruncate, descriptor, length) == 0) file_bytes_ = length;
   return static_cast<int>(reserve_blocks(descriptor, offset, bytes));
 }
@@ -111,13 +118,19 @@ int ProfileFile::open(OwnMemory& memory, format::Header* header_place, int descr
 int ProfileFile::move_to(int descriptor) {
   const Locked locked(growth_lock_);
   long result = adopt_file(descriptor, used_bytes_);
-  const auto move = [&](const Window& window) {
-    if (result >= 0) result = write_fully(descriptor, window.start, window.bytes, window.offset);
+  if (result == 0) result = copy_to(descriptor);
+  for_each_window([&](const Window& window) {
     if (result >= 0) result = map_file(window.start, descriptor, window.offset, window.bytes);
-  };
-  std::for_each_n(windows_.begin(), window_count_, move);
-  move({reinterpret_cast<char*>(header_), 0, format::kHeaderBytes});
+  });
   return static_cast<int>(std::min(result, 0L));
+}
+
+int ProfileFile::copy_to(int descriptor) const {
+  long result = used_bytes_ > file_size_limit() ? -EFBIG : 0;
+  for_each_window([&](const Window& window) {
+    if (result == 0) result = write_fully(descriptor, window.start, window.bytes, window.offset);
+  });
+  return static_cast<int>(result);
 }
 
 bool ProfileFile::is_at_its_path() const {
@@ -138,7 +151,6 @@ char* ProfileFile::add_window(char* start, uint64_t bytes) {
 }
 
 char* ProfileFile::map_through_path(uint64_t bytes) {
-  if (load_relaxed(is_path_forbidden_)) return nullptr;
   const Descriptor file(path_.c_str(), O_RDWR | O_NOFOLLOW | O_NONBLOCK);
   struct stat status {};
   if (system_call(SYS_fstat, file.number(), &status) != 0 || status.st_dev != device_ || status.st_ino != inode_ ||
@@ -169,7 +181,10 @@ bool ProfileFile::grow(TableId table, size_t segment) {
   if (is_full_) return false;
   const uint64_t offset = used_bytes_;
   const uint64_t bytes = segment_bytes(static_cast<size_t>(table), segment);
-  char* start = is_on_disk() ? map_through_path(bytes) : memory_->map_array<char>(bytes);
+  char* start = is_on_disk() ? nullptr : memory_->map_array<char>(bytes);
+  if (is_on_disk() && !load_relaxed(is_path_forbidden_)) {
+    without_racing_for_descriptors([&] { start = map_through_path(bytes); });
+  }
   if (start == nullptr && is_on_disk()) start = map_through_last_window(bytes);
   is_full_ = add_window(start, bytes) == nullptr;
   if (is_full_) {

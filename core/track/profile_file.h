@@ -33,6 +33,7 @@ class ProfileFile {
   int open(OwnMemory& memory, format::Header* header_place, int descriptor, std::string_view path);
   // Moves the profile, at the same addresses, into another empty file. Nothing may write to it meanwhile.
   int move_to(int descriptor);
+  int copy_to(int descriptor) const;
   // Leaves blank memory in the header's place. The other mappings belong to the OwnMemory.
   void close();
 
@@ -88,6 +89,11 @@ class ProfileFile {
   };
 
   [[nodiscard]] format::Table& table(TableId id) const { return header_->tables[static_cast<size_t>(id)]; }
+  template <class Visit>
+  void for_each_window(Visit visit) const {
+    for (size_t i = 0; i < window_count_; ++i) visit(windows_[i]);
+    visit({reinterpret_cast<char*>(header_), 0, format::kHeaderBytes});
+  }
   bool grow(TableId table, size_t segment);
   char* map_through_path(uint64_t bytes);
   char* map_through_last_window(uint64_t bytes);

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "core/base/hash.h"
+
 namespace heapmon {
 namespace {
 
@@ -24,6 +26,18 @@ AddressRange find_in_descriptor() {
 }
 
 }  // namespace
+
+bool StackMemory::may_read_elsewhere(uintptr_t sp, uintptr_t address) {
+  const uintptr_t page = address / kPageBytes;
+  if (sp != 0 && page == (sp - sizeof sp) / kPageBytes) return true;
+  const bool is_own = own_.contains(address);
+  const uint64_t key = mix(is_own ? 0 : sp, page) | 1U;
+  uintptr_t& known = known_[key >> 32 & (known_.size() - 1)];
+  if (known == key) return true;
+  if (!is_readable(address)) return false;
+  if (is_own || (sp != 0 && LoadedObject::containing(reinterpret_cast<void*>(word_at(address))) != nullptr)) known = key;
+  return true;
+}
 
 AddressRange find_own_stack() {
   const AddressRange found = find_in_descriptor();

@@ -1,7 +1,9 @@
 // Decides which words an unwind may read, so that wrong unwind data ends a stack and never the program.
 //
 // The thread's own stack is readable from the stack pointer up. On any other (a fiber's, a signal handler's) the
-// kernel is asked about each page once. Only the owning thread calls; nothing blocks.
+// kernel is asked whenever a frame reaches into another page. Its answer is kept only for that frame, and only if a
+// return address was there: what lies past a fiber's top may be unmapped at any time; stack_switch_by_hand.c.
+// Only the owning thread calls; nothing blocks.
 #pragma once
 
 #include <array>
@@ -19,16 +21,16 @@ class StackMemory {
  public:
   void reset(AddressRange own_stack) {
     own_ = own_stack;
-    readable_pages_ = {};
+    known_ = {};
   }
 
   [[nodiscard]] AddressRange own_stack() const { return own_; }
 
-  // `sp` is the stack pointer of a frame that exists.
+  // `sp` is the stack pointer of a frame whose return address has just been read, or 0.
   bool read(uintptr_t sp, uintptr_t address, uintptr_t& value) {
     if (address % sizeof value != 0) return false;
     const bool is_on_own_stack = own_.start <= sp && sp <= address && address < own_.end;
-    if (!is_on_own_stack && !is_page_readable(address / kPageBytes)) [[unlikely]] {
+    if (!is_on_own_stack && !may_read_elsewhere(sp, address)) [[unlikely]] {
       return false;
     }
     value = word_at(address);
@@ -41,14 +43,10 @@ class StackMemory {
   }
 
  private:
-  bool is_page_readable(uintptr_t page) {
-    uintptr_t& known = readable_pages_[page * 0x9e3779b1 >> 16 & (readable_pages_.size() - 1)];
-    if (known != page && is_readable(page * kPageBytes)) known = page;
-    return known == page && page != 0;
-  }
+  bool may_read_elsewhere(uintptr_t sp, uintptr_t address);
 
   AddressRange own_;
-  std::array<uintptr_t, 256> readable_pages_;
+  std::array<uintptr_t, 256> known_;
 };
 
 }  // namespace heapmon

@@ -20,6 +20,8 @@ Recorder* prepare_child(Caller caller, void* (*routine)(void*), void* argument) 
   // The allocator's own threads start while it holds its locks.
   if (real.allocator_code.contains(caller.pc())) return nullptr;
   const Recording recording;
+  // The last reading until the reader takes over.
+  if (recording && !session->tracker.is_threaded()) resident_bytes();
   Recorder* child = recording ? session->tracker.roster.reserve(session->tracker) : nullptr;
   if (child == nullptr) return nullptr;
   child->owner.start_routine = routine;

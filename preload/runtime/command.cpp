@@ -1,7 +1,6 @@
 #include "preload/runtime/command.h"
 
 #include <sched.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -12,11 +11,13 @@
 
 #include "core/base/system.h"
 #include "preload/runtime/launch.h"
+#include "preload/runtime/signal_action.h"
 
 namespace heapmon {
 namespace {
 
-constexpr size_t kStackBytes = 32 << 10;
+// For both tasks, which make system calls and little else. It is the caller's: there may be no memory left to map.
+constexpr size_t kStackBytes = 1536;
 // An exit status from here up is this plus an errno value.
 constexpr int kErrorStatus = 100;
 
@@ -37,12 +38,6 @@ int wait_for(long child, int options) {
   return WIFEXITED(status) ? WEXITSTATUS(status) : error_status(-EINTR);
 }
 
-// The kernel's form of struct sigaction.
-struct SignalAction {
-  void (*handler)(int);
-  std::array<uint64_t, 3> rest;
-};
-
 int start_command(void* argument) {
   const Job& job = *static_cast<const Job*>(argument);
   // The user may still interrupt a long report. The program's handlers must not run here.
@@ -50,8 +45,7 @@ int start_command(void* argument) {
   for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM}) {
     SignalAction action{};
     system_call(SYS_rt_sigaction, number, nullptr, &action, sizeof(uint64_t));
-    action = {action.handler == SIG_IGN ? SIG_IGN : SIG_DFL, {}};
-    system_call(SYS_rt_sigaction, number, &action, nullptr, sizeof(uint64_t));
+    if (action.handler != SIG_IGN) SignalAction{SIG_DFL}.install(number);
     ending_signals |= uint64_t{1} << (number - 1);
   }
   system_call(SYS_rt_sigprocmask, SIG_UNBLOCK, &ending_signals, nullptr, sizeof ending_signals);
@@ -61,10 +55,15 @@ int start_command(void* argument) {
 
 void arrange_files(CommandFiles files) {
   std::array<long, 3> sources{files.input, files.output, files.errors};
-  for (long& source : sources) {
-    if (source >= 0 && source < 3) source = system_call(SYS_fcntl, source, F_DUPFD, 3);
+  for (long target = 0; target < 3; ++target) {
+    long& source = sources[target];
+    if (source >= 0 && source < 3 && source != target) source = system_call(SYS_fcntl, source, F_DUPFD, 3);
   }
-  for (size_t target = 0; target < sources.size(); ++target) {
+  for (long target = 0; target < 3; ++target) {
+    if (sources[target] == target) {
+      system_call(SYS_fcntl, target, F_SETFD, 0);
+      continue;
+    }
     system_call(SYS_close, target);
     if (sources[target] < 0 || system_call(SYS_dup3, sources[target], target, 0) < 0) {
       system_call(SYS_openat, AT_FDCWD, "/dev/null", O_RDWR);
@@ -76,15 +75,17 @@ void arrange_files(CommandFiles files) {
 // It shares the program's memory and its thread-local storage, so it makes system calls and nothing else.
 int go_between(void* argument) {
   Job& job = *static_cast<Job*>(argument);
-  for (const int resource : {RLIMIT_NOFILE, RLIMIT_AS, RLIMIT_DATA}) {
+  for (const int resource : {RLIMIT_NOFILE, RLIMIT_AS, RLIMIT_DATA, RLIMIT_FSIZE, RLIMIT_STACK}) {
     rlimit limit{};
     system_call(SYS_prlimit64, 0, resource, nullptr, &limit);
-    limit.rlim_cur = limit.rlim_max;
+    // The limit on the stack is also the size of each thread's.
+    limit.rlim_cur = resource == RLIMIT_STACK ? std::min<rlim_t>(limit.rlim_max, 8 << 20) : limit.rlim_max;
     system_call(SYS_prlimit64, 0, resource, &limit, nullptr);
   }
   arrange_files(job.files);
-  const SignalAction by_default{SIG_DFL, {}};
-  system_call(SYS_rt_sigaction, SIGCHLD, &by_default, nullptr, sizeof(uint64_t));
+  // The reports are for their owner to read, and not for everyone to write.
+  system_call(SYS_umask, (system_call(SYS_umask, 0) & ~S_IRWXU) | S_IWOTH);
+  SignalAction{SIG_DFL}.install(SIGCHLD);
   const long child = raw_clone(CLONE_VM | CLONE_VFORK | SIGCHLD, job.stack + kStackBytes / 2, start_command, &job);
   return child < 0 ? error_status(child) : wait_for(child, 0);
 }
@@ -115,17 +116,14 @@ void find_command() {
 
 int run_command(std::initializer_list<const char*> arguments, CommandFiles files) {
   if (launch.is_sandboxed) return -EPERM;
-  const long stack =
-      system_call(SYS_mmap, nullptr, kStackBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (stack < 0) return static_cast<int>(stack);
-  Job job{{"heapmon", "internal"}, files, reinterpret_cast<char*>(stack)};
+  alignas(16) std::array<char, kStackBytes> stack;
+  Job job{{"heapmon", "internal"}, files, stack.data()};
   std::copy(arguments.begin(), arguments.end(), job.arguments.begin() + 2);
 
   const SignalsBlocked blocked;
   // A debugger that heard of it would stop every thread, and so fail their epoll_wait; test_the_api_under_gdb.
   const long child = raw_clone(CLONE_VM | CLONE_VFORK | CLONE_UNTRACED, job.stack + kStackBytes, go_between, &job);
   const int status = child < 0 ? error_status(child) : wait_for(child, __WALL);
-  system_call(SYS_munmap, stack, kStackBytes);
   return status >= kErrorStatus ? kErrorStatus - status : status;
 }
 

@@ -1,10 +1,13 @@
 #include "preload/runtime/ending.h"
 
+#include <sys/mman.h>
+
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
 
 #include "preload/runtime/command.h"
+#include "preload/runtime/freeze.h"
 #include "preload/runtime/inspection.h"
 #include "preload/runtime/launch.h"
 #include "preload/runtime/messages.h"
@@ -28,6 +31,19 @@ bool is_worth_keeping() {
   return session->is_first || session->is_attached || bytes >= launch.settings.threshold_bytes;
 }
 
+// A process that has changed its user may no longer open its profile, so the command gets a copy.
+int run_finish(const PathText& path) {
+  if (system_call(SYS_faccessat2, AT_FDCWD, path.c_str(), R_OK, AT_EACCESS) != -EACCES) {
+    return run_command({"finish", path.c_str()}, {.errors = standard_error()});
+  }
+  const auto copy = static_cast<int>(system_call(SYS_memfd_create, "heapmon", MFD_CLOEXEC));
+  if (copy < 0) return copy;
+  int status = profile().copy_to(copy);
+  if (status == 0) status = run_command({"finish-copy", path.c_str()}, {.input = copy, .errors = standard_error()});
+  system_call(SYS_close, copy);
+  return status;
+}
+
 void write_reports(Ending ending) {
   const PathText& path = profile().path();
   if (!profile().is_on_disk()) {
@@ -39,8 +55,9 @@ void write_reports(Ending ending) {
     system_call(SYS_unlinkat, AT_FDCWD, path.c_str(), 0);
     return;
   }
+  if (ending == Ending::exited && launch.is_before_libc) freeze_process();
   const bool may_start = !session->has_new_pid_namespace || ending == Ending::exited;
-  const int status = may_start ? run_command({"finish", path.c_str()}, {.errors = standard_error()}) : -EBUSY;
+  const int status = may_start ? run_finish(path) : -EBUSY;
   // The command speaks for itself when it fails.
   if (status < 0) {
     say(LogLevel::error, {"no report: the heapmon command could not run (", describe_error(status),
@@ -103,6 +120,7 @@ void leave_ending(const OwnWork& own_work) {
 // The command has replaced the file by its compact form, or it was too small to keep.
 void put_profile_back() {
   static PathText temporary;
+  if (is_worth_keeping()) remove_reports(profile().path());
   const int descriptor = create_replacement(profile().path(), temporary);
   long error = descriptor < 0 ? descriptor : profile().move_to(descriptor);
   if (error == 0) error = system_call(SYS_renameat, AT_FDCWD, temporary.c_str(), AT_FDCWD, profile().path().c_str());
@@ -111,6 +129,13 @@ void put_profile_back() {
   if (descriptor >= 0) system_call(SYS_unlinkat, AT_FDCWD, temporary.c_str(), 0);
   say(LogLevel::error,
       {"what follows a failed exec is missing from ", profile().path().view(), ": ", describe_error(error)});
+}
+
+// What is left of exit takes locks that a frozen thread may hold, and has nothing more to do.
+void end_in_last_handler(int status) {
+  const bool is_final = launch.is_before_libc && is_own_recording();
+  end_process(status);
+  if (is_final) system_call(SYS_exit_group, status);
 }
 
 int run_on_live_profile(const char* action, int output) {
@@ -143,17 +168,17 @@ void prepare_endings() {
         // All that exit has left to do. It comes first so that the program's output precedes the summary, and is
         // not lost if the report is interrupted.
         if (real.is_preloaded && is_own_recording()) fcloseall();
-        end_process(status);
+        end_in_last_handler(status);
       },
       nullptr);
-  at_quick_exit([] { end_process(quick_exit_status); });
+  at_quick_exit([] { end_in_last_handler(quick_exit_status); });
 }
 
 void remember_quick_exit_status(int status) { store_relaxed(quick_exit_status, status); }
 
 void end_process(int status) {
   if (!is_own_recording()) return;
-  const SignalsBlocked blocked;
+  block_signals();
   const OwnWork own_work;
   if (!begin_ending(own_work)) return;
   finish(own_work, Ending::exited, status);

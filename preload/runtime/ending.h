@@ -14,7 +14,7 @@ namespace heapmon {
 void prepare_endings();
 void remember_quick_exit_status(int status);
 
-// Writes the reports; later events pass unrecorded.
+// Writes the reports. It leaves signals blocked, and may leave the other threads frozen; see freeze.h.
 void end_process(int status);
 // The same, and gives back the thread and the memory. Returns 0 or a negative errno value.
 int close_recording(format::Ending ending);

@@ -27,7 +27,9 @@ const char* find_entry(const char* const* environment, std::string_view name) {
 
 void read_working_folder(PathText& folder) {
   static std::array<char, 4096> letters;
-  folder.cut_to(0) << (system_call(SYS_getcwd, letters.data(), letters.size()) > 0 ? letters.data() : "/");
+  // A folder that was removed has no name, and nothing can be made in it.
+  const bool is_named = system_call(SYS_getcwd, letters.data(), letters.size()) > 0 && letters[0] == '/';
+  folder.cut_to(0) << (is_named ? letters.data() : "/proc/self/cwd");
 }
 
 // The session's high half is the first process's pid, so that it knows itself again after an exec.
@@ -107,6 +109,7 @@ void read_launch(char** arguments, char** environment) {
   // Whoever starts a privileged program must not choose what it writes.
   const char* const* trusted = getauxval(AT_SECURE) != 0 ? kNoEnvironment.data() : environment;
   launch.first_environment = trusted;
+  launch.is_before_libc = environ == nullptr;
   remember_standard_error();
   describe_program(arguments);
   const char* session_entry = find_entry(trusted, kSessionVariable);

@@ -19,6 +19,8 @@ struct Launch {
   // The process that the user started, in any of its images; 0 in a descendant that was never forked from it.
   uint32_t first_pid;
   bool is_enabled;
+  // The library started before any other, so no exit handler runs after its own.
+  bool is_before_libc;
   // A seccomp filter is in place, which may kill the process for opening a file or starting another.
   bool is_sandboxed;
   FixedText<256> program;

@@ -16,10 +16,13 @@ namespace {
 
 // The file shows where the program's code is loaded.
 constexpr int kOwnerOnly = 0600;
+constexpr std::string_view kSuffix = ".heapmon";
 
 int create_new(const PathText& path) {
-  return static_cast<int>(
-      system_call(SYS_openat, AT_FDCWD, path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, kOwnerOnly));
+  const long file = system_call(SYS_openat, AT_FDCWD, path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, kOwnerOnly);
+  // Whatever the program's umask.
+  if (file >= 0) system_call(SYS_fchmod, file, kOwnerOnly);
+  return static_cast<int>(file);
 }
 
 // Makes the missing folders on the way to a prefix.
@@ -69,7 +72,7 @@ int create_profile(PathText& path) {
   for (uint64_t copy = 1;; ++copy) {
     path.cut_to(stem);
     if (copy > 1) path << "." << copy;
-    path << ".heapmon";
+    path << kSuffix;
     const int descriptor = folder_error != 0 ? folder_error : create_new(path);
     if (descriptor != -EEXIST) return descriptor;
     // Thousands of children with one prefix should not each try every number.
@@ -78,6 +81,14 @@ int create_profile(PathText& path) {
       stem = (path.cut_to(stem) << "." << pid).size();
       copy = 0;
     }
+  }
+}
+
+void remove_reports(const PathText& path) {
+  static PathText report;
+  for (const char* suffix : {".csv", ".stacks.csv"}) {
+    (report.cut_to(0) << path.view()).cut_to(path.size() - kSuffix.size()) << suffix;
+    system_call(SYS_unlinkat, AT_FDCWD, report.c_str(), 0);
   }
 }
 

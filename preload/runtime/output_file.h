@@ -11,5 +11,7 @@ int create_profile(PathText& path);
 
 // For a profile whose file was compacted or removed: a new file beside `path`, to be renamed over it.
 int create_replacement(const PathText& path, PathText& temporary);
+// Removes the CSV files that an ending left beside the profile, when the process turns out to go on.
+void remove_reports(const PathText& path);
 
 }  // namespace heapmon

@@ -3,7 +3,6 @@
 #include <linux/close_range.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <optional>
 
 #include "preload/runtime/attach.h"
@@ -17,7 +16,7 @@ namespace heapmon {
 namespace {
 
 constexpr uint64_t kSweepMs = 100;
-constexpr size_t kStackBytes = 256 << 10;
+constexpr size_t kStackBytes = 128 << 10;
 
 uint64_t elapsed_ms() { return (precise_ns() - launch.start_monotonic_ns) / 1'000'000; }
 
@@ -40,12 +39,20 @@ bool leave_to_detach(Session::Reader& reader) {
   return is_ours;
 }
 
+// The program's thread-local variables lie on every thread's stack; large_thread_locals.c.
+size_t stack_bytes(const pthread_attr_t& attributes) {
+  const auto least = reinterpret_cast<size_t (*)(const pthread_attr_t*)>(
+      LoadedObject(find_definer(LoadedObject::first(), "gnu_get_libc_version")).address_of("__pthread_get_minstack"));
+  return kStackBytes + (least != nullptr ? least(&attributes) : 0);
+}
+
 void* read_buffers(void* /*unused*/) {
   stand_by();
   Session::Reader& reader = session->reader;
   store_release(reader.tid, static_cast<uint32_t>(system_call(SYS_gettid)));
   system_call(SYS_prctl, PR_SET_NAME, "heapmon");
   system_call(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE);
+  resident_bytes();
   Tracker& tracker = session->tracker;
   std::optional<UncountedThread> uncounted;
   if (session->is_attached) uncounted.emplace();
@@ -86,11 +93,9 @@ void start_reader() {
   reader.is_asked_to_leave = 0;
   pthread_attr_t small_stack;
   pthread_attr_init(&small_stack);
-  pthread_attr_setstacksize(&small_stack, kStackBytes);
+  pthread_attr_setstacksize(&small_stack, stack_bytes(small_stack));
   const SignalsBlocked blocked;
-  int error = real.pthread_create(&reader.handle, &small_stack, read_buffers, nullptr);
-  // The program's thread-local variables are on that stack too.
-  if (error == EINVAL) error = real.pthread_create(&reader.handle, nullptr, read_buffers, nullptr);
+  const int error = real.pthread_create(&reader.handle, &small_stack, read_buffers, nullptr);
   store_relaxed(reader.is_running, error == 0);
 }
 
@@ -104,10 +109,7 @@ bool stop_reader() {
   int cancel_state = 0;
   pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
   pthread_join(reader.handle, nullptr);
-  // A joined thread is still a member of the process for a moment; under a debugger, for longer.
-  for (int attempt = 0; attempt < 5000 && system_call(SYS_tgkill, session->pid, reader.tid, 0) == 0; ++attempt) {
-    sleep_microseconds(20);
-  }
+  wait_until_thread_is_gone(reader.tid);
   pthread_setcancelstate(cancel_state, nullptr);
   store_release(reader.tid, 0);
   store_relaxed(reader.is_running, false);
@@ -125,7 +127,7 @@ void note_thread_gone() {
 
 uint64_t resident_bytes() {
   if (launch.is_sandboxed) return 0;
-  const bool is_reader = session->tracker.is_threaded() && pthread_equal(pthread_self(), session->reader.handle) != 0;
+  const bool is_reader = system_call(SYS_gettid) == load_relaxed(session->reader.tid);
   if (is_reader || !session->tracker.is_threaded()) {
     std::array<char, 128> room{};
     for_each_line("/proc/thread-self/statm", room, [](std::string_view line) {

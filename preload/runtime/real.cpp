@@ -12,6 +12,8 @@ namespace {
 
 using namespace std::string_view_literals;
 
+constexpr std::string_view kOwnSymbol = "heapmon_is_loaded";
+
 const link_map* find_own_module() {
   const link_map* map = LoadedObject::first();
   while (map != nullptr && map->l_ld != _DYNAMIC) map = map->l_next;
@@ -32,7 +34,8 @@ std::string_view name_of_known_allocator(const link_map* map) {
 
 const link_map* find_other_definer(const link_map* map, std::string_view name) {
   map = find_definer(map, name);
-  return map != nullptr && map == real.own_module ? find_definer(map->l_next, name) : map;
+  while (defines(map, kOwnSymbol)) map = find_definer(map->l_next, name);
+  return map;
 }
 
 void* find_other(const link_map* start, std::string_view name) {
@@ -84,12 +87,17 @@ void find_operators(const link_map* start) {
         const link_map* definer = find_other_definer(LoadedObject::first(), name);
         return is_cxx_runtime(definer) || definer == real.allocator_module;
       });
+  // The runtime's aligned forms call one of these, and ours another; partial_allocator.cpp.
+  const bool is_aligned_plain = std::ranges::all_of(std::array{"posix_memalign"sv, "aligned_alloc"sv}, [&](auto name) {
+    return find_other_definer(LoadedObject::first(), name) == real.allocator_module;
+  });
   for (size_t form = 0; form < kOperatorNames.size(); ++form) {
+    const bool is_known = is_aligned_plain || kOperatorNames[form].find("align_val_t"sv) == std::string_view::npos;
     const link_map* definer = find_other_definer(start, kOperatorNames[form]);
     real.operators[form] = find_other(start, kOperatorNames[form]);
     const bool is_allocators = definer == real.allocator_module && real.span_source != SpanSource::none;
     real.is_operator_plain[form] =
-        !real.has_sanitizer && (is_allocators || (is_runtime_plain && is_cxx_runtime(definer)));
+        !real.has_sanitizer && (is_allocators || (is_runtime_plain && is_known && is_cxx_runtime(definer)));
   }
 }
 
@@ -103,6 +111,7 @@ bool is_preloaded() {
 void find_real_functions() {
   real.own_module = find_own_module();
   real.is_preloaded = is_preloaded();
+  real.is_second_copy = find_definer(LoadedObject::first(), kOwnSymbol) != real.own_module;
   real.search_start = real.is_preloaded ? real.own_module : LoadedObject::first();
   real.has_sanitizer = std::ranges::any_of(
       std::array{"__asan_init"sv, "__tsan_init"sv, "__lsan_init"sv, "__msan_init"sv, "__hwasan_init"sv},

@@ -43,6 +43,7 @@ struct Real {
   SpanSource span_source;
   size_t (*usable_size)(void*);
   bool is_preloaded, has_sanitizer, is_found;
+  bool is_second_copy;  // Another copy of the library comes first, and does the work.
   uint32_t gaps;
 };
 

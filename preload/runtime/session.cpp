@@ -4,6 +4,7 @@
 
 #include <cerrno>
 
+#include "core/base/own_descriptors.h"
 #include "preload/inspect/leak_support.h"
 #include "preload/runtime/command.h"
 #include "preload/runtime/ending.h"
@@ -68,6 +69,23 @@ void describe_process(format::Process& process) {
   copy_text(process.start_folder, launch.start_folder.view());
 }
 
+// tcmalloc allocates the first time that it is asked.
+size_t usable_size_unrecorded(void* block) {
+  Recorder* const recorder = this_recorder;
+  stand_by();
+  const size_t size = real.usable_size(block);
+  this_recorder = recorder;
+  return size;
+}
+
+void start_in_new_file(PathText& path) {
+  const int descriptor = create_profile(path);
+  session->file_error = descriptor < 0 ? descriptor : start_recording(descriptor, path.view());
+  if (descriptor < 0) return;
+  system_call(SYS_close, descriptor);
+  if (session->file_error != 0) system_call(SYS_unlinkat, AT_FDCWD, path.c_str(), 0);
+}
+
 bool start_own_recording() {
   if (session->pid == 0) {
     session->pid = own_pid();
@@ -79,14 +97,12 @@ bool start_own_recording() {
   if (session->pid != prepared_pid) launch.ticks = launch.ticks.checked();
 
   static PathText path;
-  const int descriptor = create_profile(path);
-  session->file_error = descriptor < 0 ? descriptor : start_recording(descriptor, path.view());
-  if (descriptor >= 0) system_call(SYS_close, descriptor);
+  start_in_new_file(path);
+  if (session->file_error == -EMFILE) with_own_descriptors([] { start_in_new_file(path); });
   if (session->file_error == 0) {
     say(LogLevel::debug, {"recording into ", path.view(), ", on ", real.allocator_name});
     return true;
   }
-  if (descriptor >= 0) system_call(SYS_unlinkat, AT_FDCWD, path.c_str(), 0);
   if (session->is_first) complain_of_no_file(path.view());
   // The C API still works.
   return start_recording(-1, path.view()) == 0;
@@ -101,7 +117,7 @@ void Session::set_state(State state) {
 
 void prepare_library(char** arguments, char** environment) {
   if (exchange(is_prepared, true)) return;
-  found_real();
+  if (found_real().is_second_copy) return;
   read_launch(arguments, environment);
   // With no C++ runtime so far, a plugin must go on finding its own operator new, which then calls malloc.
   for (size_t form = 0; form < kOperatorNames.size(); ++form) {
@@ -150,8 +166,9 @@ int start_recording(int descriptor, std::string_view path) {
   header.gaps = real.gaps | (launch.settings.collect ? 0U : format::kGapPaused) |
                 (session->is_attached ? format::kGapAttached : 0U);
   describe_process(header.process);
+  const auto usable_size = real.allocator_name == "tcmalloc" ? usable_size_unrecorded : real.usable_size;
   tracker.begin(
-      {launch.ticks, real.span_source, real.usable_size, real.own_module, real.allocator_module, resident_bytes});
+      {launch.ticks, real.span_source, usable_size, real.own_module, real.allocator_module, resident_bytes});
   use_reference_unwinder();
   session->set_state(Session::State::recording);
   return 0;

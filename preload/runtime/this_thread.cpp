@@ -31,6 +31,12 @@ void thread_ends(void* /*value*/) {
 
 void prepare_threads() { has_ending_key = pthread_key_create(&ending_key, thread_ends) == 0; }
 
+void end_thread_abruptly() {
+  const Recorder* recorder = this_recorder;
+  // A task that clone made may be using another's thread-local storage.
+  if (recorder != nullptr && load_relaxed(recorder->owner.tid) == system_call(SYS_gettid)) thread_ends(nullptr);
+}
+
 void forget_this_thread() { this_recorder = nullptr; }
 
 void stand_by() {

@@ -9,6 +9,8 @@ namespace heapmon {
 [[gnu::visibility("hidden"), gnu::tls_model("initial-exec")]] extern constinit thread_local Recorder* this_recorder;
 
 void prepare_threads();
+// For a thread that is about to end without running its destructors.
+void end_thread_abruptly();
 void forget_this_thread();
 
 // Starts the recording and gives the thread a Recorder if need be. Null if this thread's calls are only passed on.

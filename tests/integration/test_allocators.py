@@ -1,7 +1,7 @@
 """Programs that bring an allocator: it stays theirs, and is either counted exactly or named as unseen."""
 import pytest
 
-from harness import LIBRARY, compile_program, environment, only_row, profile, run
+from harness import LIBRARY, ROOT, compile_program, environment, only_row, profile, run
 
 ALLOCATORS = {"jemalloc": "libjemalloc.so.2", "tcmalloc": "libtcmalloc_minimal.so.4", "mimalloc": "libmimalloc.so.2"}
 SIZES = {"site_malloc": 8, "site_calloc": 24, "site_aligned": 128, "site_new": 40, "site_new_aligned": 192,
@@ -18,30 +18,32 @@ def run_on(source, allocator, how, folder):
     return done
 
 
-@pytest.mark.parametrize("how", ["linked", "after"])
+@pytest.mark.parametrize("how", ["linked", "after", "before"])
 @pytest.mark.parametrize("allocator", ALLOCATORS)
 def test_counted_exactly(allocator, how, tmp_path):
     done = run_on("allocator_user.cpp", allocator, how, tmp_path)
     assert done.stdout == "8\n"  # glibc's smallest block holds 24.
+    assert f" on {allocator}, exact" in done.stderr
     for site, size in SIZES.items():
         row = only_row(done.sites, function=site)
         assert (row["allocations"], row["total_bytes"], row["live_bytes"]) == (2000, 2000 * size, 2 * size), site
 
 
-@pytest.mark.parametrize("allocator", ALLOCATORS)
-def test_allocator_preloaded_first_is_named_as_the_cause(allocator, tmp_path):
-    done = run_on("allocator_user.cpp", allocator, "before", tmp_path)
-    assert "LD_PRELOAD" in done.stderr
-
-
 @pytest.mark.parametrize("allocator, how", [("glibc", "after"), ("jemalloc", "linked"), ("jemalloc", "after"),
-                                            ("tcmalloc", "after")])
+                                            ("jemalloc", "before"), ("tcmalloc", "after")])
 def test_probe_for_jemalloc_gets_the_true_answer(allocator, how, tmp_path):
     done = run_on("jemalloc_probe.c", allocator, how, tmp_path)
     assert ("mallocx weak=1 dlsym=1" in done.stdout) == (allocator == "jemalloc")
     for site, size in ("site_dlsym", 5000), ("site_weak", 7000):
         # A failed dlsym allocates its message from the same function.
         assert only_row(done.sites, function=site, total_bytes=10 * size)["live_bytes"] == size
+
+
+def test_unknown_allocator_preloaded_first_is_named_as_the_cause(tmp_path):
+    allocator = compile_program(ROOT / "tests/hosts/programs/partial_allocator.plugin.c", "-shared", "-fPIC")
+    done = profile([compile_program("known_work.c")], tmp_path, {"LD_PRELOAD": f"{allocator} {LIBRARY}"})
+    assert done.stdout == "ok\n"
+    assert "first in LD_PRELOAD" in done.stderr
 
 
 def test_allocator_built_into_the_executable(tmp_path):
@@ -58,5 +60,4 @@ def test_sanitizer_is_named(compiler, sanitizer, tmp_path):
     done = run(["setarch", "--addr-no-randomize", "env", f"LD_PRELOAD={LIBRARY}", program], tmp_path,
                environment({"LSAN_OPTIONS": "detect_leaks=0"}))
     assert done.stdout == "ok\n"
-    counted = "site_work" in done.stderr and only_row(done.sites, function="site_work")["allocations"] == 1000
-    assert counted or "sanitizer" in done.stderr.lower()
+    assert "a sanitizer owns its allocator" in done.stderr and not done.profiles

@@ -90,3 +90,20 @@ def test_planted_fifo_does_not_hang(tmp_path):
         os.mkfifo(tmp_path / f"out{suffix}")
     done = profile([compile_program("known_work.c")], tmp_path, output="out", interval="1s")
     assert only_row(done.report()["rows"], function="site_work")["allocations"] == 1000
+
+
+def test_working_folder_was_removed(tmp_path):
+    (tmp_path / "gone").mkdir()
+    done = run([compile_program("known_work.c")], tmp_path / "gone", preloaded(),
+               preexec_fn=(tmp_path / "gone").rmdir)
+    assert_one_line_at_the_start(done, "No such file")
+
+
+def test_folder_link_planted_by_someone_else(tmp_path):
+    (tmp_path / "victim").mkdir()
+    (tmp_path / "out").symlink_to("victim")
+    assert os.getuid() == 0, "this test needs root"
+    os.lchown(tmp_path / "out", 65534, 65534)
+    done = profile([compile_program("known_work.c")], tmp_path, output="out/")
+    assert_one_line_at_the_start(done, "belongs to someone else")
+    assert not list((tmp_path / "victim").iterdir())

@@ -41,6 +41,7 @@ def test_follow_off_still_profiles_what_the_first_process_becomes(tmp_path):
 def test_summary_of_a_program_started_through_a_wrapper(tmp_path):
     done = profile(["sh", "-c", 'exec "$0"', compile_program("known_work.c")], tmp_path, threshold=None)
     assert f"known_work[{done.pid}] exited 0" in done.stderr
+    assert done.stderr.count("heapmon: ") == 1
 
 
 def test_processes_never_share_a_file(tmp_path):

@@ -116,7 +116,7 @@ def test_python_multiprocessing(tmp_path):
     assert len(workers) == 6
     for worker in workers:
         assert_sensible(worker, "python3")
-        assert read_csv(worker.with_suffix(".csv"))[0]["function"] == "PyByteArray_Resize"
+        assert read_csv(worker.with_suffix(".csv"))[0]["total_bytes"] > 20_000_000
 
 
 def test_jvm(tmp_path):

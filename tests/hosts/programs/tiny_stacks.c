@@ -1,6 +1,6 @@
 // Helper threads run on PTHREAD_STACK_MIN stacks and keep a path-sized buffer on them.
 // expect: site_helper allocations=8000 bytes=320000 live_allocations=8 live_bytes=320
-// expect-stack: site_helper<with_buffer allocations=8000
+// expect-stack: site_helper<keep_one_of<with_buffer allocations=8000
 #include <pthread.h>
 #include <string.h>
 

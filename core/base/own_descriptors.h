@@ -1,0 +1,24 @@
+// Opens files without using the program's descriptors. Another thread may close any number, or expect the lowest one,
+// at any moment; and the program may have none left. Any thread may call; it blocks until the work is done.
+#pragma once
+
+#include <sys/single_threaded.h>
+
+namespace heapmon {
+
+void run_with_own_descriptors(void (*work)(void*), void* context);
+
+// Runs `work()` on a short-lived thread that has no descriptor open, or here if none can be started. That thread
+// borrows the caller's thread-local storage.
+template <class Work>
+void with_own_descriptors(Work work) {
+  run_with_own_descriptors([](void* context) { (*static_cast<Work*>(context))(); }, &work);
+}
+
+// The same, if the process has ever had a second thread.
+template <class Work>
+void without_racing_for_descriptors(Work work) {
+  __libc_single_threaded != 0 ? work() : with_own_descriptors(work);
+}
+
+}  // namespace heapmon

@@ -1,0 +1,37 @@
+#include "preload/runtime/freeze.h"
+
+#include <sys/single_threaded.h>
+
+#include <csignal>
+
+#include "core/track/recorder.h"
+#include "preload/runtime/session.h"
+#include "preload/runtime/signal_action.h"
+
+namespace heapmon {
+namespace {
+
+constexpr uint64_t kHasRestorer = 0x04000000;
+
+// For the threads that heapmon has not met: each one that stops passes the signal on, until none is left to take it.
+void signal_any_thread() { system_call(SYS_kill, session->pid, kUnblockableSignal); }
+
+void stand_still(int /*number*/) {
+  signal_any_thread();
+  for (;;) system_call(SYS_pause);
+}
+
+}  // namespace
+
+void freeze_process() {
+  const SignalAction action{stand_still, SA_ONSTACK | kHasRestorer, stand_still, UINT64_MAX};
+  system_call(SYS_rt_sigprocmask, SIG_BLOCK, &action.mask, nullptr, sizeof action.mask);
+  if (__libc_single_threaded != 0) return;
+  action.install(kUnblockableSignal);
+  for (const Recorder* recorder = session->tracker.roster.first(); recorder != nullptr; recorder = recorder->next()) {
+    system_call(SYS_tgkill, session->pid, load_relaxed(recorder->owner.tid), kUnblockableSignal);
+  }
+  signal_any_thread();
+}
+
+}  // namespace heapmon
