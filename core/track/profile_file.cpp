@@ -90,7 +90,7 @@ int ProfileFile::open(OwnMemory& memory, format::Header* header_place, int descr
   memory_ = &memory;
   header_ = header_place;
   used_bytes_ = format::kHeaderBytes;
-  path_.cut_to(0) << path;
+  set_path(path);
   char* window = nullptr;
   if (descriptor < 0) {
     inode_ = 0;

@@ -39,6 +39,7 @@ class ProfileFile {
 
   [[nodiscard]] bool is_on_disk() const { return inode_ != 0; }
   [[nodiscard]] const PathText& path() const { return path_; }
+  void set_path(std::string_view path) { path_.cut_to(0) << path; }
   [[nodiscard]] bool is_at_its_path() const;
   // For a program that may be killed for opening a file.
   void stop_using_path() { store_relaxed(is_path_forbidden_, true); }

@@ -16,7 +16,6 @@ class ByteReader {
   [[nodiscard]] bool has_failed() const { return has_failed_; }
   [[nodiscard]] bool has_more() const { return !has_failed_ && range_.contains(at_); }
   void fail() { has_failed_ = true; }
-  void jump(int64_t distance) { at_ += static_cast<uintptr_t>(distance); }
 
   // Passes over the next bytes, and returns a reader of them alone.
   ByteReader take(uint64_t bytes) {

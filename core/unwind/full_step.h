@@ -26,7 +26,4 @@ StepResult step_fully(FullFrame& frame, const UnwindTables& tables, StackMemory&
 // The tables of the module that holds `pc`; empty if none does.
 UnwindTables find_unwind_tables(uintptr_t pc);
 
-// Whether the calling thread is inside a signal handler, and so may hold any lock.
-bool is_in_signal_handler();
-
 }  // namespace heapmon

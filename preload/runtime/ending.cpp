@@ -121,7 +121,7 @@ void leave_ending(const OwnWork& own_work) {
 void put_profile_back() {
   static PathText temporary;
   if (is_worth_keeping()) remove_reports(profile().path());
-  const int descriptor = create_replacement(profile().path(), temporary);
+  const int descriptor = create_beside(profile().path(), temporary);
   long error = descriptor < 0 ? descriptor : profile().move_to(descriptor);
   if (error == 0) error = system_call(SYS_renameat, AT_FDCWD, temporary.c_str(), AT_FDCWD, profile().path().c_str());
   if (descriptor >= 0) system_call(SYS_close, descriptor);
@@ -133,9 +133,18 @@ void put_profile_back() {
 
 // What is left of exit takes locks that a frozen thread may hold, and has nothing more to do.
 void end_in_last_handler(int status) {
-  const bool is_final = launch.is_before_libc && is_own_recording();
+  const bool is_final = launch.is_before_libc && is_recording_started();
   end_process(status);
   if (is_final) system_call(SYS_exit_group, status);
+}
+
+void exit_handler(int status, void* /*unused*/) {
+  // All that exit has left to do. It comes first so that the program's output precedes the summary, and is not lost if
+  // the report is interrupted.
+  if (real.is_preloaded && is_recording_started()) fcloseall();
+  // A vfork child has used up its parent's handlers; vfork_child_misbehaves.c.
+  if (launch.is_before_libc && is_recording_started() && !is_own_recording()) on_exit(exit_handler, nullptr);
+  end_in_last_handler(status);
 }
 
 int run_on_live_profile(const char* action, int output) {
@@ -163,14 +172,7 @@ void measure_own_memory() {
 
 void prepare_endings() {
   prepare_inspection();
-  on_exit(
-      [](int status, void*) {
-        // All that exit has left to do. It comes first so that the program's output precedes the summary, and is
-        // not lost if the report is interrupted.
-        if (real.is_preloaded && is_own_recording()) fcloseall();
-        end_in_last_handler(status);
-      },
-      nullptr);
+  on_exit(exit_handler, nullptr);
   at_quick_exit([] { end_in_last_handler(quick_exit_status); });
 }
 

@@ -101,6 +101,7 @@ void describe_program(const char* const* arguments) {
 }
 
 void read_launch(char** arguments, char** environment) {
+  launch.is_before_libc = arguments != nullptr && environ == nullptr;
   if (arguments == nullptr) {
     auto* const count = static_cast<uintptr_t*>(__libc_stack_end);
     arguments = reinterpret_cast<char**>(count + 1);
@@ -109,7 +110,6 @@ void read_launch(char** arguments, char** environment) {
   // Whoever starts a privileged program must not choose what it writes.
   const char* const* trusted = getauxval(AT_SECURE) != 0 ? kNoEnvironment.data() : environment;
   launch.first_environment = trusted;
-  launch.is_before_libc = environ == nullptr;
   remember_standard_error();
   describe_program(arguments);
   const char* session_entry = find_entry(trusted, kSessionVariable);

@@ -6,7 +6,9 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdio>
 
+#include "core/base/hash.h"
 #include "core/base/system.h"
 #include "core/format/output_path.h"
 #include "preload/runtime/launch.h"
@@ -23,6 +25,16 @@ int create_new(const PathText& path) {
   // Whatever the program's umask.
   if (file >= 0) system_call(SYS_fchmod, file, kOwnerOnly);
   return static_cast<int>(file);
+}
+
+int rename_to_new(const PathText& from, const PathText& to) {
+  const long result = system_call(SYS_renameat2, AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE);
+  if (result != -EINVAL && result != -ENOSYS) return static_cast<int>(result);
+  // NFS has no such flag, so the name is claimed first.
+  const int claim = create_new(to);
+  if (claim < 0) return claim;
+  system_call(SYS_close, claim);
+  return static_cast<int>(system_call(SYS_renameat, AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str()));
 }
 
 // Makes the missing folders on the way to a prefix.
@@ -53,7 +65,7 @@ int prepare_folders(std::string_view prefix, PathText& folder) {
 
 }  // namespace
 
-int create_profile(PathText& path) {
+int create_draft(PathText& path, PathText& draft) {
   static std::array<char, 4000> prefix;
   static utsname system;
   system_call(SYS_uname, &system);
@@ -67,21 +79,33 @@ int create_profile(PathText& path) {
     return -ENAMETOOLONG;
   }
   const int folder_error = prepare_folders(prefix.data(), path);
-  path.cut_to(0) << prefix.data();
-  size_t stem = path.size();
-  for (uint64_t copy = 1;; ++copy) {
+  path.cut_to(0) << prefix.data() << kSuffix;
+  return folder_error != 0 ? folder_error : create_beside(path, draft);
+}
+
+int create_beside(const PathText& path, PathText& draft) {
+  (draft.cut_to(0) << path.view()).cut_to(path.size() - base_name(path.view()).size()) << ".heapmon-draft-";
+  draft.add_number(mix(precise_ns(), static_cast<uint64_t>(system_call(SYS_getpid))), 16, 16);
+  return create_new(draft);
+}
+
+int publish(const PathText& draft, PathText& path) {
+  const auto pid = static_cast<uint32_t>(system_call(SYS_getpid));
+  int result = rename_to_new(draft, path);
+  size_t stem = path.size() - kSuffix.size();
+  uint64_t copy = 2;
+  // Thousands of children with one prefix should not each try every number.
+  if (result == -EEXIST && pid != launch.first_pid &&
+      std::string_view(launch.settings.output.data()).find("%p") == std::string_view::npos) {
+    stem = (path.cut_to(stem) << "." << pid).size();
+    copy = 1;
+  }
+  for (; result == -EEXIST; ++copy) {
     path.cut_to(stem);
     if (copy > 1) path << "." << copy;
-    path << kSuffix;
-    const int descriptor = folder_error != 0 ? folder_error : create_new(path);
-    if (descriptor != -EEXIST) return descriptor;
-    // Thousands of children with one prefix should not each try every number.
-    if (copy == 1 && pid != launch.first_pid && pattern.find("%p") == std::string_view::npos &&
-        stem == std::string_view(prefix.data()).size()) {
-      stem = (path.cut_to(stem) << "." << pid).size();
-      copy = 0;
-    }
+    result = rename_to_new(draft, path << kSuffix);
   }
+  return result;
 }
 
 void remove_reports(const PathText& path) {
@@ -90,11 +114,6 @@ void remove_reports(const PathText& path) {
     (report.cut_to(0) << path.view()).cut_to(path.size() - kSuffix.size()) << suffix;
     system_call(SYS_unlinkat, AT_FDCWD, report.c_str(), 0);
   }
-}
-
-int create_replacement(const PathText& path, PathText& temporary) {
-  (temporary.cut_to(0) << path.view() << ".").add_number(precise_ns(), 16, 1);
-  return create_new(temporary);
 }
 
 }  // namespace heapmon

@@ -6,11 +6,14 @@
 
 namespace heapmon {
 
-// Returns a descriptor or a negative errno value, and in either case the path.
-int create_profile(PathText& path);
+// A profile starts as a hidden draft, so that one killed at any instant is either whole or not there.
+// Returns a descriptor or a negative errno value, and in either case the path that the settings ask for.
+int create_draft(PathText& path, PathText& draft);
+// The same, for a profile whose file was compacted or removed.
+int create_beside(const PathText& path, PathText& draft);
+// Gives the draft that path or, if it is taken, a numbered one. Returns 0 or a negative errno value.
+int publish(const PathText& draft, PathText& path);
 
-// For a profile whose file was compacted or removed: a new file beside `path`, to be renamed over it.
-int create_replacement(const PathText& path, PathText& temporary);
 // Removes the CSV files that an ending left beside the profile, when the process turns out to go on.
 void remove_reports(const PathText& path);
 

@@ -78,12 +78,35 @@ size_t usable_size_unrecorded(void* block) {
   return size;
 }
 
-void start_in_new_file(PathText& path) {
-  const int descriptor = create_profile(path);
-  session->file_error = descriptor < 0 ? descriptor : start_recording(descriptor, path.view());
-  if (descriptor < 0) return;
+int fill_profile(int descriptor, std::string_view path) {
+  Tracker& tracker = session->tracker;
+  if (const int error = tracker.open(descriptor, path)) return error;
+  format::Header& header = tracker.header();
+  header.settings = launch.settings;
+  header.control = launch.settings.collect ? format::kControlCollecting : 0;
+  header.gaps = real.gaps | (launch.settings.collect ? 0U : format::kGapPaused) |
+                (session->is_attached ? format::kGapAttached : 0U);
+  describe_process(header.process);
+  const auto usable_size = real.allocator_name == "tcmalloc" ? usable_size_unrecorded : real.usable_size;
+  tracker.begin({launch.ticks, real.span_source, usable_size, real.own_module, real.allocator_module, resident_bytes});
+  use_reference_unwinder();
+  return 0;
+}
+
+int start_in_new_file(PathText& path) {
+  static PathText draft;
+  const int descriptor = create_draft(path, draft);
+  if (descriptor < 0) return descriptor;
+  int error = fill_profile(descriptor, draft.view());
   system_call(SYS_close, descriptor);
-  if (session->file_error != 0) system_call(SYS_unlinkat, AT_FDCWD, path.c_str(), 0);
+  if (error == 0 && (error = publish(draft, path)) != 0) session->tracker.close();
+  if (error != 0) {
+    system_call(SYS_unlinkat, AT_FDCWD, draft.c_str(), 0);
+    return error;
+  }
+  session->tracker.tables.profile.set_path(path.view());
+  session->set_state(Session::State::recording);
+  return 0;
 }
 
 bool start_own_recording() {
@@ -97,8 +120,8 @@ bool start_own_recording() {
   if (session->pid != prepared_pid) launch.ticks = launch.ticks.checked();
 
   static PathText path;
-  start_in_new_file(path);
-  if (session->file_error == -EMFILE) with_own_descriptors([] { start_in_new_file(path); });
+  session->file_error = start_in_new_file(path);
+  if (session->file_error == -EMFILE) with_own_descriptors([] { session->file_error = start_in_new_file(path); });
   if (session->file_error == 0) {
     say(LogLevel::debug, {"recording into ", path.view(), ", on ", real.allocator_name});
     return true;
@@ -158,20 +181,9 @@ bool ensure_recording() {
 }
 
 int start_recording(int descriptor, std::string_view path) {
-  Tracker& tracker = session->tracker;
-  if (const int error = tracker.open(descriptor, path)) return error;
-  format::Header& header = tracker.header();
-  header.settings = launch.settings;
-  header.control = launch.settings.collect ? format::kControlCollecting : 0;
-  header.gaps = real.gaps | (launch.settings.collect ? 0U : format::kGapPaused) |
-                (session->is_attached ? format::kGapAttached : 0U);
-  describe_process(header.process);
-  const auto usable_size = real.allocator_name == "tcmalloc" ? usable_size_unrecorded : real.usable_size;
-  tracker.begin(
-      {launch.ticks, real.span_source, usable_size, real.own_module, real.allocator_module, resident_bytes});
-  use_reference_unwinder();
-  session->set_state(Session::State::recording);
-  return 0;
+  const int error = fill_profile(descriptor, path);
+  if (error == 0) session->set_state(Session::State::recording);
+  return error;
 }
 
 bool is_own_recording() { return is_recording_started() && session->pid == own_pid(); }

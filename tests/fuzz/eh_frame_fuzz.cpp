@@ -10,11 +10,11 @@
 namespace heapmon::test {
 namespace {
 
-constexpr size_t kTableOffset = 12, kMostFunctions = 24;
+constexpr size_t kTableOffset = 12, kMostFunctions = 16;
 
 void step_both_ways(const UnwindTables& tables, uintptr_t pc) {
   static std::array<uintptr_t, 512> stack;
-  std::iota(stack.begin(), stack.end(), 1);
+  if (stack[0] == 0) std::iota(stack.begin(), stack.end(), 1);
   const auto bottom = reinterpret_cast<uintptr_t>(stack.data());
   StackMemory memory;
   memory.reset({bottom, bottom + sizeof stack});
@@ -30,7 +30,8 @@ void step_both_ways(const UnwindTables& tables, uintptr_t pc) {
   if (rule.kind == Rule::Kind::outermost && result != StepResult::outermost) std::abort();
   if (rule.kind > Rule::Kind::from_bp || result != StepResult::stepped) return;
   const uintptr_t base = before[rule.kind == Rule::Kind::from_sp ? kStackPointer : kFramePointer] + rule.offset;
-  const uintptr_t bp = rule.bp_slot != 0 ? StackMemory::word_at(base + rule.bp_slot * sizeof base) : before[kFramePointer];
+  const uintptr_t bp =
+      rule.bp_slot != 0 ? StackMemory::word_at(base + rule.bp_slot * sizeof base) : before[kFramePointer];
   if (frame.sp() != base || frame.pc() != StackMemory::word_at(base + kReturnAddressOffset) ||
       frame.registers[kFramePointer] != bp) {
     std::abort();

@@ -15,4 +15,4 @@ def test_eh_frame_reader(tmp_path):
     programs = [compile_program("awkward_frames.c"), compile_program("awkward_frames.c", "-O0"),
                 compile_program("allocator_user.cpp")]
     sources = [*(ROOT / f"core/{name}.cpp" for name in SOURCES), ROOT / "tests/fuzz/eh_frame_fuzz.cpp"]
-    fuzz(tmp_path, sources, [unwind_data(program, tmp_path) for program in programs], runs=5000)
+    fuzz(tmp_path, sources, [unwind_data(program, tmp_path) for program in programs], "-O1", runs=10000)

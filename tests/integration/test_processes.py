@@ -1,8 +1,13 @@
 """Which processes of a tree get files, and who speaks."""
 import os
 import select
+import shutil
+import tempfile
+from pathlib import Path
 
-from harness import TIMEOUT, compile_program, only_row, preloaded, profile, read_csv, started
+import pytest
+
+from harness import COMMAND, LIBRARY, ROOT, TIMEOUT, compile_program, only_row, preloaded, profile, read_csv, started
 
 
 def profile_family(folder, **settings):
@@ -67,3 +72,20 @@ def test_daemon_does_not_hold_its_callers_pipe_open(tmp_path):
         assert select.select([reader], [], [], TIMEOUT / 10)[0] and os.read(reader, 1) == b""
         assert process.wait(TIMEOUT) == 0
     os.close(reader)
+
+
+@pytest.mark.parametrize("is_folder_open", [True, False])
+def test_dropped_user_still_gets_its_summary(is_folder_open):
+    assert os.getuid() == 0, "this test needs root"
+    with tempfile.TemporaryDirectory() as name:  # The test's own folder, and the build's, may be closed to others.
+        folder = Path(name)
+        folder.chmod(0o1777 if is_folder_open else 0o755)
+        program, library, _ = (shutil.copy(file, folder) for file in (
+            compile_program(ROOT / "tests/hosts/programs/drop_privileges.c"), LIBRARY, COMMAND))
+        done = profile([program], folder, {"LD_PRELOAD": library})
+        assert "site_unprivileged" in done.stderr
+        assert only_row(done.report()["rows"], function="site_unprivileged")["allocations"] == 100
+        if is_folder_open:
+            assert only_row(done.sites, function="site_unprivileged")["allocations"] == 100
+        else:
+            assert f"heapmon report {done.profile}" in done.stderr.splitlines()[-1]
