@@ -54,6 +54,14 @@ inline long raw_clone(unsigned long flags, void* stack_top, int (*entry)(void*),
   return word;
 }
 
+template <class T>
+[[gnu::always_inline]] inline void prefetch(const T& object) {
+  const auto* start = reinterpret_cast<const char*>(&object);
+#pragma GCC unroll 4
+  for (size_t offset = 0; offset < sizeof object; offset += 64) __builtin_prefetch(start + offset);
+  __builtin_prefetch(start + sizeof object - 1);
+}
+
 inline void relax_processor() { __builtin_ia32_pause(); }
 
 // Adds to two adjacent words, aligned to 16 bytes, with one store.

@@ -49,6 +49,8 @@ Lane::Line Recorder::line_for(Ledger ledger, TaggedRow row) {
     lane.open(*buffer, ledger, time_ms_, generation_, tracker_->is_threaded() ? kNetLimit : INT64_MAX);
     store_relaxed(has_open_buffer_, true);
   }
+  // In time for the buffer's application.
+  prefetch(tracker_->tables.profile.at<TableId::rows>(row.id));
   return lane.add(row);
 }
 
