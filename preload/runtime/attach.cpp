@@ -99,7 +99,8 @@ void name_program() {
   ProfileFile& profile = session->tracker.tables.profile;
   if (profile.size<TableId::modules>() < 2) return;
   format::Module& first = profile.at<TableId::modules>(1);
-  if (first.is_program != 0 && profile.text(first.path).empty()) first.path = profile.add_text(shared->executable.data());
+  if (first.is_program != 0 && profile.text(first.path).empty())
+    first.path = profile.add_text(shared->executable.data());
 }
 
 // Threads learn of a recording one after another. None may record a block while another still passes frees by.
