@@ -19,6 +19,13 @@ bool are_arrays(std::span<const Sizes> sizes, uint64_t header, uint64_t element)
   });
 }
 
+// `struct base* object = malloc(sizeof(struct derived))` looks like a short array of constant length.
+bool may_be_larger_object(const Die& type, std::span<const Sizes> sizes) {
+  constexpr uint64_t kLargestUsualObject = 512;
+  return bare(type).is_class() && !sizes.empty() && sizes[0].first <= kLargestUsualObject &&
+         are_all(sizes, sizes[0].first);
+}
+
 // `new T[n]` keeps n before the elements if they have destructors.
 bool is_after_cookie(const Clue& clue, CallForm form) {
   const auto alignment = static_cast<int64_t>(bare(clue.type).number(DW_AT_alignment).value_or(0));
@@ -43,6 +50,7 @@ Fit fit_of(const Clue& clue, const Evidence& evidence, std::span<const Sizes> si
   if (evidence.hands_on_a_part && !is_arena) return Fit::none;
   if (clue.source != Source::receiver && evidence.form != CallForm::new_array) return Fit::none;
   if (clue.offset == 0 && has_flexible_array(clue.type)) return Fit::array;
+  if (evidence.form == CallForm::other && may_be_larger_object(clue.type, sizes)) return Fit::none;
   return evidence.form != CallForm::new_object && are_arrays(sizes, clue.offset, size) ? Fit::array : Fit::none;
 }
 

@@ -57,6 +57,15 @@ std::string spelled(const Die& type, DebugInfo& info) {
   return name;
 }
 
+// From the type of an entry: `(K, V)`, or in a set, `(K, ())`.
+std::string table_of(std::string_view entry) {
+  constexpr auto kNoValue = ", ())"sv;
+  if (!entry.starts_with('(')) return {};
+  const bool is_set = entry.ends_with(kNoValue);
+  entry.remove_suffix(is_set ? kNoValue.size() : 1);
+  return std::string(is_set ? "HashSet<" : "HashMap<").append(entry.substr(1)).append("> table");
+}
+
 }  // namespace
 
 std::string rust_type(std::span<const RustFrame> frames, std::span<const Sizes> sizes) {
@@ -77,12 +86,14 @@ std::string rust_type(std::span<const RustFrame> frames, std::span<const Sizes> 
   if (typed == nullptr) return {};
   const Die type = parameter_t(*typed);
   std::string name = spelled(type, *typed->info);
-  if (is_table(*typed)) return name.starts_with('(') ? "HashMap<" + name.substr(1, name.size() - 2) + "> table" : "";
+  if (is_table(*typed)) return table_of(name);
   frame = std::find_if_not(frame, frames.end(), [](const RustFrame& outer) {
-    return starts_with_any(outer.function, {"alloc::vec::", "<alloc::vec::"});
+    return starts_with_any(outer.function, {"alloc::vec::", "<alloc::vec::", "alloc::slice::", "<[",
+                                            "<T as alloc::slice::", "<u8 as alloc::slice::"});
   });
   if (name == "u8" && frame != frames.end() &&
-      starts_with_any(frame->function, {"alloc::string::String", "<alloc::string::String"}))
+      starts_with_any(frame->function, {"alloc::string::String", "<alloc::string::String",
+                                        "alloc::str::<impl alloc::borrow::ToOwned", "<str as alloc::borrow::ToOwned"}))
     return "String";
   const uint64_t size = size_of(type);
   const bool fits = size != 0 && std::ranges::all_of(sizes, [&](const Sizes& some) { return some.first % size == 0; });

@@ -190,6 +190,10 @@ OPAQUE void* after_its_size(size_t size) {
 OPAQUE void without_an_answer(void) {
   TIMES(100) use(after_its_size(sizeof(struct point)));
   TIMES(100) use(after_a_prefix(opaque(16)));
+  TIMES(100) {
+    struct point* base = malloc(sizeof(struct { struct point base, more; }));  // untyped
+    use(base);
+  }
   void* raw = malloc(kBytes);  // untyped
   use(raw);
   struct point* misfit = malloc(opaque(kBytes + 1));  // untyped
