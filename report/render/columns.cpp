@@ -9,6 +9,7 @@
 
 #include "report/analysis/resident.h"
 #include "report/model/stack_text.h"
+#include "report/symbols/frame_flags.h"
 
 namespace heapmon {
 namespace {
@@ -58,6 +59,16 @@ Columns place_columns(const Profile& profile) {
 }
 
 void append(Columns& columns, const Columns& more) { columns.insert(columns.end(), more.begin(), more.end()); }
+
+StringId outermost_own_function(const Profile& profile, AddressId id) {
+  const Address& address = profile.addresses[id];
+  StringId function = 0;
+  if (symbols::is_runtime(profile, profile.modules[address.module])) return function;
+  for (const Frame& frame : profile.frames_of(address)) {
+    if ((frame.flags & symbols::kFrameIsStandard) == 0) function = frame.function;
+  }
+  return function;
+}
 
 Columns thread_columns(const Profile& profile) {
   Columns columns{
@@ -195,8 +206,21 @@ Columns estimate_columns(const Table& table, bool has_peak) {
 std::string_view mapping_name(Kind kind) { return kind == Kind::file_mapping ? "file" : "anonymous"; }
 
 std::string_view start_function_of(const Profile& profile, const TableRow& thread) {
-  const std::span<const Frame> frames = profile.frames_of(profile.addresses[profile.threads[thread.index].start]);
-  return frames.empty() ? "" : profile.strings[frames.back().function];
+  const AddressId start = profile.threads[thread.index].start;
+  if (start == 0) return {};
+  if (const StringId function = outermost_own_function(profile, start)) return profile.strings[function];
+  // std::thread starts in its library, so the stacks have to tell.
+  if (thread.members.empty()) return {};
+  StringId outermost = 0;
+  for (NodeId node = profile.rows[thread.members[0]].node; node != 0; node = profile.nodes[node].parent) {
+    const AddressId address = profile.nodes[node].address;
+    const Address& code = profile.addresses[address];
+    if (code.mark != Mark::none) return {};
+    const StringId function = outermost_own_function(profile, address);
+    const bool is_unnamed = code.frame_count == 0 && !symbols::is_runtime(profile, profile.modules[code.module]);
+    if (function != 0 || is_unnamed) outermost = function;
+  }
+  return profile.strings[outermost];
 }
 
 double observed_seconds(const Profile& profile) {

@@ -86,6 +86,13 @@ def test_like_threads_are_one_row_with_their_creator(done):
                      heapmon("report", done.profile, "--by", "thread").stdout)
 
 
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_a_std_thread_is_known_by_the_function_it_was_given(level, tmp_path):
+    done = profile([compile_program("std_threads.cpp", level)], tmp_path)
+    row = only_row(rows_of(done.profile, "--by", "thread"), threads=4)
+    assert (row["start_function"], row["function"]) == ("serve", "main")
+
+
 def test_statistics_agree_with_the_figures(done):
     whole = done.report()
     counters = whole["statistics"]
