@@ -1,5 +1,6 @@
 #include "preload/runtime/inspection.h"
 
+#include "core/base/own_descriptors.h"
 #include "preload/inspect/leak_scan.h"
 #include "preload/inspect/registers_x86_64.h"
 #include "preload/inspect/resident.h"
@@ -51,10 +52,12 @@ void look(void* argument) {
       .may_fork = job.ending == Ending::exited && !session->has_new_pid_namespace && !session->is_attached};
 
   tracker.tables.profile.set_size(TableId::findings, 0);  // An exec that failed may have left some.
-  if (inspect::Survey survey; survey.take(subject, inspect::MappingsLock())) {
+  without_racing_for_descriptors([&] {
+    inspect::Survey survey;
+    if (!survey.take(subject, inspect::MappingsLock())) return;
     header.resident = inspect::measure_resident(subject, survey);
     if (real.operators[0] != nullptr) inspect::count_vtables(tracker, survey);
-  }
+  });
   if (!job.scans_for_leaks || own_memory.has_failed() || !inspect::scan_for_leaks(subject, job.frame)) return;
   header.process.leaks_scanned = 1;
   if (!subject.knows_every_block) tracker.tables.profile.note_gap(format::kGapLeakScanPartial);
