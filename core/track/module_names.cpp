@@ -1,5 +1,6 @@
 #include "core/track/module_names.h"
 
+#include <sys/auxv.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -34,6 +35,17 @@ void ModuleNames::find_path(const link_map* map) {
     return false;
   };
   without_racing_for_descriptors([&] { for_each_mapping(line_, take_name); });
+  if (!path_.view().starts_with('/')) guess_path(map);
+}
+
+// Without /proc. A wrong guess gives no wrong names, as the build id is checked.
+void ModuleNames::guess_path(const link_map* map) {
+  const char* given = map == LoadedObject::first() ? reinterpret_cast<const char*>(getauxval(AT_EXECFN)) : map->l_name;
+  // The vDSO has a name and no file.
+  if (given == nullptr || (map != LoadedObject::first() && base_name(given) == given)) return;
+  path_.cut_to(0);
+  if (*given != '/' && system_call(SYS_getcwd, line_.data(), line_.size()) > 0) path_ << line_.data() << "/";
+  path_ << given;
 }
 
 uint16_t ModuleNames::name(const link_map* map) {

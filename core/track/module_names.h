@@ -21,6 +21,7 @@ class ModuleNames {
  private:
   uint16_t name(const link_map* map);
   void find_path(const link_map* map);
+  void guess_path(const link_map* map);
 
   ProfileFile* profile_;
   CodeMap* code_;

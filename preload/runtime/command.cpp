@@ -19,7 +19,8 @@ namespace {
 // For both tasks, which make system calls and little else. It is the caller's: there may be no memory left to map.
 constexpr size_t kStackBytes = 1536;
 // An exit status from here up is this plus an errno value.
-constexpr int kErrorStatus = 100;
+constexpr int kErrorStatus = 128;
+constexpr int kKilledStatus = 127;
 
 PathText command_path;
 
@@ -35,7 +36,7 @@ int wait_for(long child, int options) {
   int status = 0;
   while (system_call(SYS_wait4, child, &status, options, nullptr) == -EINTR) {
   }
-  return WIFEXITED(status) ? WEXITSTATUS(status) : error_status(-EINTR);
+  return WIFEXITED(status) ? WEXITSTATUS(status) : kKilledStatus;
 }
 
 int start_command(void* argument) {

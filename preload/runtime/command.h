@@ -16,6 +16,9 @@ struct CommandFiles {
 // While the library's folder is in reach.
 void find_command();
 
+// The exit status with which the command has said what went wrong.
+inline constexpr int kExplainedFailure = 2;
+
 // Runs `heapmon internal ARGUMENTS`. Returns 0, its exit status, or a negative errno value if it could not be started.
 int run_command(std::initializer_list<const char*> arguments, CommandFiles files);
 

@@ -58,11 +58,12 @@ void write_reports(Ending ending) {
   if (ending == Ending::exited && launch.is_before_libc) freeze_process();
   const bool may_start = !session->has_new_pid_namespace || ending == Ending::exited;
   const int status = may_start ? run_finish(path) : -EBUSY;
-  // The command speaks for itself when it fails.
-  if (status < 0) {
-    say(LogLevel::error, {"no report: the heapmon command could not run (", describe_error(status),
-                          "); the profile is whole, run: heapmon report ", path.view()});
-  }
+  if (status == 0 || status == kExplainedFailure) return;
+  const std::string_view cause = status > 0                       ? "it was killed, or crashed"
+                                 : session->has_new_pid_namespace ? "it would be in another pid namespace"
+                                                                  : describe_error(status);
+  say(LogLevel::error, {"no report: the heapmon command could not run (", cause,
+                        "); the profile is whole, run: heapmon report ", path.view()});
 }
 
 // Leaves the other threads held, and the locks taken. Returns whether all the threads answered.

@@ -39,6 +39,7 @@ void in_forked_child() {
   if (session->pid != 0) wipe(session, sizeof *session);
   forget_this_thread();
   inspect::forget_resizes();
+  session->awaits_reader = real.is_preloaded && launch.settings.interval_ms != 0;
   session->pid = own_pid();
   launch.start_monotonic_ns = precise_ns();
 }

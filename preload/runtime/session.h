@@ -24,6 +24,8 @@ struct Session {
   bool is_attached;
   // The next child would be the first process of a new pid namespace, which ends with it.
   bool has_new_pid_namespace;
+  // A forked child has intervals to report, once it records anything.
+  bool awaits_reader;
   int file_error;  // Why the profile is only in memory.
 
   // Held while the command works on the profile, and from the start of an ending.

@@ -64,7 +64,9 @@ Recorder* prepare_this_thread() {
     if (recorder != nullptr && is_only_thread) count_thread(recorder->owner);
   }
   this_recorder = nullptr;
-  if (recorder != nullptr) adopt_recorder(*recorder);
+  if (recorder == nullptr) return nullptr;
+  adopt_recorder(*recorder);
+  if (exchange(session->awaits_reader, false)) start_reader();
   return recorder;
 }
 

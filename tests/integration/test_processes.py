@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import COMMAND, LIBRARY, ROOT, TIMEOUT, compile_program, only_row, preloaded, profile, read_csv, started
+from harness import COMMAND, LIBRARY, ROOT, TIMEOUT, compile_program, only_row, preloaded, profile, read_csv, started, wait_until
 
 
 def profile_family(folder, **settings):
@@ -89,3 +89,13 @@ def test_dropped_user_still_gets_its_summary(is_folder_open):
             assert only_row(done.sites, function="site_unprivileged")["allocations"] == 100
         else:
             assert f"heapmon report {done.profile}" in done.stderr.splitlines()[-1]
+
+
+def test_forked_child_reports_its_intervals_while_it_runs(tmp_path):
+    script = ("import os\nif os.fork(): os.wait()\n"
+              "else: kept = bytearray(5_000_000); print(os.getpid(), flush=True); input()")
+    with started(["/usr/bin/python3", "-c", script], tmp_path, preloaded(output="%p", interval="50ms")) as process:
+        path = tmp_path / f"{int(process.stdout.readline())}.intervals.csv"
+        wait_until(lambda: path.exists() and ",5000001," in path.read_text())
+        process.communicate("\n", TIMEOUT)
+        assert process.returncode == 0

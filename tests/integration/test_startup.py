@@ -101,3 +101,17 @@ def test_settings_are_ignored_in_secure_execution(tmp_path):
     assert done.stdout == "secure\n"
     assert not (tmp_path / "chosen").exists()
     assert "nonsense" not in done.stderr
+
+
+def test_without_proc(tmp_path):
+    shutil.copy(compile_program("known_work.c"), tmp_path)
+    script = 'mount -t tmpfs tmpfs /proc && LD_PRELOAD="$0" exec ./known_work'
+    assert_known_work(run(["unshare", "--map-root-user", "--mount", "sh", "-c", script, LIBRARY], tmp_path).sites)
+
+
+def test_command_that_is_killed_is_reported(tmp_path):
+    (tmp_path / "heapmon").write_text("#!/bin/sh\nkill -KILL $$\n")
+    (tmp_path / "heapmon").chmod(0o755)
+    done = profile([compile_program("known_work.c")], tmp_path, {"LD_PRELOAD": shutil.copy(LIBRARY, tmp_path)})
+    (line,) = done.stderr.splitlines()[1:]
+    assert "killed" in line and f"heapmon report {done.profile}" in line

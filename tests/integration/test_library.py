@@ -1,0 +1,50 @@
+"""The built library brings nothing into a program."""
+import re
+
+from harness import LIBRARY, ROOT, run
+
+STAND_INS = set("""
+    malloc calloc realloc reallocarray free free_sized free_aligned_sized
+    posix_memalign aligned_alloc memalign valloc pvalloc
+    mmap mmap64 munmap mremap sbrk brk
+    pthread_create pthread_setname_np prctl syscall unshare setns dlclose
+    _exit _Exit quick_exit daemon
+    execve execv execvp execvpe execl execle execlp fexecve execveat posix_spawn posix_spawnp system popen
+    __libc_start_main __asan_default_options
+""".split())
+FOR_ATTACH = {"heapmon_attach", "heapmon_attach_locked"}
+
+
+def readelf(*flags):
+    return run(["readelf", "--wide", *flags, LIBRARY]).stdout
+
+
+def symbols(which):
+    return {line.split()[-1] for line in run(["nm", "--dynamic", which, LIBRARY]).stdout.splitlines()}
+
+
+def test_it_needs_only_libc():
+    assert re.findall(r"\(NEEDED\).*\[(.*)\]", readelf("--dynamic")) == ["libc.so.6"]
+
+
+def test_it_needs_no_newer_glibc_than_the_docs_say():
+    versions = re.findall(r"@GLIBC_(\S+)", " ".join(symbols("--undefined-only")))
+    assert max(tuple(map(int, version.split("."))) for version in versions) == (2, 35)
+
+
+def test_it_exports_a_fixed_list():
+    exports = symbols("--defined-only")
+    operators = {name for name in exports if re.match("_Z(nw|na|dl|da)", name)}
+    api = set(re.findall(r"^HEAPMON_[A-Z]+\((heapmon_\w+),", (ROOT / "preload/include/heapmon.h").read_text(), re.M))
+    assert len(operators) == 20
+    assert exports - operators == STAND_INS | FOR_ATTACH | api
+
+
+def test_its_thread_state_is_one_static_word():
+    assert not re.search("DTPMOD|TLSDESC|__tls_get_addr", readelf("--relocs"))
+    (size,) = re.findall(r"^\s*TLS(?:\s+\S+){4}\s+(\S+)", readelf("--segments"), re.M)
+    assert int(size, 16) == 8
+
+
+def test_it_does_not_make_stacks_executable():
+    assert re.search(r"GNU_STACK.* RW ", readelf("--segments"))
