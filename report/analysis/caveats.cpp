@@ -16,6 +16,8 @@ namespace {
 
 using Lines = std::vector<std::string>;
 
+constexpr uint64_t kFewestUsefulSamples = 10;
+
 struct GapText {
   uint32_t gap;
   std::string_view text;
@@ -138,6 +140,9 @@ std::vector<std::string> caveats(const Report& report, const Table& table) {
   if (summary.sample_bytes != 0 && table.view.ledger == Ledger::heap) {
     lines.push_back(fmt::format("figures are estimates, sampled every {} on average; errors are for 95% confidence",
                                 human_bytes(static_cast<int64_t>(summary.sample_bytes))));
+    if (static_cast<uint64_t>(summary.figures.total_bytes) / kFewestUsefulSamples < summary.sample_bytes) {
+      lines.emplace_back("too little was allocated for the samples to mean much: lower or unset HEAPMON_SAMPLE");
+    }
   }
   add_gaps(report.profile, lines);
   add_repeats(report.profile, lines);

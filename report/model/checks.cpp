@@ -10,6 +10,7 @@ namespace {
 
 constexpr uint32_t kDeepestStack = kMaxDepth + 16;  // With its marks.
 constexpr uint32_t kMostInlinedFrames = 4096;
+constexpr uint64_t kLongestStackText = uint64_t{256} << 20;
 constexpr uint64_t kLargestFigure = uint64_t{1} << 62;
 
 void check_symbols(const ProfileFile& file, const Profile& profile) {
@@ -42,6 +43,25 @@ void check_stacks(const ProfileFile& file, const Profile& profile) {
     file.require(group.name < profile.strings.size() && group.creator < profile.nodes.size() &&
                      group.start < profile.addresses.size(),
                  "a thread is malformed");
+  }
+}
+
+// A few long names, used at every frame, could otherwise ask for terabytes when one stack is written out.
+void check_stack_texts(const ProfileFile& file, const Profile& profile) {
+  if (profile.frames.empty()) return;
+  std::vector<uint64_t> before_frame{0};
+  for (const Frame& frame : profile.frames) {
+    before_frame.push_back(before_frame.back() + profile.strings[frame.function].size() +
+                           profile.strings[frame.file].size() + 1);
+  }
+  const auto length_of = [&](const Address& address) {
+    const uint64_t names = before_frame[address.first_frame + address.frame_count] - before_frame[address.first_frame];
+    return names + profile.strings[profile.modules[address.module].name].size() * (address.frame_count + 1);
+  };
+  std::vector<uint64_t> lengths(profile.nodes.size());
+  for (NodeId id = 1; id < profile.nodes.size(); ++id) {
+    lengths[id] = lengths[profile.nodes[id].parent] + length_of(profile.addresses[profile.nodes[id].address]);
+    file.require(lengths[id] <= kLongestStackText, "a stack's names are impossibly long");
   }
 }
 
@@ -116,6 +136,7 @@ void check_process(const ProfileFile& file, Process& process) {
 void check_profile(const ProfileFile& file, const Profile& profile) {
   check_symbols(file, profile);
   check_stacks(file, profile);
+  check_stack_texts(file, profile);
   check_rows(file, profile);
   check_times(file, profile);
 }

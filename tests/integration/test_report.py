@@ -153,6 +153,11 @@ def test_summary_names_sites_even_if_none_reaches_the_threshold(tmp_path):
     assert not list(tmp_path.glob("*.stacks.csv"))
 
 
+def test_summary_says_when_samples_are_too_few(tmp_path):
+    assert "too little was allocated" in profile([compile_program("warehouse.c")], tmp_path, sample="64MiB").stderr
+    assert "too little" not in profile([compile_program("warehouse.c")], tmp_path, sample="4KiB").stderr
+
+
 def test_summary_names_a_module_without_symbols(tmp_path):
     assert "no symbols in warehouse" in profile([compile_program("warehouse.c", "-s")], tmp_path).stderr
 

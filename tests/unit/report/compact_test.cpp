@@ -109,5 +109,16 @@ TEST_CASE("a good checksum does not make a chunk trusted", "[compact]") {
   CHECK_THROWS_WITH(read_bytes(with_chunk(compact_bytes(named_profile()), message)), Contains("corrupt"));
 }
 
+TEST_CASE("a small file cannot ask for a stack of gigabytes", "[compact]") {
+  Profile profile = named_profile();
+  const auto address = static_cast<AddressId>(profile.addresses.size());
+  profile.addresses.push_back({.first_frame = static_cast<uint32_t>(profile.frames.size()), .frame_count = 1000});
+  profile.frames.resize(profile.frames.size() + 1000, {.function = profile.strings.intern(std::string(100'000, 'x'))});
+  profile.nodes.push_back({0, address});
+  CHECK_NOTHROW(read_bytes(compact_bytes(profile)));
+  for (int i = 0; i < 100; ++i) profile.nodes.push_back({static_cast<NodeId>(profile.nodes.size() - 1), address});
+  CHECK_THROWS_WITH(read_bytes(compact_bytes(profile)), Contains("impossibly long"));
+}
+
 }  // namespace
 }  // namespace heapmon::test
