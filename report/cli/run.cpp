@@ -89,20 +89,21 @@ class Run {
   ChildEnding to_the_end() {
     log::set_level(settings_.log);
     if (!check_.explanation.empty()) log::warn(check_.explanation);
-    pid_ = start_child(path_, request_.command, [this] {
+    const Child child(path_, request_.command, [this] {
       setenv(std::string(kSessionVariable).c_str(), session_.variable_for(getpid()).c_str(), 1);
       if (check_.survives_preload) setenv("LD_PRELOAD", preload_.text().c_str(), 1);
     });
-    const ChildEnding ending = wait();
+    pid_ = child.pid();
+    const ChildEnding ending = guarded(child);
     allow_interruption_soon();
     conclude(ending);
     return ending;
   }
 
  private:
-  ChildEnding wait() {
+  ChildEnding guarded(const Child& child) {
     const Guardian guardian([this] { conclude({true, SIGKILL, true}); });
-    return wait_for_child(pid_);
+    return child.run_to_its_end();
   }
 
   // Nothing that goes wrong here changes how the command ends.

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -10,6 +11,7 @@
 #include <csignal>
 #include <ctime>
 #include <optional>
+#include <utility>
 
 #include "report/model/error.h"
 #include "report/process/companions.h"
@@ -18,6 +20,7 @@ namespace heapmon {
 namespace {
 
 constexpr std::array kEndingSignals{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+constexpr int kChannel = STDERR_FILENO + 1;  // Tells the child to go on, and brings back the errno of a failed exec.
 constexpr int kShellSignalBase = 128;
 constexpr int64_t kUninterruptedMs = 2000;
 
@@ -39,9 +42,13 @@ void suffer(int signal) {
   sigprocmask(SIG_SETMASK, &before, nullptr);
 }
 
-// A pipe that the program closes must be seen to be closed.
-void release_descriptors() {
-  closefrom(STDERR_FILENO + 1);
+// A pipe that the program closes must be seen to be closed. The channel stays, as kChannel.
+void release_descriptors(int channel) {
+  if (channel != kChannel) {
+    dup2(channel, kChannel);
+    close(channel);
+  }
+  closefrom(kChannel + 1);
   const int nothing = open("/dev/null", O_RDWR);
   dup2(nothing, STDIN_FILENO);
   dup2(nothing, STDOUT_FILENO);
@@ -117,46 +124,48 @@ void on_interruption(int signal) {
 
 }  // namespace
 
-pid_t start_child(const std::string& path, const std::vector<std::string>& arguments,
-                  const std::function<void()>& prepare) {
+Child::Child(std::string path, const std::vector<std::string>& arguments, const std::function<void()>& prepare)
+    : path_(std::move(path)) {
   std::vector<char*> words;
   words.reserve(arguments.size() + 1);
   for (const std::string& argument : arguments) words.push_back(const_cast<char*>(argument.c_str()));
   words.push_back(nullptr);
-  std::array<int, 2> failure_pipe{};
-  if (pipe2(failure_pipe.data(), O_CLOEXEC) != 0) throw system_failure("cannot start " + path);
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) throw system_failure("cannot start " + path_);
 
   const sigset_t all = all_signals();
   sigset_t inherited_mask;
   sigprocmask(SIG_SETMASK, &all, &inherited_mask);
   const auto inherited_action = std::signal(SIGCHLD, SIG_DFL);  // While it is ignored there is no status to wait for.
   const pid_t parent = getpid();
-  const pid_t child = fork();
-  if (child < 0) throw system_failure("cannot start " + path);
-  int code = 0;
-  if (child == 0) {
+  pid_ = fork();
+  if (pid_ < 0) throw system_failure("cannot start " + path_);
+  if (pid_ == 0) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != parent) raise(SIGKILL);
+    int code = 0;
+    if (getppid() != parent || recv(ends[1], &code, sizeof code, 0) <= 0) raise(SIGKILL);
     prepare();
     std::signal(SIGCHLD, inherited_action);
     sigprocmask(SIG_SETMASK, &inherited_mask, nullptr);
-    execvp(path.c_str(), words.data());
+    execvp(path_.c_str(), words.data());
     code = errno;
-    _exit(write(failure_pipe[1], &code, sizeof code) > 0 ? 0 : 1);
+    send(ends[1], &code, sizeof code, MSG_NOSIGNAL);
+    _exit(1);
   }
-
-  close(failure_pipe[1]);
-  const bool has_failed = read(failure_pipe[0], &code, sizeof code) > 0;
-  close(failure_pipe[0]);
-  if (has_failed) {
-    waitpid(child, nullptr, 0);
-    throw exec_failure(path, code);
-  }
-  release_descriptors();
-  return child;
+  close(ends[1]);
+  release_descriptors(ends[0]);
 }
 
-ChildEnding wait_for_child(pid_t child) { return Supervisor(child).wait(); }
+ChildEnding Child::run_to_its_end() const {
+  Supervisor supervisor(pid_);
+  int code = 0;
+  send(kChannel, &code, sizeof code, MSG_NOSIGNAL);
+  const ChildEnding ending = supervisor.wait();
+  const bool has_failed = recv(kChannel, &code, sizeof code, MSG_DONTWAIT) > 0;
+  close(kChannel);
+  if (has_failed) throw exec_failure(path_, code);
+  return ending;
+}
 
 void allow_interruption_soon() {
   interruptible_from_ms = now_ms() + kUninterruptedMs;

@@ -19,11 +19,21 @@ struct ChildEnding {
   bool was_interrupted = false;  // It was killed or told to end, so its own children may be about to end too.
 };
 
-// `prepare` runs in the new process before the exec. Throws Error if the program cannot be started.
-pid_t start_child(const std::string& path, const std::vector<std::string>& arguments,
-                  const std::function<void()>& prepare);
+// The new process waits before its exec, so that the companions are in place before the program can be signalled.
+class Child {
+ public:
+  // `prepare` runs in the new process.
+  Child(std::string path, const std::vector<std::string>& arguments, const std::function<void()>& prepare);
 
-ChildEnding wait_for_child(pid_t child);
+  [[nodiscard]] pid_t pid() const { return pid_; }
+
+  // Throws Error if the program cannot be started.
+  [[nodiscard]] ChildEnding run_to_its_end() const;
+
+ private:
+  std::string path_;
+  pid_t pid_ = -1;
+};
 
 // Lets Ctrl-C and SIGTERM end this process again, after a pause: people press Ctrl-C twice, and mean the program.
 void allow_interruption_soon();

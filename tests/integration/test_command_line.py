@@ -9,8 +9,8 @@ from obedient import ALLOCATE, LARGE, obedient
     (["profile"], "the commands are run, report"), (["run"], "PROGRAM is required"),
     (["run", "--top"], "--top needs a value"), (["report", "x", "--top="], "--top cannot be ''"),
     (["report", "x", "--form", "csv"], "did you mean --format?"), (["report", "x", "-sort"], "did you mean --sort?"),
-    (["top", "12", "13"], "'13' is one argument too many for heapmon top [OPTIONS] PID"),
-    (["control", "12", "pause"], "one of start, stop, clear")])
+    (["top", "4194304", "13"], "'13' is one argument too many for heapmon top [OPTIONS] PID"),
+    (["control", "4194304", "pause"], "one of start, stop, clear")])
 def test_a_slip_gets_one_line_with_the_cure(tmp_path, words, message):
     done = heapmon(*words, folder=tmp_path, status=2)
     assert message in done.stderr and done.stderr.count("\n") == 1

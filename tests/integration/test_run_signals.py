@@ -74,7 +74,6 @@ def test_its_companions_do_not_answer_to_its_name(tmp_path):
 def test_killing_the_command_kills_the_program_and_still_reports(tmp_path, send):
     with under_run(tmp_path, ALLOCATE) as (process, pid):
         order(process, "pid")
-        wait_until(lambda: len(Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()) == 3)
         send(process.pid, signal.SIGKILL)
         assert "SIGKILL" in process.stderr.read()
         assert state_of(pid) == "Z"
