@@ -93,6 +93,8 @@ class alignas(64) Recorder {
   void allocated(const Allocation& allocation, Plan plan, uint64_t nanoseconds, const uint64_t* old_size = nullptr);
   // Takes a block out of the table; then call freed(), or restore() if it lives on.
   Block take(void* block);
+  // For a sample that resizes a block which was none: the room that the block has stands in for its size.
+  [[nodiscard]] uint64_t old_size_of(void* block, const Block& entry, Plan plan) const;
   void restore(void* block, const Block& entry);
   // A block that lives on under another size was no temporary.
   void note_resize() { last_block_ = nullptr; }

@@ -138,6 +138,12 @@ Block Recorder::take(void* block) {
   return entry;
 }
 
+uint64_t Recorder::old_size_of(void* block, const Block& entry, Plan plan) const {
+  const Host& host = tracker_->host();
+  const bool is_estimated = is_sampling_ && entry.row == 0 && plan.weight != 0 && host.span_source != SpanSource::none;
+  return is_estimated ? host.usable_size(block) : entry.size;
+}
+
 void Recorder::restore(void* block, const Block& entry) {
   if (entry.row != 0) put(block, entry, true);
 }

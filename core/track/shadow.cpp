@@ -8,7 +8,7 @@ namespace {
 constexpr size_t kPageWords = kPageBytes / sizeof(uint64_t), kHugePageWords = kHugePageBytes / sizeof(uint64_t);
 
 // Other threads are using these words, and only a guess depends on them.
-[[gnu::no_sanitize("thread")]] bool has_any_block(const volatile uint64_t* page) {
+[[gnu::no_sanitize_thread]] bool has_any_block(const volatile uint64_t* page) {
   for (size_t i = 0; i < kPageWords; ++i) {
     if (page[i] != 0) return true;
   }

@@ -175,6 +175,7 @@ template <class Call>
     const Block entry = recording->take(old);
     const uint32_t era = recording->era();
     const Plan plan = recording->plan_allocation(size);
+    const uint64_t old_size = recording->old_size_of(old, entry, plan);
     uint64_t nanoseconds = 0;
     const Resized resized = run_timed(recording, plan, nanoseconds, call);
     if (!recording) return resized.block;
@@ -182,7 +183,7 @@ template <class Call>
     if (resized.block != nullptr) recording->note_resize();
     if (recording->era() == era) resized.is_old_gone ? recording->freed(old, entry) : recording->restore(old, entry);
     if (resized.block != nullptr) {
-      recording->allocated({resized.block, size, caller, true}, plan, nanoseconds, &entry.size);
+      recording->allocated({resized.block, size, caller, true}, plan, nanoseconds, &old_size);
     }
     return resized.block;
   }
