@@ -126,7 +126,6 @@ struct alignas(64) Record {
   uint32_t high_epoch;  // If it equals the buffer's, `at_high` holds; otherwise nothing changed since the high.
   int64_t at_high;      // counts.live_bytes() when the buffer's net bytes were highest.
   Counts counts;
-  uint16_t stack_tag, depth;  // The row's.
 };
 
 enum class BufferState : uint32_t { free, open, submitted };

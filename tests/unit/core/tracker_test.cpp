@@ -1,0 +1,174 @@
+#include <sys/mman.h>
+
+#include <atomic>
+#include <catch2/catch.hpp>
+#include <mutex>
+#include <random>
+#include <thread>
+#include <vector>
+
+#include "core/format/ledger.h"
+#include "core/track/recorder.h"
+
+namespace heapmon {
+namespace {
+
+// The blocks are only addresses, which tell their span.
+constexpr std::array<size_t, 4> kSpans{16, 64, 1024, 65536};
+constexpr size_t kSlots = 512;
+void* address_of(size_t slot, size_t span) { return reinterpret_cast<void*>((span << 26) + slot * span); }
+size_t span_of(void* block) { return reinterpret_cast<uintptr_t>(block) >> 26; }
+
+class Recording {
+ public:
+  Recording() : tracker_(static_cast<Tracker*>(map_wiped_on_fork(sizeof(Tracker)))) {
+    REQUIRE(tracker_->open(-1, "") == 0);
+    tracker_->header().settings = Settings{};
+    tracker_->header().control = format::kControlCollecting;
+    tracker_->header().process.start_monotonic_ns = precise_ns();
+    tracker_->begin({Ticks::find(), SpanSource::usable_size, span_of, nullptr, nullptr, nullptr});
+  }
+  ~Recording() {
+    tracker_->close();
+    munmap(tracker_, sizeof(Tracker));
+  }
+  Recording(const Recording&) = delete;
+  Recording& operator=(const Recording&) = delete;
+
+  Tracker* operator->() const { return tracker_; }
+
+  [[nodiscard]] Recorder& join() const {
+    Recorder& recorder = *tracker_->roster.reserve(*tracker_);
+    recorder.bind(0);
+    return recorder;
+  }
+
+  [[nodiscard]] format::Totals collect() const {
+    const Locked commanding(tracker_->command_lock());
+    tracker_->collect();
+    format::Totals totals{};
+    tracker_->tables.buffers.with_books([&](Bookkeeper&) { totals = tracker_->header().books.totals[0]; });
+    return totals;
+  }
+
+ private:
+  Tracker* tracker_;
+};
+
+[[gnu::noinline]] void allocate(Recorder& recorder, void* block, size_t size) {
+  const Caller caller = this_caller();
+  if (recorder.mode() == Mode::exact_sized && size < Shadow::kSpanLimit) {
+    return recorder.record_allocation_quickly<SpanSource::usable_size>(block, size, caller, recorder.recent_row(caller, size));
+  }
+  if (recorder.enter()) recorder.allocated({block, size, caller, true}, {1, 0}, 0);
+  recorder.leave();
+}
+
+void release(Recorder& recorder, void* block) {
+  if (recorder.mode() == Mode::exact_sized && recorder.record_free_quickly<SpanSource::usable_size>(block)) return;
+  if (recorder.enter()) recorder.freed(block, recorder.take(block));
+  recorder.leave();
+}
+
+// Stands in for the allocator, which orders the threads that use one address.
+class Heap {
+ public:
+  // Frees a random slot's block, or fills the slot.
+  void step(Recorder& recorder, std::mt19937& random) {
+    const size_t index = random() % kSlots;
+    Slot& slot = slots_[index];
+    const std::lock_guard locked(slot.mutex);
+    if (slot.block != nullptr) {
+      release(recorder, std::exchange(slot.block, nullptr));
+      live_bytes -= static_cast<int64_t>(slot.size);
+      return;
+    }
+    const size_t span = kSpans[random() % kSpans.size()];
+    slot.block = address_of(index, span);
+    slot.size = random() % span;
+    allocate(recorder, slot.block, slot.size);
+    ++allocations;
+    bytes += slot.size;
+    live_bytes += static_cast<int64_t>(slot.size);
+  }
+
+  std::atomic<uint64_t> allocations, bytes;
+  std::atomic<int64_t> live_bytes;
+
+ private:
+  struct Slot {
+    std::mutex mutex;
+    void* block = nullptr;
+    size_t size = 0;
+  };
+  std::array<Slot, kSlots> slots_;
+};
+
+void check_against(const Recording& recording, const Heap& heap) {
+  const format::Totals totals = recording.collect();
+  CHECK(totals.allocations == heap.allocations);
+  CHECK(totals.bytes == heap.bytes);
+  CHECK(totals.live_bytes == heap.live_bytes);
+
+  const ProfileFile& profile = recording->tables.profile;
+  int64_t in_rows = 0;
+  int64_t at_peak = 0;
+  for (uint32_t id = 1; id < profile.size<TableId::rows>(); ++id) {
+    const format::Row& row = profile.at<TableId::rows>(id);
+    CHECK(row.counts.live_bytes() >= 0);
+    in_rows += row.counts.live_bytes();
+    at_peak += format::bytes_at_peak(row, profile.header().books);
+  }
+  CHECK(in_rows == heap.live_bytes);
+  CHECK(at_peak == totals.peak_bytes);
+
+  int64_t in_tables = 0;
+  recording->for_each_live_block([&](uintptr_t address, const Block& block) {
+    const size_t span = span_of(reinterpret_cast<void*>(address));
+    in_tables += address % span == 0 && block.size < span ? static_cast<int64_t>(block.size) : -1;
+    return true;
+  });
+  CHECK(in_tables == heap.live_bytes);
+  CHECK(profile.header().statistics[Statistic::lost_events] + profile.header().statistics[Statistic::unknown_frees] == 0);
+}
+
+TEST_CASE("one thread's figures and peak agree with a model, whenever they are collected") {
+  std::mt19937 random(GENERATE(1, 2, 3));
+  const Recording recording;
+  Recorder& recorder = recording.join();
+  Heap heap;
+  int64_t peak = 0;
+  for (int step = 0; step < 20'000; ++step) {
+    heap.step(recorder, random);
+    peak = std::max(peak, heap.live_bytes.load());
+    if (random() % 1000 == 0) CHECK(recording.collect().peak_bytes == peak);
+  }
+  check_against(recording, heap);
+}
+
+TEST_CASE("threads that free each other's blocks lose nothing while their buffers are reclaimed") {
+  const Recording recording;
+  Heap heap;
+  std::atomic<int> running = 4;
+  std::vector<std::thread> threads(running.load());
+  unsigned seed = GENERATE(10, 20);
+  for (std::thread& thread : threads) {
+    thread = std::thread([&, random = std::mt19937(++seed)]() mutable {
+      Recorder& recorder = recording.join();
+      for (int step = 0; step < 20'000; ++step) heap.step(recorder, random);
+      --running;
+    });
+  }
+  bool has_all_returned_calls = true;
+  while (running != 0) {
+    const uint64_t returned = heap.allocations;
+    has_all_returned_calls &= recording.collect().allocations >= returned;
+    sleep_microseconds(200);
+  }
+  for (std::thread& thread : threads) thread.join();
+  CHECK(has_all_returned_calls);
+  check_against(recording, heap);
+}
+
+}  // namespace
+}  // namespace heapmon
