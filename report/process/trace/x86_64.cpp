@@ -98,15 +98,17 @@ heapmon_code_checkpoint:
 .Lhelper:
   push rbx
   push rbp
-  push 100000                           # A timespec of 100 microseconds.
+  push 0                                # A timespec.
   push 0
   push rdi
   mov rbx, rdi
 .Lidle:
-  mov ebp, 30000                        # Naps in kHelperPatience.
+  mov ebp, 550                          # Naps, each 20 microseconds longer than the last: 3 s in all.
+  and qword ptr [rsp + 16], 0
 .Lpoll:
   cmp qword ptr [rbx], 1                # asked
   je .Lserve
+  add qword ptr [rsp + 16], 20000
   mov eax, 230                          # clock_nanosleep
   mov edi, 1                            # CLOCK_MONOTONIC
   xor esi, esi

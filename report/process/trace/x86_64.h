@@ -38,7 +38,7 @@ std::optional<SystemCall> system_call_of(const Registers& registers);
 bool make_restartable(Registers& registers);
 
 // Through this the helper thread is asked to call functions. It leaves, closing `descriptors`, when asked to call
-// null or when nothing was asked for kHelperPatience. Only in the first case does it unmap the mailbox: a late
+// null or when nothing was asked for three seconds. Only in the first case does it unmap the mailbox: a late
 // write from the command must not land in memory that the program has mapped since.
 struct Mailbox {
   enum State : uint64_t { idle, asked, left };
@@ -54,7 +54,6 @@ struct Mailbox {
   std::array<uint16_t, 12> descriptors;  // Where in the mailbox each is kept, or 0.
   std::array<char, 32768 - 104> data;
 };
-inline constexpr Duration kHelperPatience{3000};
 
 // What the borrowed thread finds on its stack, under the red zone.
 struct Departure {
