@@ -16,6 +16,7 @@ core_sources = files(
   'base/memory_map.cpp',
   'base/own_descriptors.cpp',
   'base/own_memory.cpp',
+  'base/seccomp_filter.cpp',
   'base/system.cpp',
   'track/bookkeeper.cpp',
   'track/buffer_queues.cpp',

@@ -38,7 +38,7 @@ class StackMemory {
   }
 
   // Other functions' frames are poisoned or racy as far as a sanitizer can tell.
-  [[gnu::no_sanitize("address", "thread")]] static uintptr_t word_at(uintptr_t address) {
+  [[gnu::no_sanitize_address, gnu::no_sanitize_thread]] static uintptr_t word_at(uintptr_t address) {
     return *reinterpret_cast<const uintptr_t*>(address);
   }
 

@@ -1,10 +1,13 @@
-// The ways out of a process that run no exit handler.
+// The ways out of a process that run no exit handler, and what programs do just before they leave.
 #include <fcntl.h>
 
 #include <cerrno>
 
 #include "preload/runtime/ending.h"
+#include "preload/runtime/launch.h"
+#include "preload/runtime/messages.h"
 #include "preload/runtime/real.h"
+#include "preload/runtime/session.h"
 
 namespace heapmon {
 
@@ -24,6 +27,14 @@ HEAPMON_EXPORT void quick_exit(int status) noexcept {
   remember_quick_exit_status(status);
   found_real().quick_exit(status);
   __builtin_unreachable();
+}
+
+// Many programs close standard error before they exit, to learn of a failed write.
+HEAPMON_EXPORT int fclose(FILE* stream) {
+  if (stream == stderr && !launch.is_sandboxed && is_own_recording() && session->is_first && !session->is_attached) {
+    keep_way_to_standard_error();
+  }
+  return found_real().fclose(stream);
 }
 
 // libc's ends the parent by an _exit that no hook sees, so this does what daemon(3) describes.

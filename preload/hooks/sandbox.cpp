@@ -3,8 +3,10 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
 #include <cstdarg>
 
+#include "core/base/seccomp_filter.h"
 #include "preload/hooks/threads.h"
 #include "preload/runtime/attach.h"
 #include "preload/runtime/ending.h"
@@ -48,26 +50,56 @@ long enter_namespaces(long kinds, Call call) {
   return result;
 }
 
+// All that a recording calls once it has given up files and other processes.
+constexpr std::array kRecordingCalls{
+    SYS_mmap,   SYS_munmap, SYS_mremap,    SYS_madvise,    SYS_futex,          SYS_getpid,          SYS_gettid,
+    SYS_tgkill, SYS_prctl,  SYS_prlimit64, SYS_membarrier, SYS_rt_sigprocmask, SYS_clock_nanosleep, SYS_clock_gettime};
+
+// `program` is null for the strict mode.
+bool allows_recording(const sock_fprog* program) {
+  const auto can_read = [](const void* place) { return is_readable(reinterpret_cast<uintptr_t>(place)); };
+  if (!can_read(program) || !can_read(program->filter) || !can_read(program->filter + program->len - 1)) return false;
+  return std::ranges::none_of(kRecordingCalls, [&](long call) {
+    return may_be_fatal({program->filter, program->len}, call);
+  });
+}
+
+void stop_using_files() {
+  stop_reader();
+  const OwnWork own_work;
+  const Locked reporting(session->report_lock);
+  Tables& tables = session->tracker.tables;
+  tables.profile.stop_using_path();
+  tables.modules.stop_using_paths();
+  if (tables.profile.is_on_disk() && !is_started_by_run(launch.session, launch.first_pid)) {
+    say(LogLevel::warn,
+        {launch.program.view(),
+         " is installing a seccomp filter, so it cannot write its own report, nor profile what it forks;"
+         " run: heapmon report ",
+         tables.profile.path().view()});
+  }
+}
+
 // A filter may kill the process for any system call that the program itself would not make.
-void before_seccomp() {
-  if (launch.is_sandboxed || session == nullptr) return;
+void before_seccomp(const sock_fprog* program) {
+  if (session == nullptr) return;
   // The hooks could not be taken out afterwards.
   if (session->is_attached) return detach_now();
-  if (is_own_recording()) {
-    stop_reader();
-    const OwnWork own_work;
-    const Locked reporting(session->report_lock);
-    Tables& tables = session->tracker.tables;
-    tables.profile.stop_using_path();
-    tables.modules.stop_using_paths();
-    if (tables.profile.is_on_disk() && !is_started_by_run(launch.session, launch.first_pid)) {
-      say(LogLevel::warn, {launch.program.view(),
-                           " is installing a seccomp filter, so it cannot write its own report; run: heapmon report ",
-                           tables.profile.path().view()});
-    }
+  if (launch.is_sandboxed) {
+    if (is_own_recording() && !allows_recording(program)) close_recording(format::Ending::closed);
+    return;
+  }
+  if (is_own_recording() && allows_recording(program)) {
+    stop_using_files();
+  } else if (is_own_recording()) {
+    say(LogLevel::warn, {launch.program.view(),
+                         " is installing a seccomp filter that would kill it for recording, so its profile ends here"});
+    close_recording(format::Ending::closed);
   }
   // A vfork child's filter is not its parent's.
-  if (session->pid == 0 || session->pid == system_call(SYS_getpid)) launch.is_sandboxed = true;
+  if (session->pid != 0 && session->pid != system_call(SYS_getpid)) return;
+  launch.is_sandboxed = true;
+  if (session->state() == Session::State::unstarted) session->set_state(Session::State::off);
 }
 
 bool installs_filter(long number, const Arguments& arguments) {
@@ -81,9 +113,12 @@ bool installs_filter(long number, const Arguments& arguments) {
 
 template <class Call>
 long control_process(long number, const Arguments& arguments, Call call) {
-  if (installs_filter(number, arguments)) before_seccomp();
+  if (installs_filter(number, arguments)) {
+    const bool is_strict = number == SYS_prctl && arguments[1] == SECCOMP_MODE_STRICT;
+    before_seccomp(is_strict ? nullptr : reinterpret_cast<const sock_fprog*>(arguments[2]));
+  }
   const long result = call();
-  if (result == 0 && number == SYS_prctl && arguments[0] == PR_SET_NAME) {
+  if (result == 0 && number == SYS_prctl && arguments[0] == PR_SET_NAME && is_recording_started()) {
     ThreadName name{};
     system_call(SYS_prctl, PR_GET_NAME, name.data());
     note_thread_name(pthread_self(), name.data());

@@ -53,6 +53,7 @@
   X(void, _exit, (int))                                                                                             \
   X(void, _Exit, (int))                                                                                             \
   X(void, quick_exit, (int))                                                                                        \
+  X(int, fclose, (FILE*)) \
   X(int, daemon, (int, int))                                                                                        \
   X(int, execve, (const char*, char* const*, char* const*))                                                         \
   X(int, execv, (const char*, char* const*))                                                                        \

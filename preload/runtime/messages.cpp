@@ -18,14 +18,21 @@ struct FileIdentity {
 };
 
 FileIdentity original;
-bool has_original;
+bool has_original, is_pipe_or_socket;
 int kept_copy = -1;
+bool is_copy_a_path;
 LogLevel log_level = LogLevel::info;
 
 bool is_original(int descriptor) {
   struct stat status {};
   return has_original && system_call(SYS_fstat, descriptor, &status) == 0 &&
          original == FileIdentity{status.st_dev, status.st_ino};
+}
+
+int copy_aside(int descriptor) {
+  // Out of the program's way, but within the first table: growing it makes a threaded process wait.
+  constexpr int kFirstChoice = 55;
+  return static_cast<int>(system_call(SYS_fcntl, descriptor, F_DUPFD_CLOEXEC, kFirstChoice));
 }
 
 // A reader that has gone, or a limit on the file's size, must not cost the program a signal.
@@ -46,18 +53,38 @@ void remember_standard_error() {
   struct stat status {};
   has_original = system_call(SYS_fstat, 2, &status) == 0;
   original = {status.st_dev, status.st_ino};
+  is_pipe_or_socket = S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode);
 }
 
 void keep_standard_error() {
-  // Out of the program's way, but within the first table: growing it makes a threaded process wait.
-  constexpr int kFirstChoice = 55;
-  if (kept_copy < 0 && is_original(2))
-    kept_copy = static_cast<int>(system_call(SYS_fcntl, 2, F_DUPFD_CLOEXEC, kFirstChoice));
+  if (kept_copy < 0 && is_original(2)) kept_copy = copy_aside(2);
+}
+
+void keep_way_to_standard_error() {
+  if (!is_pipe_or_socket) return keep_standard_error();
+  if (kept_copy >= 0 || !is_original(2)) return;
+  const Descriptor way("/proc/thread-self/fd/2", O_PATH);
+  kept_copy = copy_aside(way.number());
+  is_copy_a_path = kept_copy >= 0;
+}
+
+void drop_kept_standard_error() {
+  if (kept_copy >= 0 && is_original(kept_copy)) system_call(SYS_close, kept_copy);
+  kept_copy = -1;
+  is_copy_a_path = false;
 }
 
 int standard_error() {
   if (is_original(2)) return 2;
-  return kept_copy >= 0 && is_original(kept_copy) ? kept_copy : -1;
+  if (kept_copy < 0 || !is_original(kept_copy)) return -1;
+  if (exchange(is_copy_a_path, false)) {
+    FixedText<48> path{};
+    path << "/proc/thread-self/fd/" << static_cast<uint64_t>(kept_copy);
+    const Descriptor pipe(path.c_str(), O_WRONLY | O_NONBLOCK);
+    system_call(SYS_close, kept_copy);
+    kept_copy = copy_aside(pipe.number());
+  }
+  return std::max(kept_copy, -1);
 }
 
 void set_log_level(LogLevel level) { log_level = level; }

@@ -12,6 +12,10 @@ namespace heapmon {
 void remember_standard_error();
 // Takes a copy when exit begins, because many programs close standard error in an exit handler.
 void keep_standard_error();
+// For a program that may live on. A pipe's reader must see its end, so that is only opened again when needed.
+void keep_way_to_standard_error();
+// In a forked child, which must not keep its parent's terminal open.
+void drop_kept_standard_error();
 // A descriptor of the original standard error, or -1.
 int standard_error();
 

@@ -39,6 +39,8 @@ void in_forked_child() {
   if (session->pid != 0) wipe(session, sizeof *session);
   forget_this_thread();
   inspect::forget_resizes();
+  if (launch.is_sandboxed) return store_release(session->state_word, static_cast<uint32_t>(Session::State::off));
+  drop_kept_standard_error();
   session->awaits_reader = real.is_preloaded && launch.settings.interval_ms != 0;
   session->pid = own_pid();
   launch.start_monotonic_ns = precise_ns();

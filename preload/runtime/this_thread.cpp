@@ -2,6 +2,7 @@
 
 #include <cerrno>
 
+#include "preload/runtime/launch.h"
 #include "preload/runtime/reader.h"
 #include "preload/runtime/real.h"
 #include "preload/runtime/session.h"
@@ -34,7 +35,8 @@ void prepare_threads() { has_ending_key = pthread_key_create(&ending_key, thread
 void end_thread_abruptly() {
   const Recorder* recorder = this_recorder;
   // A task that clone made may be using another's thread-local storage.
-  if (recorder != nullptr && load_relaxed(recorder->owner.tid) == system_call(SYS_gettid)) thread_ends(nullptr);
+  if (recorder != nullptr && !launch.is_sandboxed && load_relaxed(recorder->owner.tid) == system_call(SYS_gettid))
+    thread_ends(nullptr);
 }
 
 void forget_this_thread() { this_recorder = nullptr; }

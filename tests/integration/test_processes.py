@@ -2,12 +2,14 @@
 import os
 import select
 import shutil
+import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
 
-from harness import COMMAND, LIBRARY, ROOT, TIMEOUT, compile_program, only_row, preloaded, profile, read_csv, started, wait_until
+from harness import (COMMAND, LIBRARY, ROOT, TIMEOUT, compile_program, only_row, preloaded, profile, read_csv, run,
+                     started, wait_until)
 
 
 def profile_family(folder, **settings):
@@ -99,3 +101,18 @@ def test_forked_child_reports_its_intervals_while_it_runs(tmp_path):
         wait_until(lambda: path.exists() and ",5000001," in path.read_text())
         process.communicate("\n", TIMEOUT)
         assert process.returncode == 0
+
+
+@pytest.mark.parametrize("through", ["file", "pipe"])
+@pytest.mark.parametrize("command", ["sort /dev/null", "tar cf /dev/null /dev/null", "xz --version"])
+def test_summary_of_a_program_that_closes_standard_error(command, through, tmp_path):
+    script = f'LD_PRELOAD="$0" {command}; true'
+    done = run(["sh", "-c", script if through == "file" else f"({script}) 2>&1 | cat >&2", LIBRARY], tmp_path)
+    assert "exited 0" in done.stderr
+
+
+def test_closing_standard_error_ends_its_pipe(tmp_path):
+    script = "from ctypes import *; libc = CDLL(None); libc.fclose(c_void_p.in_dll(libc, 'stderr')); input()"
+    with started(["/usr/bin/python3", "-c", script], tmp_path, preloaded(), stderr=subprocess.PIPE) as process:
+        assert select.select([process.stderr], [], [], TIMEOUT)[0] and process.stderr.read() == ""
+        assert process.poll() is None
