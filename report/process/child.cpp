@@ -131,7 +131,8 @@ Child::Child(std::string path, const std::vector<std::string>& arguments, const 
   for (const std::string& argument : arguments) words.push_back(const_cast<char*>(argument.c_str()));
   words.push_back(nullptr);
   std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) throw system_failure("cannot start " + path_);
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    throw system_failure("cannot start " + path_);
 
   const sigset_t all = all_signals();
   sigset_t inherited_mask;

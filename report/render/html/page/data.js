@@ -11,8 +11,8 @@ function rowsOf(columns) {
   });
 }
 
-// Stack s is the frames path[starts[s]] up to path[starts[s + 1]], outermost first. The first outer[s] of them only start
-// its thread, and the last inner[s] lie inside its site.
+// Stack s is the frames path[starts[s]] up to path[starts[s + 1]], outermost first. The first outer[s] of them only
+// start its thread, and the last inner[s] lie inside its site.
 function unpackStacks({nodes, stacks: columns, frames, texts}) {
   const count = columns.node.length;
   const depths = new Int32Array(nodes.frame.length);

@@ -44,9 +44,9 @@ function peakMark({peak_seconds: time, peak_bytes: size}, x, y) {
 // `layers` are {colour, bytes}, from the bottom. Returns the drawing and its scale of time.
 export function drawTimeline(timeline, layers, {width, mostBytes, mostSeconds, withResident}) {
   const x = scaleLinear().domain([0, mostSeconds || 0.001]).range([MARGIN.left, width - MARGIN.right]);
-  const {size} = byteUnit(mostBytes);
-  const [, top] = scaleLinear().domain([0, Math.max(mostBytes, 4) / size]).nice(BYTE_TICKS).domain();
-  const y = scaleLinear().domain([0, top * size]).range([HEIGHT - MARGIN.bottom, MARGIN.top]);
+  const unit = byteUnit(mostBytes);
+  const [, top] = scaleLinear().domain([0, Math.max(mostBytes, 4) / unit.size]).nice(BYTE_TICKS).domain();
+  const y = scaleLinear().domain([0, top * unit.size]).range([HEIGHT - MARGIN.bottom, MARGIN.top]);
   const atTime = (_, point) => x(timeline.seconds[point]);
   const band = area().x(atTime).y0(([low]) => y(low)).y1(([, high]) => y(high));
   const bands = stack().keys(layers).value((_, layer, point) => layer.bytes[point])(timeline.seconds);
