@@ -137,8 +137,8 @@ void add_tail_calls(Profile& profile, ProfileModules& modules) {
     const auto own = profile.frames_of(address);
     const std::vector<Frame> callers(own.begin(), own.end());
     address.first_frame = profile.frames.size();
-    for (auto jump = jumps.rbegin(); jump != jumps.rend(); ++jump) {
-      append(modules.of(address.module).frames_at(*jump), kFrameIsTailCall, profile);
+    for (size_t left = jumps.size(); left > 0; --left) {
+      append(modules.of(address.module).frames_at(jumps[left - 1]), kFrameIsTailCall, profile);
     }
     profile.frames.insert(profile.frames.end(), callers.begin(), callers.end());
     address.frame_count = profile.frames.size() - address.first_frame;

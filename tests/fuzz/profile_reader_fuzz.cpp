@@ -18,7 +18,9 @@ std::string expanded(std::string_view input) {
   constexpr size_t kRunUnit = 64;
   constexpr size_t kLargestFile = size_t{1} << 20;
   std::string file;
-  for (size_t at = 0; (at = input.find(kMark)) < input.size() && at + kMark.size() < input.size() && file.size() < kLargestFile;) {
+  while (file.size() < kLargestFile) {
+    const size_t at = input.find(kMark);
+    if (at == std::string_view::npos || at + kMark.size() == input.size()) break;
     file.append(input.substr(0, at)).append(kRunUnit * static_cast<uint8_t>(input[at + kMark.size()]), '\0');
     input.remove_prefix(at + kMark.size() + 1);
   }

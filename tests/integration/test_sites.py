@@ -42,7 +42,8 @@ def test_rust(flags, tmp_path):
 
 
 @pytest.mark.parametrize("source, flags, function", [
-    ("site_lines.cpp", "-O0 -g0", "core::Cart::add"), ("typed_values.rs", "-Copt-level=0", "typed_values::fill_vectors"),
+    ("site_lines.cpp", "-O0 -g0", "core::Cart::add"),
+    ("typed_values.rs", "-Copt-level=0", "typed_values::fill_vectors"),
 ])
 def test_without_line_tables_the_site_is_the_users_function(source, flags, function, tmp_path):
     program = shutil.copy(compile_program(source, *flags.split()), tmp_path)

@@ -60,8 +60,8 @@ def in_mount_namespace(script, folder):
 
 
 @pytest.mark.parametrize("compiler, flags", [
-    ("gcc", "-gdwarf-4"), ("gcc", "-gdwarf-5"), ("gcc", "-O0"), ("gcc", "-gz"), ("gcc", "-gz=zlib-gnu"), ("gcc", "-flto"),
-    ("gcc", "-fno-pie -no-pie"), ("gcc", "-gsplit-dwarf"), ("gcc", "-g0 -g1"), ("gcc", NO_BUILD_ID),
+    ("gcc", "-gdwarf-4"), ("gcc", "-gdwarf-5"), ("gcc", "-O0"), ("gcc", "-gz"), ("gcc", "-gz=zlib-gnu"),
+    ("gcc", "-flto"), ("gcc", "-fno-pie -no-pie"), ("gcc", "-gsplit-dwarf"), ("gcc", "-g0 -g1"), ("gcc", NO_BUILD_ID),
     ("clang", "-gdwarf-4"), ("clang", "-gdwarf-5"), ("clang", "-gsplit-dwarf"), ("clang", "-gline-tables-only"),
 ])
 def test_inlined_frames(compiler, flags, tmp_path):
@@ -80,7 +80,8 @@ def test_debuglink(name, flags, tmp_path):
 @pytest.mark.parametrize("flags", [[], [NO_BUILD_ID]])
 def test_the_debug_file_of_another_build_is_not_used(flags, tmp_path):
     program = copy_of(tmp_path, *flags)
-    shutil.copy(copy_of(tmp_path, "-DOUTER=impostor", *flags, name="other"), split_off_debug_file(program, "program.debug"))
+    other = copy_of(tmp_path, "-DOUTER=impostor", *flags, name="other")
+    shutil.copy(other, split_off_debug_file(program, "program.debug"))
     assert "impostor" not in stack_in(profile([program], tmp_path).stacks)
 
 

@@ -95,6 +95,7 @@ bool are_all(std::span<const Sizes> sizes, uint64_t size) {
 Verdict judge(const Evidence& evidence, std::span<const Sizes> sizes) {
   const std::vector<Clue>& clues = evidence.clues;
   std::vector<Fit> fits;
+  fits.reserve(clues.size());
   for (const Clue& clue : clues) fits.push_back(fit_of(clue, evidence, sizes));
   for (size_t chosen = 0; chosen < clues.size(); ++chosen) {
     bool explains_all = fits[chosen] != Fit::none;

@@ -132,7 +132,7 @@ std::string allocated_directly_by(std::string_view function) {
 std::string allocated_for(std::string_view function, bool is_index, Functions functions) {
   const auto arguments = template_arguments(function);
   if (arguments.empty()) return string_type(function);
-  const std::string first(arguments[0]);
+  std::string first(arguments[0]);
   const auto node = [&](const Internal& kind, std::string_view value) {
     return container_of(std::string("<").append(value).append(">"), kind, functions) +
            (is_index ? " buckets" : " node");
