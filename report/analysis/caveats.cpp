@@ -33,7 +33,8 @@ constexpr std::array kGapTexts{
             "another library's allocator comes first, so heapmon cannot see the allocations: put libheapmon.so first "
             "in LD_PRELOAD"},
     GapText{format::kGapStackLimit,
-            "the limit on distinct stacks was reached: later ones are summed in (overflow), and the totals stay exact"},
+            "the limit on distinct stacks was reached: later ones are summed in (overflow), and the totals stay exact; "
+            "HEAPMON_MAX_STACKS raises it"},
     GapText{format::kGapProfileFull,
             "the profile could not grow (a full disk or a limit on file size): later stacks are summed in (overflow)"},
     GapText{format::kGapOutOfMemory, "heapmon ran out of memory to track some blocks or threads"},
