@@ -60,9 +60,12 @@ class Chart {
     replace(this.plot, this.drawing);
   }
 
+  // Of several points in one millisecond, the highest.
   nearest(time) {
     const distances = this.timeline.seconds.map((at) => Math.abs(at - time));
-    return distances.indexOf(Math.min(...distances));
+    const least = Math.min(...distances);
+    const heights = this.timeline.live_bytes.map((live, point) => distances[point] === least ? live : -1);
+    return heights.indexOf(Math.max(...heights));
   }
 
   moveTo(point) {
