@@ -16,7 +16,8 @@ void add_answers(const Report& report, Table& table);
 std::string sizes_text(const TableRow& row);
 std::string lifetime_text(const Figures& figures);
 
-// At most five lines for the exit summary, without indentation or newline. They draw on every site, listed or not.
+// At most five lines for the exit summary, without indentation or newline. They draw on every site, listed or not:
+// of the table, only the view and the summary are read.
 std::vector<std::string> answer_lines(const Report& report, const Table& table);
 
 // The same at length, for the end of the text report. An empty line comes before each section.

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <bitset>
 #include <string_view>
 #include <utility>
 #include <vector>
+
+#include "report/model/id_index.h"
 
 namespace heapmon {
 namespace {
@@ -101,20 +104,36 @@ class Stack {
   int64_t shrinks_ = 0;  // Reallocations in the rows whose blocks were no smaller before.
 };
 
+struct Member {
+  uint64_t stack, size;
+  const Row* row;
+  bool is_resized;
+};
+
+// A chain takes a realloc or three size classes, which most stacks lack. Counting them roughly is much cheaper than
+// sorting them.
+void drop_lone_rows(std::vector<Member>& rows) {
+  constexpr int kEnough = 3;
+  std::vector<uint8_t> evidence(std::bit_ceil(4 * rows.size()));
+  const auto of = [&](const Member& member) -> uint8_t& {
+    return evidence[mix_hash(0, member.stack) & (evidence.size() - 1)];
+  };
+  for (const Member& member : rows) of(member) = member.is_resized ? kEnough : std::min(of(member) + 1, kEnough);
+  std::erase_if(rows, [&](const Member& member) { return of(member) < kEnough; });
+}
+
 }  // namespace
 
 Chains find_chains(const Profile& profile, std::span<const RowId> members, std::span<const uint64_t> stack_hashes) {
   Chains chains;
   if (!may_have_chains(profile, members)) return chains;
-  struct Member {
-    uint64_t stack, size;
-    const Row* row;
-  };
   std::vector<Member> rows;
+  rows.reserve(members.size());
   for (const RowId member : members) {
     const Row& row = profile.rows[member];
-    rows.push_back({stack_hashes[row.node], row.first_size, &row});
+    rows.push_back({stack_hashes[row.node], row.first_size, &row, row.figures.reallocations > 0});
   }
+  drop_lone_rows(rows);
   std::ranges::sort(rows, {}, [](const Member& member) { return std::pair(member.stack, member.size); });
   const bool is_sampled =
       std::ranges::any_of(profile.processes, [](const Process& process) { return process.settings.sample_bytes != 0; });

@@ -15,6 +15,19 @@
 namespace heapmon {
 namespace {
 
+struct Sum {
+  Figures figures;
+  const Row* largest = nullptr;
+  int64_t largest_bytes = -1;
+
+  void add(const Row& row) {
+    figures += row.figures;
+    if (row.figures.total_bytes <= largest_bytes) return;
+    largest = &row;
+    largest_bytes = row.figures.total_bytes;
+  }
+};
+
 // Works on small numbers for each group, and makes a TableRow only of those that are listed.
 class TableBuilder {
  public:
@@ -31,8 +44,6 @@ class TableBuilder {
     reserve_large(table_.rows, listed.size() + 1);
     for (const uint32_t group : listed) table_.rows.push_back(row_of(group));
     if (table_.under_threshold + table_.beyond_top > 0) add_other(listed);
-    add_types_and_growth();
-    if (view_.by != GroupBy::stack) add_answers(report_, table_);
     return std::move(table_);
   }
 
@@ -46,6 +57,7 @@ class TableBuilder {
     totals_.resize(groups_.count);
     keys_.resize(groups_.count);
     nodes_.resize(groups_.count);
+    if (view_.by != GroupBy::stack) sums_.resize(groups_.count);
     for (RowId id = 0; id < profile_.rows.size(); ++id) {
       const uint32_t group = groups_.of_row[id];
       if (group == kNoGroup) continue;
@@ -54,6 +66,7 @@ class TableBuilder {
       totals_[group] = wrapping_sum(totals_[group], row.figures.total_bytes);
       keys_[group] = wrapping_sum(keys_[group], sort_figure(row.figures, view_.sort));
       nodes_[group] = row.node;
+      if (!sums_.empty()) sums_[group].add(row);
     }
     std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
     // The second half is for `(other)`, so that the spans into the first stay valid.
@@ -113,16 +126,18 @@ class TableBuilder {
     std::ranges::copy(order, tied.begin());
   }
 
+  [[nodiscard]] Sum sum_of(std::span<const RowId> members) const {
+    Sum sum;
+    for (const RowId id : members) sum.add(profile_.rows[id]);
+    return sum;
+  }
+
   [[nodiscard]] TableRow row_of(uint32_t group) const {
     TableRow row;
     row.members = members_of(group);
-    const Row* largest = nullptr;
-    for (const RowId id : row.members) {
-      const Row& member = profile_.rows[id];
-      row.figures += member.figures;
-      if (largest == nullptr || member.figures.total_bytes > largest->figures.total_bytes) largest = &member;
-    }
-    if (largest != nullptr) {
+    const Sum sum = sums_.empty() ? sum_of(row.members) : sums_[group];
+    row.figures = sum.figures;
+    if (const Row* largest = sum.largest) {
       row.node = largest->node;
       row.kind = largest->kind;
       row.site = &report_.sites.of(largest->node);
@@ -141,17 +156,11 @@ class TableBuilder {
     for (RowId id = 0; id < profile_.rows.size(); ++id) {
       if (groups_.of_row[id] == kNoGroup || is_listed[groups_.of_row[id]]) continue;
       table_.members.push_back(id);
-      other.figures += profile_.rows[id].figures;
     }
     other.members = std::span(table_.members).subspan(first);
-  }
-
-  void add_types_and_growth() {
-    const bool has_growth = view_.by != GroupBy::stack || view_.sort == SortKey::growth;
-    for (TableRow& row : table_.rows) {
-      if (row.members.empty()) continue;
-      if (has_growth) row.growth_bytes_per_second = growth_bytes_per_second(profile_, row.members);
-      if (!row.is_other && view_.by <= GroupBy::function) row.type = type_of(profile_, row.members);
+    if (sums_.empty()) other.figures = sum_of(other.members).figures;
+    for (uint32_t group = 0; group < sums_.size(); ++group) {
+      if (!is_listed[group]) other.figures += sums_[group].figures;
     }
   }
 
@@ -164,6 +173,7 @@ class TableBuilder {
   std::vector<uint32_t> starts_;  // Of its members.
   std::vector<int64_t> totals_, keys_;
   std::vector<NodeId> nodes_;
+  std::vector<Sum> sums_;  // Empty by stack, where there are nearly as many groups as rows.
   std::optional<StackOrder> stack_order_;
 };
 
@@ -224,7 +234,23 @@ std::vector<TableRow> cut_rows(Table& table) {
 }
 
 Table make_table(const Report& report, const View& view) {
-  return view.by == GroupBy::process ? process_table(report, view) : TableBuilder(report, view).build({});
+  if (view.by == GroupBy::process) return process_table(report, view);
+  Table table = make_plain_table(report, view);
+  explain_rows(report, table);
+  return table;
+}
+
+Table make_plain_table(const Report& report, const View& view) { return TableBuilder(report, view).build({}); }
+
+void explain_rows(const Report& report, Table& table) {
+  const View& view = table.view;
+  const bool has_growth = view.by != GroupBy::stack || view.sort == SortKey::growth;
+  for (TableRow& row : table.rows) {
+    if (row.members.empty()) continue;
+    if (has_growth) row.growth_bytes_per_second = growth_bytes_per_second(report.profile, row.members);
+    if (!row.is_other && view.by <= GroupBy::function) row.type = type_of(report.profile, row.members);
+  }
+  if (view.by != GroupBy::stack) add_answers(report, table);
 }
 
 Table make_stack_table(const Report& report, const Table& sites) {
@@ -235,7 +261,9 @@ Table make_stack_table(const Report& report, const Table& sites) {
   View view = sites.view;
   view.by = GroupBy::stack;
   view.top = 0;
-  return TableBuilder(report, view).build(is_site_listed);
+  Table stacks = TableBuilder(report, view).build(is_site_listed);
+  explain_rows(report, stacks);
+  return stacks;
 }
 
 }  // namespace heapmon

@@ -10,6 +10,11 @@ namespace heapmon {
 
 Table make_table(const Report& report, const View& view);
 
+// The two steps of make_table(), for any view but by process. The second adds types, growth and advice, and leaves
+// alone what the first has set, so another thread may read that meanwhile.
+Table make_plain_table(const Report& report, const View& view);
+void explain_rows(const Report& report, Table& table);
+
 // The stacks beneath the sites that `sites` lists, under its threshold and order; the rest are `(other)`.
 Table make_stack_table(const Report& report, const Table& sites);
 

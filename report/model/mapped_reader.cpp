@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/format/ledger.h"
+#include "report/model/beside.h"
 #include "report/model/checks.h"
 #include "report/model/large_vector.h"
 #include "report/model/mapped_completion.h"
@@ -68,11 +69,13 @@ class MappedReader {
   Profile read() && {
     profile_.processes.push_back(process_of(file_, completion_.header));
     read_modules();
-    read_nodes();
-    read_threads();
     read_scopes();
     if (!completion_.is_cleared) read_timeline();
+    auto nodes = beside(tables_.count(TableId::rows), [this] { read_nodes(); });
     read_rows();
+    nodes.get();
+    link_rows();
+    read_threads();
     link_timeline();
     if (!completion_.is_cleared) read_findings();
     settle_figures(profile_);
@@ -201,7 +204,7 @@ class MappedReader {
     row_ids_.push_back(static_cast<RowId>(profile_.rows.size()));
     History history = format::history_of(stored, profile_.history_end_ms);
     for (size_t i = 0; i < history.size(); ++i) history[i] = i < profile_.history_points ? usable(history[i]) : 0;
-    profile_.rows.push_back({.node = node_of(stored.node),
+    profile_.rows.push_back({.node = stored.node,
                              .thread = stored.thread,
                              .scope = stored.scope,
                              .first_size = stored.first_size,
@@ -224,6 +227,12 @@ class MappedReader {
         add_row(completion_.is_cleared ? cleared(row) : row);
       }
     });
+  }
+
+  // Node ids are as in the file unless heapmon's own frames were left out.
+  void link_rows() {
+    if (profile_.nodes.size() == node_ids_.size()) return;
+    for (Row& row : profile_.rows) row.node = node_of(row.node);
   }
 
   void read_findings() {

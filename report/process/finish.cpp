@@ -8,9 +8,11 @@
 #include <future>
 #include <utility>
 
+#include "report/analysis/answers.h"
 #include "report/analysis/caveats.h"
 #include "report/analysis/grouping.h"
 #include "report/analysis/load.h"
+#include "report/model/beside.h"
 #include "report/model/compact.h"
 #include "report/model/descriptor.h"
 #include "report/model/error.h"
@@ -88,27 +90,36 @@ class Reporter {
 
   void analyse() { report_ = make_report(std::move(report_.profile)); }
 
-  // Also starts on the compact profile, beside the other work if it is large.
+  // Also starts on the compact profile.
   void analyse_and_encode() {
-    constexpr size_t kRowsWorthAThread = 5000;
     replace_load_addresses(report_.profile);
     const auto encode = [this] { write_compact(report_.profile, compact_); };
     // Suppressions change the figures, and the profile keeps those from before.
-    const bool is_beside = !process().leaks_scanned && report_.profile.rows.size() >= kRowsWorthAThread;
-    if (!is_beside) encode();
+    const bool must_be_first = process().leaks_scanned;
+    if (must_be_first) encode();
     analyse();
-    if (is_beside) encoding_ = std::async(std::launch::async | std::launch::deferred, encode);
+    if (!must_be_first) encoding_ = beside(report_.profile.rows.size(), encode);
+  }
+
+  void start_on_summary() {
+    answers_ = beside(report_.profile.rows.size(), [this] {
+      Table without_rows;
+      without_rows.summary = summarize(report_.profile);
+      return answer_lines(report_, without_rows);
+    });
   }
 
   void make_sites() { sites_ = make_table(report_, view()); }
 
-  void write_tables() {
-    if (settings().detail) {
-      attempt([&] {
-        replace_file(prefix_ + ".stacks.csv",
-                     [&](Output& out) { write_csv(report_, make_stack_table(report_, sites_), out); });
-      });
-    }
+  void make_sites_and_write_tables() {
+    sites_ = make_plain_table(report_, view());
+    auto stacks = beside(report_.profile.rows.size(), [this] {
+      if (!settings().detail) return;
+      replace_file(prefix_ + ".stacks.csv",
+                   [&](Output& out) { write_csv(report_, make_stack_table(report_, sites_), out); });
+    });
+    explain_rows(report_, sites_);
+    attempt([&] { stacks.get(); });
     attempt([&] { replace_file(prefix_ + ".csv", [&](Output& out) { write_csv(report_, sites_, out); }); });
   }
 
@@ -129,7 +140,8 @@ class Reporter {
       return;
     }
     const std::string csv_path = prefix_ + ".csv";
-    log::block(exit_summary(report_, sites_, name_children ? session_processes(process()) : std::vector<Process>{},
+    log::block(exit_summary(report_, sites_, answers_.get(),
+                            name_children ? session_processes(process()) : std::vector<Process>{},
                             access(csv_path.c_str(), F_OK) == 0 && failure_.empty() ? csv_path : "",
                             Output(STDERR_FILENO, "").wants_colour()));
   }
@@ -161,6 +173,7 @@ class Reporter {
   std::optional<IntervalFiles> intervals_;
   Output compact_;
   std::future<void> encoding_;
+  std::future<std::vector<std::string>> answers_;
   std::string failure_;
 };
 
@@ -186,9 +199,11 @@ void finish_profile(const std::string& path, const FinishOptions& options) {
     reporter.find_symbols({.root = options.root});
     reporter.analyse_and_encode();
   }
-  reporter.make_sites();
-  if (!was_finished) {
-    reporter.write_tables();
+  if (prints) reporter.start_on_summary();
+  if (was_finished) {
+    reporter.make_sites();
+  } else {
+    reporter.make_sites_and_write_tables();
     reporter.write_interval(true);
     if (!options.is_copy) reporter.replace_profile();
   }
@@ -202,8 +217,7 @@ void report_now(const std::string& path) {
   if (reporter.is_finished()) return;
   reporter.find_symbols({});
   reporter.analyse();
-  reporter.make_sites();
-  reporter.write_tables();
+  reporter.make_sites_and_write_tables();
   reporter.throw_if_failed();
 }
 

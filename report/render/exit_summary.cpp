@@ -8,7 +8,6 @@
 #include <tuple>
 #include <vector>
 
-#include "report/analysis/answers.h"
 #include "report/analysis/caveats.h"
 #include "report/analysis/grouping.h"
 #include "report/model/text.h"
@@ -116,8 +115,8 @@ std::vector<std::string> summary_site_lines(const Profile& profile, const Table&
   return grid.lines();
 }
 
-std::string exit_summary(const Report& report, const Table& sites, std::span<const Process> children,
-                         std::string_view csv_path, bool has_colour) {
+std::string exit_summary(const Report& report, const Table& sites, std::span<const std::string> answers,
+                         std::span<const Process> children, std::string_view csv_path, bool has_colour) {
   const Process& process = report.profile.processes[0];
   // A small program has no site over the threshold, and its user still wants an answer.
   std::optional<Table> uncut;
@@ -126,7 +125,7 @@ std::string exit_summary(const Report& report, const Table& sites, std::span<con
   const Table& shown = uncut ? *uncut : sites;
 
   const bool has_figures = !is_blind(sites.summary);
-  Lines notes = has_figures ? answer_lines(report, shown) : Lines{};
+  Lines notes = has_figures ? Lines(answers.begin(), answers.end()) : Lines{};
   for (const Lines& more : {child_lines(process, children), caveats(report, sites)}) {
     notes.insert(notes.end(), more.begin(), more.end());
   }

@@ -10,9 +10,9 @@
 
 namespace heapmon {
 
-// `sites` is the table that was written to `csv_path`, which is empty if that failed.
-std::string exit_summary(const Report& report, const Table& sites, std::span<const Process> children,
-                         std::string_view csv_path, bool has_colour);
+// `sites` is the table that was written to `csv_path`, which is empty if that failed. `answers` are answer_lines().
+std::string exit_summary(const Report& report, const Table& sites, std::span<const std::string> answers,
+                         std::span<const Process> children, std::string_view csv_path, bool has_colour);
 
 // Its table: a heading and at most `count` rows, safe for a terminal.
 std::vector<std::string> summary_site_lines(const Profile& profile, const Table& table, size_t count);

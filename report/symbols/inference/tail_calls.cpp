@@ -79,6 +79,7 @@ std::vector<bool> inner_addresses(const Profile& profile) {
 }  // namespace
 
 std::map<AddressId, std::vector<uint64_t>> find_tail_calls(const Profile& profile, ProfileModules& modules) {
+  if (std::ranges::count(profile.modules, Symbols::lines, &Module::symbols) == 0) return {};
   const std::vector<bool> is_inner = inner_addresses(profile);
   std::map<ModuleId, Callees> callees;
   std::vector<std::vector<Jump>> jumps(profile.addresses.size());
