@@ -27,9 +27,9 @@ void write_groups(const std::string& path, std::string_view grouping) {
 }  // namespace
 
 Verb internal_verb() {
-  static constexpr std::array<std::string_view, 9> kSteps{
-      "finish",         "finish-copy",      "interval",        "now",    "groups-by-module",
-      "groups-by-site", "groups-by-thread", "groups-by-scope", "threads"};
+  static constexpr std::array<std::string_view, 10> kSteps{
+      "finish",           "finish-copy",    "interval",         "interval-copy",   "now",
+      "groups-by-module", "groups-by-site", "groups-by-thread", "groups-by-scope", "threads"};
   struct State {
     std::string_view step;
     std::string path;
@@ -55,7 +55,7 @@ Verb internal_verb() {
       options.is_copy = true;
       finish_profile(state->path, options);
     }
-    if (state->step == "interval") report_interval(state->path);
+    if (state->step.starts_with("interval")) report_interval(state->path, state->step.ends_with("-copy"));
     if (state->step == "now") report_now(state->path);
     if (state->step == "threads") write_result("", [](Output& out) { answer_thread_sample(STDIN_FILENO, out); });
     if (state->step.starts_with(kGroupsPrefix)) write_groups(state->path, state->step.substr(kGroupsPrefix.size()));

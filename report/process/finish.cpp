@@ -221,8 +221,15 @@ void report_now(const std::string& path) {
   reporter.throw_if_failed();
 }
 
-void report_interval(const std::string& path) {
-  Reporter reporter(path);
+void report_interval(const std::string& path, bool is_copy) {
+  FinishOptions options;
+  options.is_copy = is_copy;
+  Reporter reporter(path, options);
+  // No process holds a copy, so it would pass for one that was cut short.
+  if (Process& process = reporter.process(); is_copy) {
+    process.ending = Ending::running;
+    process.end_ms = milliseconds_since_start(process);
+  }
   if (reporter.is_finished()) return;
   reporter.find_symbols({.with_types = false});
   reporter.analyse();

@@ -33,6 +33,6 @@ void finish_profile(const std::string& path, const FinishOptions& options = {});
 void report_now(const std::string& path);
 
 // Appends to PREFIX.intervals.csv and updates the export folder.
-void report_interval(const std::string& path);
+void report_interval(const std::string& path, bool is_copy = false);
 
 }  // namespace heapmon
