@@ -35,7 +35,8 @@ bool StackMemory::may_read_elsewhere(uintptr_t sp, uintptr_t address) {
   uintptr_t& known = known_[key >> 32 & (known_.size() - 1)];
   if (known == key) return true;
   if (!is_readable(address)) return false;
-  if (is_own || (sp != 0 && LoadedObject::containing(reinterpret_cast<void*>(word_at(address))) != nullptr)) known = key;
+  if (is_own || (sp != 0 && LoadedObject::containing(reinterpret_cast<void*>(word_at(address))) != nullptr))
+    known = key;
   return true;
 }
 

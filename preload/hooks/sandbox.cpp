@@ -132,6 +132,10 @@ long control_process(long number, const Arguments& arguments, Call call) {
   };
   if (number == SYS_unshare) return enter_namespaces(static_cast<int>(arguments[0]), call);
   if (number == SYS_setns) return enter_namespaces(static_cast<int>(arguments[1]), call);
+  if (number == SYS_execve) {
+    return execve(reinterpret_cast<char*>(arguments[0]), reinterpret_cast<char**>(arguments[1]),
+                  reinterpret_cast<char**>(arguments[2]));
+  }
   if (number != SYS_exit_group && number != SYS_exit) return control_process(number, arguments, call);
   number == SYS_exit ? end_thread_abruptly() : end_process(static_cast<int>(arguments[0]));
   return call();
@@ -162,7 +166,7 @@ HEAPMON_EXPORT long syscall_hook(long number, long a, long b, long c, long d, lo
 long syscall_hook(long number, long a, long b, long c, long d, long e, long f) {
   found_real();
   if (number == SYS_unshare || number == SYS_setns || number == SYS_seccomp || number == SYS_prctl ||
-      number == SYS_exit_group || number == SYS_exit) [[unlikely]] {
+      number == SYS_exit_group || number == SYS_exit || number == SYS_execve) [[unlikely]] {
     return make_way_for(number, {a, b, c, d, e, f});
   }
   return real.syscall(number, a, b, c, d, e, f);

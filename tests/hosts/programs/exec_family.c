@@ -1,7 +1,8 @@
 // A chain of wrappers replaces itself through each exec function in turn, and checks what it was passed.
-// expect: site_image allocations=100 bytes=10000 live_allocations=10 live_bytes=1000
+// expect: site_image allocations=110 bytes=11000 live_allocations=11 live_bytes=1100
 #include <fcntl.h>
 #include <string.h>
+#include <sys/syscall.h>
 
 #include "tests/program.h"
 
@@ -26,6 +27,7 @@ int main(int argc, char** argv) {
   if (step == 6) execve(self, arguments, environ);
   if (step == 7) fexecve(open(self, O_RDONLY | O_CLOEXEC), arguments, environ);
   if (step == 8) execveat(AT_FDCWD, self, arguments, environ, 0);
-  CHECK(step == 9);
+  if (step == 9) syscall(SYS_execve, self, arguments, environ);
+  CHECK(step == 10);
   puts("ok");
 }
