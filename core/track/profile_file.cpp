@@ -145,7 +145,8 @@ void ProfileFile::close() {
 
 char* ProfileFile::add_window(char* start, uint64_t bytes) {
   if (start == nullptr || (is_on_disk() && !memory_->adopt(start, bytes))) return nullptr;
-  windows_[window_count_++] = {start, used_bytes_, bytes};
+  windows_[window_count_] = {start, used_bytes_, bytes};
+  store_release(window_count_, window_count_ + 1);
   used_bytes_ += bytes;
   return start;
 }

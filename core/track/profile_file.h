@@ -92,8 +92,9 @@ class ProfileFile {
   [[nodiscard]] format::Table& table(TableId id) const { return header_->tables[static_cast<size_t>(id)]; }
   template <class Visit>
   void for_each_window(Visit visit) const {
-    for (size_t i = 0; i < window_count_; ++i) visit(windows_[i]);
+    // The header first, so that a copy has every element that it counts.
     visit({reinterpret_cast<char*>(header_), 0, format::kHeaderBytes});
+    for (size_t i = 0; i < load_acquire(window_count_); ++i) visit(windows_[i]);
   }
   bool grow(TableId table, size_t segment);
   char* map_through_path(uint64_t bytes);

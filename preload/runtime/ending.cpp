@@ -32,16 +32,29 @@ bool is_worth_keeping() {
 }
 
 // A process that has changed its user may no longer open its profile, so the command gets a copy.
-int run_finish(const PathText& path) {
-  if (system_call(SYS_faccessat2, AT_FDCWD, path.c_str(), R_OK, AT_EACCESS) != -EACCES) {
-    return run_command({"finish", path.c_str()}, {.errors = standard_error()});
-  }
+bool is_out_of_reach() {
+  return system_call(SYS_faccessat2, AT_FDCWD, profile().path().c_str(), R_OK, AT_EACCESS) == -EACCES;
+}
+
+template <class Fill>
+int run_on_copy(const char* step, Fill fill) {
   const auto copy = static_cast<int>(system_call(SYS_memfd_create, "heapmon", MFD_CLOEXEC));
   if (copy < 0) return copy;
-  int status = profile().copy_to(copy);
-  if (status == 0) status = run_command({"finish-copy", path.c_str()}, {.input = copy, .errors = standard_error()});
+  int status = fill(copy);
+  if (status == 0) status = run_command({step, profile().path().c_str()}, {.input = copy, .errors = standard_error()});
   system_call(SYS_close, copy);
   return status;
+}
+
+int run_finish() {
+  if (is_out_of_reach()) return run_on_copy("finish-copy", [](int copy) { return profile().copy_to(copy); });
+  return run_command({"finish", profile().path().c_str()}, {.errors = standard_error()});
+}
+
+int copy_running_profile(int copy) {
+  int error = 0;
+  session->tracker.tables.buffers.with_books([&](Bookkeeper&) { error = profile().copy_to(copy); });
+  return error;
 }
 
 void write_reports(Ending ending) {
@@ -57,7 +70,7 @@ void write_reports(Ending ending) {
   }
   if (ending == Ending::exited && launch.is_before_libc) freeze_process();
   const bool may_start = !session->has_new_pid_namespace || ending == Ending::exited;
-  const int status = may_start ? run_finish(path) : -EBUSY;
+  const int status = may_start ? run_finish() : -EBUSY;
   if (status == 0 || status == kExplainedFailure) return;
   const std::string_view cause = status > 0                       ? "it was killed, or crashed"
                                  : session->has_new_pid_namespace ? "it would be in another pid namespace"
@@ -158,7 +171,10 @@ int run_on_live_profile(const char* action, int output) {
     session->tracker.collect();
     measure_own_memory();
   }
-  if (std::string_view(action) == "interval" && !is_worth_keeping()) return 0;
+  if (std::string_view(action) == "interval") {
+    if (!is_worth_keeping()) return 0;
+    if (is_out_of_reach()) return run_on_copy("interval-copy", copy_running_profile);
+  }
   const int status = run_command({action, profile().path().c_str()}, {.output = output, .errors = standard_error()});
   return status > 0 ? -EIO : status;
 }

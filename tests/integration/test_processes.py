@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (COMMAND, LIBRARY, ROOT, TIMEOUT, compile_program, only_row, preloaded, profile, read_csv, run,
-                     started, wait_until)
+from harness import (COMMAND, LIBRARY, ROOT, TIMEOUT, compile_program, only_row, preloaded, profile, read_csv,
+                     report_json, run, started, wait_until)
 
 
 def profile_family(folder, **settings):
@@ -76,21 +76,46 @@ def test_daemon_does_not_hold_its_callers_pipe_open(tmp_path):
     os.close(reader)
 
 
-@pytest.mark.parametrize("is_folder_open", [True, False])
-def test_dropped_user_still_gets_its_summary(is_folder_open):
+def await_large_interval(path):
+    wait_until(lambda: path.exists() and any(row["total_bytes"] > 5_000_000 for row in read_csv(path)))
+
+
+@pytest.fixture
+def public_folder():
+    """With the library and the command in it, as the test's own folder and the build's may be closed to others."""
     assert os.getuid() == 0, "this test needs root"
-    with tempfile.TemporaryDirectory() as name:  # The test's own folder, and the build's, may be closed to others.
-        folder = Path(name)
-        folder.chmod(0o1777 if is_folder_open else 0o755)
-        program, library, _ = (shutil.copy(file, folder) for file in (
-            compile_program(ROOT / "tests/hosts/programs/drop_privileges.c"), LIBRARY, COMMAND))
-        done = profile([program], folder, {"LD_PRELOAD": library})
-        assert "site_unprivileged" in done.stderr
-        assert only_row(done.report()["rows"], function="site_unprivileged")["allocations"] == 100
-        if is_folder_open:
-            assert only_row(done.sites, function="site_unprivileged")["allocations"] == 100
-        else:
-            assert f"heapmon report {done.profile}" in done.stderr.splitlines()[-1]
+    with tempfile.TemporaryDirectory() as name:
+        os.chmod(name, 0o1777)
+        for file in LIBRARY, COMMAND:
+            shutil.copy(file, name)
+        yield Path(name)
+
+
+@pytest.mark.parametrize("is_folder_open", [True, False])
+def test_dropped_user_still_gets_its_summary(is_folder_open, public_folder):
+    if not is_folder_open:
+        public_folder.chmod(0o755)
+    program = shutil.copy(compile_program(ROOT / "tests/hosts/programs/drop_privileges.c"), public_folder)
+    done = profile([program], public_folder, {"LD_PRELOAD": public_folder / LIBRARY.name})
+    assert "site_unprivileged" in done.stderr
+    assert only_row(done.report()["rows"], function="site_unprivileged")["allocations"] == 100
+    if is_folder_open:
+        assert only_row(done.sites, function="site_unprivileged")["allocations"] == 100
+    else:
+        assert f"heapmon report {done.profile}" in done.stderr.splitlines()[-1]
+
+
+def test_dropped_user_reports_intervals(public_folder):
+    script = "import os; os.setuid(65534); kept = bytearray(5_000_000); input()"
+    env = preloaded({"LD_PRELOAD": public_folder / LIBRARY.name}, output="out/run", interval="50ms")
+    (public_folder / "out").mkdir()
+    (public_folder / "out").chmod(0o777)
+    path = public_folder / "out/run.intervals.csv"
+    with started(["/usr/bin/python3", "-c", script], public_folder, env) as process:
+        await_large_interval(path)
+        process.communicate("\n", TIMEOUT)
+    total = report_json(path.with_name("run.heapmon"))["summary"]["total_bytes"]
+    assert sum(row["total_bytes"] for row in read_csv(path)) == total
 
 
 def test_forked_child_reports_its_intervals_while_it_runs(tmp_path):
@@ -98,7 +123,7 @@ def test_forked_child_reports_its_intervals_while_it_runs(tmp_path):
               "else: kept = bytearray(5_000_000); print(os.getpid(), flush=True); input()")
     with started(["/usr/bin/python3", "-c", script], tmp_path, preloaded(output="%p", interval="50ms")) as process:
         path = tmp_path / f"{int(process.stdout.readline())}.intervals.csv"
-        wait_until(lambda: path.exists() and ",5000001," in path.read_text())
+        await_large_interval(path)
         process.communicate("\n", TIMEOUT)
         assert process.returncode == 0
 
