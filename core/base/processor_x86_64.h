@@ -15,12 +15,15 @@ inline constexpr const char* kVdsoClockSymbol = "__vdso_clock_gettime";
 
 inline long raw_system_call(long number, const std::array<long, 6>& arguments) {
   long result = 0;
-  register long fourth asm("r10") = arguments[3];
-  register long fifth asm("r8") = arguments[4];
-  register long sixth asm("r9") = arguments[5];
+  // Unoptimised or instrumented, reading an element is a call, which would overwrite the registers.
+  const long first = arguments[0], second = arguments[1], third = arguments[2];
+  const long for_r10 = arguments[3], for_r8 = arguments[4], for_r9 = arguments[5];
+  register long fourth asm("r10") = for_r10;
+  register long fifth asm("r8") = for_r8;
+  register long sixth asm("r9") = for_r9;
   asm volatile("syscall"
                : "=a"(result)
-               : "a"(number), "D"(arguments[0]), "S"(arguments[1]), "d"(arguments[2]), "r"(fourth), "r"(fifth),
+               : "a"(number), "D"(first), "S"(second), "d"(third), "r"(fourth), "r"(fifth),
                  "r"(sixth)
                : "rcx", "r11", "memory");
   return result;
