@@ -81,18 +81,22 @@ void Memento::unwind(Caller caller) {
     step.pc = pc;
     step.bp = bp;
     step.place = code_->place_of(pc, rule);
-    if (rule.kind == Rule::Kind::unusual) return unwind_fully(caller);
-    if (rule.kind > Rule::Kind::through_bp) {
-      step.uses_bp = false;
-      end_ = rule.kind == Rule::Kind::outermost ? StackEnd::outermost : end_without_rule(sp);
-      // Past a fiber's top lies memory that may be gone by the next unwind.
-      if (rule.module == 0 && !own_stack().contains(sp)) return keep_unprovable(steps + 1, end_);
-      return keep(0, steps + 1);
-    }
+    if (rule.kind > Rule::Kind::through_bp) return end_at(rule, steps, caller);
     if (!step_out(step, rule, sp, pc, bp)) {
       return keep_unprovable(steps + 1, pc == 0 ? StackEnd::outermost : StackEnd::no_unwind_data);
     }
   }
+}
+
+// For a frame that its rule cannot step out of.
+void Memento::end_at(Rule rule, uint32_t last_step, Caller caller) {
+  if (rule.kind == Rule::Kind::unusual) return unwind_fully(caller);
+  Step& step = steps_[last_step];
+  step.uses_bp = false;
+  end_ = rule.kind == Rule::Kind::outermost ? StackEnd::outermost : end_without_rule(step.sp);
+  // Past a fiber's top lies memory that may be gone by the next unwind.
+  if (rule.module == 0 && !own_stack().contains(step.sp)) return keep_unprovable(last_step + 1, end_);
+  keep(0, last_step + 1);
 }
 
 void Memento::keep(uint32_t kept, uint32_t steps) {

@@ -64,6 +64,7 @@ class Memento {
 
   [[nodiscard]] uintptr_t find_change(uint32_t checks) const;
   bool step_out(Step& step, Rule rule, uintptr_t& sp, uintptr_t& pc, uintptr_t& bp);
+  void end_at(Rule rule, uint32_t last_step, Caller caller);
   void unwind_fully(Caller caller);
   void keep(uint32_t kept, uint32_t steps);
   void keep_unprovable(uint32_t steps, StackEnd end);

@@ -18,7 +18,9 @@ int heapmon_set_collecting(int on) {
 }
 
 int heapmon_is_collecting() {
-  const auto read = [](Tracker& tracker) { return (load_acquire(tracker.header().control) & format::kControlCollecting) != 0 ? 1 : 0; };
+  const auto read = [](Tracker& tracker) {
+    return (load_acquire(tracker.header().control) & format::kControlCollecting) != 0 ? 1 : 0;
+  };
   return with_tracker(read) == 1 ? 1 : 0;
 }
 

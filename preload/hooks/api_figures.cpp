@@ -27,7 +27,10 @@ int heapmon_take_summary(heapmon_summary* out) {
 
 int heapmon_has_data() {
   const auto read = [](Tracker& tracker) {
-    return std::ranges::any_of(tracker.header().books.totals, [](const format::Totals& it) { return it.allocations != 0; }) ? 1 : 0;
+    return std::ranges::any_of(tracker.header().books.totals,
+                               [](const format::Totals& it) { return it.allocations != 0; })
+               ? 1
+               : 0;
   };
   return with_figures(read) == 1 ? 1 : 0;
 }

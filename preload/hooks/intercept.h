@@ -79,7 +79,7 @@ template <Manner kManner, class Call>
 [[gnu::always_inline]] inline void* allocate(size_t size, Call call) {
   if (Recorder* recorder = this_recorder; kManner.has_span && recorder != nullptr) [[likely]] {
     const Mode mode = recorder->mode();
-    if (mode == Mode::exact_glibc) {
+    if (mode == Mode::exact_glibc) [[likely]] {
       if (size < Shadow::kSpanLimit && recorder->skips_timing()) [[likely]] {
         return allocate_exactly<SpanSource::glibc_header>(size, this_caller(), *recorder, call);
       }
