@@ -7,6 +7,8 @@ namespace {
 
 constexpr uintptr_t kArenaHeapBytes = uintptr_t{64} << 20;  // glibc's HEAP_MAX_SIZE, to which each is aligned.
 constexpr int kProbesInUnknownMemory = 64;
+// A probe is a system call and often a page fault, and a reservation may span terabytes.
+constexpr int kMostVainProbes = 8192;
 
 // The glibc mapping that starts at this page; its owner is `unknown` if there is none.
 Claim allocator_mapping_at(uintptr_t page, const ProcessMemory& memory) {
@@ -90,7 +92,8 @@ class Divider {
         continue;
       }
       const uintptr_t step = ++probes < kProbesInUnknownMemory ? kPageBytes : kArenaHeapBytes;
-      const uintptr_t next = std::min((start / step + 1) * step, end);
+      const bool gives_up = probes >= 2 * kProbesInUnknownMemory || ++vain_probes_ > kMostVainProbes;
+      const uintptr_t next = gives_up ? end : std::min((start / step + 1) * step, end);
       add(start, next, MemoryOwner::unknown);
       start = next;
     }
@@ -119,6 +122,7 @@ class Divider {
   LastingVector<Piece>& pieces_;
   const Area* area_ = nullptr;
   uintptr_t guarded_start_ = 0;
+  int vain_probes_ = 0;
 };
 
 // The largest piece is not looked up: it takes what the others leave.

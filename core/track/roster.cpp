@@ -39,11 +39,11 @@ Recorder* Roster::reserve(Tracker& tracker) {
   return recorder;
 }
 
-void Roster::alert_all() {
+void Roster::alert_all() const {
   for (Recorder* recorder = first(); recorder != nullptr; recorder = recorder->next()) recorder->alert();
 }
 
-bool Roster::reclaim(Whom whom, long patience_ms) {
+bool Roster::reclaim(Whom whom, long patience_ms) const {
   Recorder* const first = this->first();
   bool is_any_wanted = false;
   for (Recorder* recorder = first; recorder != nullptr; recorder = recorder->next()) {

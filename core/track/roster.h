@@ -21,11 +21,11 @@ class Roster {
   Recorder* reserve(Tracker& tracker);
 
   // Each thread brings itself up to date before its next event. Takes no lock.
-  void alert_all();
+  void alert_all() const;
 
   // Submits the threads' open buffers, waiting a limited time for those that are in the middle of an event. False if
   // one was left. The caller holds the Tracker's command lock, and is not recording.
-  bool reclaim(Whom whom, long patience_ms);
+  bool reclaim(Whom whom, long patience_ms) const;
 
   // Recorder::next() leads through the rest.
   [[nodiscard]] Recorder* first() const { return std::atomic_ref(first_).load(); }

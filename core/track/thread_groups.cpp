@@ -16,10 +16,10 @@ ThreadName without_digits(const ThreadName& name) {
 uint16_t ThreadGroups::find_shared(uint64_t origin, const ThreadName& name, uint16_t except) const {
   size_t kin = 0;
   uint16_t like = 0;
-  for (uint16_t id = 1; id < profile_->size<TableId::threads>(); ++id) {
+  for (uint32_t id = 1; id < profile_->size<TableId::threads>(); ++id) {
     if (origins_[id] != origin || id == except) continue;
     ++kin;
-    if (without_digits(profile_->at<TableId::threads>(id).name) == without_digits(name)) like = id;
+    if (without_digits(profile_->at<TableId::threads>(id).name) == without_digits(name)) like = static_cast<uint16_t>(id);
   }
   return kin < kMostApart ? 0 : like;
 }

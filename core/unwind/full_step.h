@@ -26,4 +26,7 @@ StepResult step_fully(FullFrame& frame, const UnwindTables& tables, StackMemory&
 // The tables of the module that holds `pc`; empty if none does.
 UnwindTables find_unwind_tables(uintptr_t pc);
 
+// One thread calls at a time.
+bool is_in_signal_handler();
+
 }  // namespace heapmon

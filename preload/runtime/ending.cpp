@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "core/unwind/full_step.h"
 #include "preload/runtime/command.h"
 #include "preload/runtime/freeze.h"
 #include "preload/runtime/inspection.h"
@@ -97,6 +98,8 @@ bool finish(const OwnWork& own_work, Ending ending, int status) {
     tracker.tables.buffers.with_books([&](Bookkeeper& books) { books.pass_time(tracker.now_ms(), true); });
     measure_own_memory();
   }
+  // It jumped out of the allocator, and every call since has passed for the allocator's own.
+  if (own_work.was_in_allocator() && !is_in_signal_handler()) profile().count(Statistic::lost_events);
   if (real.earlier_free != nullptr && real.gaps == 0 && header.books.totals[0].allocations == 0) {
     profile().note_gap(format::kGapAllocatorFirst);
   }

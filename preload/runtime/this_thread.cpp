@@ -23,6 +23,8 @@ Recorder bystander;
 void thread_ends(void* /*value*/) {
   Recorder* recorder = this_recorder;
   if (recorder == nullptr || recorder == &bystander || recorder->mode() == Mode::unprepared) return;
+  // It jumped out of the allocator, and every call since has passed for the allocator's own.
+  if (recorder->mode() == Mode::in_allocator) recorder->note_nested_call();
   if (const Recording recording{}) recording->hand_in();
   store_release(recorder->owner.life, Owner::Life::ending);
   if (exchange(recorder->owner.keeps_reader_running, false)) note_thread_gone();

@@ -69,6 +69,7 @@ class OwnWork {
 
   // A signal handler has interrupted heapmon, which may hold any of its locks.
   [[nodiscard]] bool has_interrupted_heapmon() const { return mode_before_ > Mode::in_allocator; }
+  [[nodiscard]] bool was_in_allocator() const { return mode_before_ == Mode::in_allocator; }
 
  private:
   Recorder* recorder_;

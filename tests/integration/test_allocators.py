@@ -46,6 +46,14 @@ def test_unknown_allocator_preloaded_first_is_named_as_the_cause(tmp_path):
     assert "first in LD_PRELOAD" in done.stderr
 
 
+@pytest.mark.parametrize("where", ["main", "thread"])
+def test_jump_out_of_the_allocator_is_not_silent(where, tmp_path):
+    allocator = compile_program("jumping_allocator.c", "-shared", "-fPIC", "-DALLOCATOR", name="libjumping.so")
+    program = compile_program("jumping_allocator.c", "-rdynamic")
+    done = profile([program, where], tmp_path, {"LD_PRELOAD": f"{LIBRARY} {allocator}"})
+    assert "incomplete" in done.stderr
+
+
 def test_allocator_built_into_the_executable(tmp_path):
     done = profile([compile_program("built_in_allocator.c")], tmp_path)
     assert done.stdout == "ok\n"
