@@ -1,4 +1,5 @@
 // The steps that the library has this command take for it.
+#include <malloc.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -16,6 +17,15 @@ namespace heapmon::cli {
 namespace {
 
 constexpr std::string_view kGroupsPrefix = "groups-by-";
+
+// The program is waiting, and this process is short-lived: taking memory in large steps and never giving it back saves
+// page faults, and keeps its threads from waiting for each other in the kernel.
+void favour_speed_over_memory() {
+  constexpr int kStepBytes = 4 << 20;
+  mallopt(M_TOP_PAD, kStepBytes);
+  mallopt(M_MMAP_THRESHOLD, kStepBytes);
+  mallopt(M_TRIM_THRESHOLD, -1);
+}
 
 void write_groups(const std::string& path, std::string_view grouping) {
   Report report = load_report({&path, 1});
@@ -49,6 +59,7 @@ Verb internal_verb() {
     // Limits and pipes come from the profiled program; a write that fails must not leave temporary files behind.
     std::signal(SIGXFSZ, SIG_IGN);
     std::signal(SIGPIPE, SIG_IGN);
+    favour_speed_over_memory();
     if (state->step == "finish") finish_profile(state->path);
     if (state->step == "finish-copy") {
       FinishOptions options;
