@@ -31,7 +31,8 @@
   X(own_memory_bytes, true)        \
   X(verified_stacks, false)        \
   X(unwinder_disagreements, false) \
-  X(unbalanced_scope_ends, false)
+  X(unbalanced_scope_ends, false)  \
+  X(drain_nanoseconds, false)
 
 namespace heapmon::format {
 

@@ -2,6 +2,8 @@
 
 #include <span>
 
+#include "core/base/clock.h"
+
 namespace heapmon {
 namespace {
 
@@ -93,6 +95,7 @@ void BufferQueues::drain_locked() {
     oldest = buffer.id + 1;
   }
   if (drained == 0) return;
+  const uint64_t start_ns = precise_ns();
   profile_->count(Statistic::flush_dequeues, drained);
   profile_->count(Statistic::buffers_in_use, -drained);
   while (oldest != 0) {
@@ -103,6 +106,7 @@ void BufferQueues::drain_locked() {
     buffer.used = 0;
     give_free(buffer);
   }
+  profile_->count(Statistic::drain_nanoseconds, elapsed_ns(start_ns));
 }
 
 }  // namespace heapmon

@@ -2,6 +2,7 @@
 
   speed    wall time over a plain run, with the report at exit included
   memory   what heapmon adds to the program's peak memory
+  drain    how fast records are applied, and how many threads that could serve
   scale    long runs, deep stacks, many blocks, threads, stacks and children
 
 A time is the median over the runs of profiled / plain, each pair run back to back.
@@ -13,6 +14,7 @@ A time is the median over the runs of profiled / plain, each pair run back to ba
 import argparse
 import os
 import re
+import statistics
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
@@ -20,6 +22,7 @@ from pathlib import Path
 import scale
 from measure import ROOT, Bench, Command, RunFailed
 
+RECORD_BYTES = 128
 SAMPLED = "HEAPMON_SAMPLE=512KiB"
 JEMALLOC = "LD_PRELOAD=libjemalloc.so.2"
 JEMALLOC_PROFILER = "MALLOC_CONF=prof:true,prof_final:true,prof_accum:true"
@@ -74,6 +77,22 @@ def print_memory(bench: Bench, workloads: dict[str, Command]) -> None:
     print_figures("heapmon-sampled", lambda command: bench.extra_mib(command, SAMPLED), workloads.values(), 1)
 
 
+def print_drain(bench: Bench, workloads: dict[str, Command]) -> None:
+    """One thread drains at a time, so the share of a run that draining takes bounds the threads that it can serve."""
+    def figures(command: Command) -> tuple[float, float, float]:
+        with bench.run(bench.heapmon(), command) as usage:
+            report = bench.report(usage.profile)
+        records = report["statistics"]["bytes_submitted"] / RECORD_BYTES
+        seconds = report["statistics"]["drain_nanoseconds"] / 1e9
+        return (2 * report["summary"]["allocations"] / records, records / seconds / 1e6,
+                report["summary"]["seconds"] / seconds)
+
+    runs = [[figures(command) for _ in range(bench.runs)] for command in workloads.values()]
+    print_heading("Draining", "", *workloads)
+    for index, label in enumerate(["calls summed in a record", "million records a second", "run time over drain time"]):
+        print_row(label, *(f"{statistics.median(run[index] for run in each):,.0f}" for each in runs))
+
+
 def print_scale(bench: Bench, cases: list[str]) -> None:
     print_heading("Scale", "", "Measured", "Target")
     for name in cases:
@@ -100,7 +119,7 @@ def main() -> None:
 
     parser = argparse.ArgumentParser("scripts/bench", description=__doc__,
                                      formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("tables", nargs="*", metavar="TABLE", help="speed, memory or scale; all by default")
+    parser.add_argument("tables", nargs="*", metavar="TABLE", help="speed, memory, drain or scale; all by default")
     parser.add_argument("--build", type=Path, default=ROOT / "build", help="holds libheapmon.so and heapmon")
     parser.add_argument("--only", type=names, default=[], help="workloads and scale cases, separated by commas")
     parser.add_argument("--profilers", type=names, default=[], help="rows of the speed table, separated by commas")
@@ -111,7 +130,8 @@ def main() -> None:
 
     bench = Bench(options.build.resolve(), options.runs, options.limit, options.scale)
     workloads = bench.workloads()
-    for given, known in ((options.tables, ["speed", "memory", "scale"]), (options.only, [*workloads, *scale.CASES]),
+    for given, known in ((options.tables, ["speed", "memory", "drain", "scale"]),
+                         (options.only, [*workloads, *scale.CASES]),
                          (options.profilers, list(profilers(bench)))):
         if unknown := [name for name in given if name not in known]:
             parser.error(f"{', '.join(unknown)}: choose from {', '.join(known)}")
@@ -124,6 +144,8 @@ def main() -> None:
         print_speed(bench, workloads, options.profilers)
     if "memory" in options.tables and workloads:
         print_memory(bench, workloads)
+    if "drain" in options.tables and workloads:
+        print_drain(bench, workloads)
     if "scale" in options.tables and cases:
         print_scale(bench, cases)
 
