@@ -62,4 +62,14 @@ class Locked {
   Lock& lock_;
 };
 
+// For a lock that the mmap hooks or an ending may wait for.
+class LockedUnstoppably {
+ public:
+  explicit LockedUnstoppably(Lock& lock) : locked_(lock) {}
+
+ private:
+  Unstoppable unstoppable_;
+  Locked locked_;
+};
+
 }  // namespace heapmon

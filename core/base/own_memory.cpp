@@ -55,7 +55,7 @@ void* OwnMemory::keep(void* start, size_t bytes, bool is_permanent) {
 }
 
 bool OwnMemory::adopt(void* start, size_t bytes, bool is_permanent) {
-  const Locked locked(lock_);
+  const LockedUnstoppably locked(lock_);
   if (count_ == mappings_.size()) return false;
   mappings_[count_++] = {reinterpret_cast<uintptr_t>(start), round_up(bytes, kPageBytes), is_permanent};
   return true;
@@ -67,14 +67,14 @@ void OwnMemory::unmap_at(size_t index) {
 }
 
 void OwnMemory::unmap(void* start) {
-  const Locked locked(lock_);
+  const LockedUnstoppably locked(lock_);
   for (size_t i = count_; i-- > 0;) {
     if (mappings_[i].start == reinterpret_cast<uintptr_t>(start)) return unmap_at(i);
   }
 }
 
 void OwnMemory::unmap_all_but_permanent() {
-  const Locked locked(lock_);
+  const LockedUnstoppably locked(lock_);
   for (size_t i = count_; i-- > 0;) {
     if (mappings_[i].is_permanent == 0) unmap_at(i);
   }

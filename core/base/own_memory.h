@@ -43,7 +43,7 @@ class OwnMemory {
   // Calls `visit(start, bytes)`, which must not map or unmap.
   template <class Visit>
   void for_each(Visit visit) {
-    const Locked locked(lock_);
+    const LockedUnstoppably locked(lock_);
     for (size_t i = 0; i < count_; ++i) visit(mappings_[i].start, size_t{mappings_[i].bytes});
   }
 

@@ -23,8 +23,7 @@ inline long raw_system_call(long number, const std::array<long, 6>& arguments) {
   register long sixth asm("r9") = for_r9;
   asm volatile("syscall"
                : "=a"(result)
-               : "a"(number), "D"(first), "S"(second), "d"(third), "r"(fourth), "r"(fifth),
-                 "r"(sixth)
+               : "a"(number), "D"(first), "S"(second), "d"(third), "r"(fourth), "r"(fifth), "r"(sixth)
                : "rcx", "r11", "memory");
   return result;
 }

@@ -1,21 +1,39 @@
 #include "core/base/system.h"
 
 #include <linux/membarrier.h>
+#include <sys/single_threaded.h>
 
 #include <cerrno>
 #include <csignal>
 #include <ctime>
 
 namespace heapmon {
+namespace {
 
-uint64_t block_signals() {
-  const uint64_t all = ~(uint64_t{1} << (kUnblockableSignal - 1));
+constexpr uint64_t bit_of(int signal) { return uint64_t{1} << (signal - 1); }
+
+uint64_t change_signal_mask(int how, uint64_t signals) {
   uint64_t before = 0;
-  system_call(SYS_rt_sigprocmask, SIG_BLOCK, &all, &before, sizeof all);
+  system_call(SYS_rt_sigprocmask, how, &signals, &before, sizeof signals);
   return before;
 }
 
-SignalsBlocked::~SignalsBlocked() { system_call(SYS_rt_sigprocmask, SIG_SETMASK, &before_, nullptr, sizeof before_); }
+}  // namespace
+
+uint64_t block_signals() { return change_signal_mask(SIG_BLOCK, ~bit_of(kUnblockableSignal)); }
+
+SignalsBlocked::~SignalsBlocked() { change_signal_mask(SIG_SETMASK, before_); }
+
+Unstoppable::Unstoppable() {
+  constexpr uint64_t kFaults = bit_of(SIGSEGV) | bit_of(SIGBUS) | bit_of(SIGTRAP) | bit_of(SIGSYS);
+  constexpr uint64_t kHeldBack = ~(kFaults | bit_of(kUnblockableSignal) | bit_of(SIGKILL) | bit_of(SIGSTOP));
+  if (__libc_single_threaded == 0) newly_blocked_ = kHeldBack & ~change_signal_mask(SIG_BLOCK, kHeldBack);
+}
+
+// What was blocked meanwhile stays so.
+Unstoppable::~Unstoppable() {
+  if (newly_blocked_ != 0) change_signal_mask(SIG_UNBLOCK, newly_blocked_);
+}
 
 bool is_readable(uintptr_t address) {
   // The kernel reads the new mask before it refuses the unknown operation.

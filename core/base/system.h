@@ -68,6 +68,20 @@ class SignalsBlocked {
   uint64_t before_;
 };
 
+// Keeps a signal handler from stopping the thread in a scope that other threads may wait for. A garbage collector stops
+// threads that way and then calls mmap, which without heapmon waits for nobody; stop_the_world.c.
+// It costs nothing in a process with one thread, and faults still reach their handlers.
+class Unstoppable {
+ public:
+  Unstoppable();
+  ~Unstoppable();
+  Unstoppable(const Unstoppable&) = delete;
+  Unstoppable& operator=(const Unstoppable&) = delete;
+
+ private:
+  uint64_t newly_blocked_ = 0;
+};
+
 // Whether the word at `address` can be read, found out without risking a fault.
 bool is_readable(uintptr_t address);
 

@@ -44,7 +44,7 @@ void BufferQueues::give_free(Buffer& buffer) {
 }
 
 Buffer* BufferQueues::make_buffer() {
-  const Locked locked(making_lock_);
+  const LockedUnstoppably locked(making_lock_);
   const uint32_t id = count_;
   if (id == kMostBuffers) return nullptr;
   const bool is_in_file = id == profile_->size<TableId::buffers>() && profile_->reserve(TableId::buffers, id);

@@ -27,7 +27,7 @@ class BufferQueues {
   // Drains, then calls `use(bookkeeper)` while the figures cannot change.
   template <class Use>
   void with_books(Use use) {
-    const Locked locked(drain_lock_);
+    const LockedUnstoppably locked(drain_lock_);
     drain_locked();
     use(bookkeeper_);
   }

@@ -14,6 +14,7 @@ void Owner::reserve() {
 }
 
 void Owner::take_over(uint32_t own_tid) {
+  store_relaxed(pid, static_cast<uint32_t>(system_call(SYS_getpid)));
   store_relaxed(tid, own_tid);
   // First, so that a thread that names this one either finds it or has finished before the name is read.
   exchange(handle, pthread_self());
@@ -27,7 +28,8 @@ void Owner::take_over(uint32_t own_tid) {
 
 bool Owner::is_gone() const {
   const uint32_t id = load_relaxed(tid);
-  return id != 0 && system_call(SYS_tgkill, system_call(SYS_getpid), id, 0) == -ESRCH;
+  const long own_pid = system_call(SYS_getpid);
+  return id != 0 && own_pid == load_relaxed(pid) && system_call(SYS_tgkill, own_pid, id, 0) == -ESRCH;
 }
 
 void Owner::rename(const ThreadName& new_name) {

@@ -15,6 +15,7 @@ struct Owner {
   void reserve();
   // Called by the thread itself. A tid of 0 is never taken for gone.
   void take_over(uint32_t own_tid);
+  // Never true in a vfork child, which shares this memory and has none of these threads.
   [[nodiscard]] bool is_gone() const;
 
   void rename(const ThreadName& new_name);
@@ -23,7 +24,7 @@ struct Owner {
 
   Life life;
   bool keeps_reader_running;
-  uint32_t tid;
+  uint32_t pid, tid;
   pthread_t handle;
 
   // Left by the creator for the new thread. The nodes belong to the recording `origin_recording`.

@@ -116,7 +116,7 @@ int ProfileFile::open(OwnMemory& memory, format::Header* header_place, int descr
 }
 
 int ProfileFile::move_to(int descriptor) {
-  const Locked locked(growth_lock_);
+  const LockedUnstoppably locked(growth_lock_);
   long result = adopt_file(descriptor, used_bytes_);
   if (result == 0) result = copy_to(descriptor);
   for_each_window([&](const Window& window) {
@@ -178,7 +178,7 @@ char* ProfileFile::map_through_last_window(uint64_t bytes) {
 }
 
 bool ProfileFile::grow(TableId table, size_t segment) {
-  const Locked locked(growth_lock_);
+  const LockedUnstoppably locked(growth_lock_);
   if (is_full_) return false;
   const uint64_t offset = used_bytes_;
   const uint64_t bytes = segment_bytes(static_cast<size_t>(table), segment);
@@ -198,7 +198,7 @@ bool ProfileFile::grow(TableId table, size_t segment) {
 }
 
 format::Text ProfileFile::add_text(std::string_view text) {
-  const Locked locked(text_lock_);
+  const LockedUnstoppably locked(text_lock_);
   uint32_t start = size<TableId::text>();
   const auto length = static_cast<uint32_t>(text.size());
   const format::Place end = format::place_of(TableId::text, start + length);

@@ -25,7 +25,7 @@ void Recorder::bind(uint32_t tid) {
   ticks_ = tracker_->host().ticks;
   control_ = &tracker_->header().control;
   is_new_thread_ = true;
-  scope_ = {};
+  scope_.reset();
   last_block_ = nullptr;
   resting_mode_ = Mode::general;
   alert();
@@ -111,7 +111,6 @@ bool Recorder::catch_up(uint64_t control) {
     return false;
   }
   follow_name();
-  if (era_ != tracker_->era()) scope_.restart();
   era_ = tracker_->era();
   generation_ = load_acquire(tracker_->header().books.generation);
   store_relaxed(time_ms_, tracker_->now_ms());
@@ -166,14 +165,21 @@ uint64_t Recorder::hand_in() {
   if (recording_ != tracker_->recording()) return 0;
   uint64_t bytes = 0;
   for (Lane& lane : lanes_) bytes += submit(lane);
-  if (era_ == tracker_->era()) scope_.flush(tracker_->tables.profile);
+  scope_.skip_time_before(tracker_->cleared_ns());
+  scope_.flush(tracker_->tables.profile);
   tally_.flush(tracker_->tables.profile);
   store_release(has_open_buffer_, false);
   return bytes;
 }
 
+void Recorder::end_thread() {
+  hand_in();
+  scope_.stop_charging();
+  choose_mode();
+}
+
 bool Recorder::has_events() const {
-  return load_acquire(has_open_buffer_) || scope_.is_open() || load_relaxed(owner.is_renamed);
+  return load_acquire(has_open_buffer_) || scope_.id() != 0 || load_relaxed(owner.is_renamed);
 }
 
 bool Recorder::is_idle() const { return tracker_->now_ms() >= load_relaxed(time_ms_) + kIdleAfterMs; }

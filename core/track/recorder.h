@@ -117,6 +117,8 @@ class alignas(64) Recorder {
   void describe_child(Owner& child, Caller caller);
   // Submits all that the thread has gathered, and returns its size.
   uint64_t hand_in();
+  // Later destructors may still record.
+  void end_thread();
   // For a block that was allocated for heapmon, and that the program is about to free.
   void expect_unknown_free() {
     if (!is_sampling_ && resting_mode_ != Mode::idle) tally_.add(Statistic::unknown_frees, UINT64_MAX);

@@ -21,7 +21,7 @@ Recorder* Roster::find_unused() {
 }
 
 Recorder* Roster::reserve(Tracker& tracker) {
-  const Locked locked(lock_);
+  const LockedUnstoppably locked(lock_);
   Recorder* recorder = find_unused();
   if (recorder == nullptr) {
     if (spare_count_ == 0) {

@@ -56,20 +56,19 @@ void ScopeNames::clear_figures() {
 }
 
 void OpenScope::begin(uint16_t id) {
-  store_relaxed(depth_, depth_ + 1);
-  if (depth_ != 1) return;
-  id_ = id;
-  restart();
+  if (++depth_ != 1) return;
+  store_relaxed(id_, id);
+  figures_ = {};
   figures_.calls = 1;
+  since_ns_ = precise_ns();
 }
 
 bool OpenScope::end(ProfileFile& profile) {
   if (depth_ == 0) return false;
-  if (depth_ == 1) {
+  if (--depth_ == 0) {
     flush(profile);
-    id_ = 0;
+    stop_charging();
   }
-  store_relaxed(depth_, depth_ - 1);
   return true;
 }
 
@@ -78,11 +77,6 @@ void OpenScope::count(format::Call call, uint64_t nanoseconds, uint64_t bytes) {
   ++counts.calls;
   counts.nanoseconds += nanoseconds;
   counts.bytes += bytes;
-}
-
-void OpenScope::restart() {
-  figures_ = {};
-  since_ns_ = precise_ns();
 }
 
 void OpenScope::flush(ProfileFile& profile) {

@@ -1,6 +1,7 @@
 // Named scopes: the table of their names, which all threads share, and one thread's open scope.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <string_view>
@@ -33,8 +34,9 @@ class ScopeNames {
 // Only the owning thread calls, or one that has reclaimed it; nothing blocks.
 class OpenScope {
  public:
-  [[nodiscard]] bool is_open() const { return load_relaxed(depth_) != 0; }
-  [[nodiscard]] uint16_t id() const { return id_; }
+  [[nodiscard]] bool is_open() const { return depth_ != 0; }
+  // Any thread may ask.
+  [[nodiscard]] uint16_t id() const { return load_relaxed(id_); }
 
   // Only the outermost scope is charged; `id` is 0 for one that is not.
   void begin(uint16_t id);
@@ -44,9 +46,13 @@ class OpenScope {
 
   // Adds what has gathered to the profile.
   void flush(ProfileFile& profile);
-  // Forgets what has gathered.
-  void restart();
-  void stop_charging() { id_ = 0; }
+  // For after a flush and a clear.
+  void skip_time_before(uint64_t time_ns) { since_ns_ = std::max(since_ns_, time_ns); }
+  void stop_charging() { store_relaxed(id_, 0); }
+  void reset() {
+    stop_charging();
+    depth_ = 0;
+  }
 
  private:
   uint32_t depth_;

@@ -52,7 +52,7 @@ bool StackTable::make_room() {
 
 uint32_t StackTable::add(uint64_t key, const Memento& stack, Context context, uint64_t size) {
   const Settings& settings = profile_->header().settings;
-  const Locked locked(lock_);
+  const LockedUnstoppably locked(lock_);
   if (const uint32_t row = find(key)) return row;
   if (profile_->size<TableId::rows>() > settings.max_stacks + kKinds || !make_room()) {
     profile_->note_gap(format::kGapStackLimit);
@@ -73,12 +73,12 @@ uint32_t StackTable::add(uint64_t key, const Memento& stack, Context context, ui
 }
 
 uint32_t StackTable::node_of(const Memento& stack) {
-  const Locked locked(lock_);
+  const LockedUnstoppably locked(lock_);
   return store_frames(stack);
 }
 
 uint32_t StackTable::node_of(Place place) {
-  const Locked locked(lock_);
+  const LockedUnstoppably locked(lock_);
   const uint64_t hash = mix(static_cast<uint64_t>(StackEnd::outermost), place);
   const uint32_t known = known_node(hash);
   return known != 0 ? known : store_frame(hash, 0, place);

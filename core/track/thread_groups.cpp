@@ -19,7 +19,8 @@ uint16_t ThreadGroups::find_shared(uint64_t origin, const ThreadName& name, uint
   for (uint32_t id = 1; id < profile_->size<TableId::threads>(); ++id) {
     if (origins_[id] != origin || id == except) continue;
     ++kin;
-    if (without_digits(profile_->at<TableId::threads>(id).name) == without_digits(name)) like = static_cast<uint16_t>(id);
+    if (without_digits(profile_->at<TableId::threads>(id).name) == without_digits(name))
+      like = static_cast<uint16_t>(id);
   }
   return kin < kMostApart ? 0 : like;
 }
@@ -38,13 +39,13 @@ uint16_t ThreadGroups::join_locked(const ThreadOrigin& origin, const ThreadName&
 }
 
 uint16_t ThreadGroups::join(const ThreadOrigin& origin, const ThreadName& name, uint32_t tid) {
-  const Locked locked(lock_);
+  const LockedUnstoppably locked(lock_);
   return join_locked(origin, name, tid);
 }
 
 uint16_t ThreadGroups::rename(uint16_t group, const ThreadName& name, uint32_t tid) {
   if (group == 0) return 0;
-  const Locked locked(lock_);
+  const LockedUnstoppably locked(lock_);
   format::ThreadGroup& old = profile_->at<TableId::threads>(group);
   // What a thread allocated before it was named goes with it, if no other thread's is mixed in.
   if (old.threads == 1 && old.first_tid == tid && find_shared(origins_[group], name, group) == 0) {

@@ -92,11 +92,17 @@ void Tracker::close() {
   is_open_ = false;
 }
 
-void Tracker::clear_if_asked() {
-  if (phase() != Phase::running || !is_clear_asked()) return;
+bool Tracker::clear_if_asked() {
+  if (phase() != Phase::running || !is_clear_asked()) return true;
   // Read first: what a thread records after a later request must not be kept under it.
   const uint32_t generation = format::generation_of(load_acquire(header_->control));
-  hold();
+  if (!hold()) {
+    // Left standing, the request would keep every thread waiting for the one that is stuck.
+    fetch_add(header_->control, (header_->books.generation - generation) * format::kControlClearUnit);
+    release();
+    return false;
+  }
+  store_relaxed(cleared_ns_, precise_ns());
   tables.shadow.clear();
   tables.sparse_blocks.clear();
   tables.pool_blocks.clear();
@@ -104,6 +110,7 @@ void Tracker::clear_if_asked() {
   store_release(era_, fetch_add(eras_begun, 1) + 1);
   tables.buffers.with_books([&](Bookkeeper& books) { books.clear(generation, now_ms()); });
   release();
+  return true;
 }
 
 void Tracker::note_collecting(bool is_on) {

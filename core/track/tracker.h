@@ -72,8 +72,8 @@ class Tracker {
   void stop() { enter_phase(Phase::closed); }
   // Stops, after a hold() that succeeded, and gives back the memory.
   void close();
-  // Carries out a clear that the control word asks for.
-  void clear_if_asked();
+  // Carries out a clear that the control word asks for. False if a thread did not answer: the request is then dropped.
+  bool clear_if_asked();
 
   // Takes no lock, and may be called from anywhere: asks the threads to wait, without waiting for them.
   void begin_hold() { enter_phase(Phase::held); }
@@ -108,6 +108,7 @@ class Tracker {
   [[nodiscard]] uint32_t recording() const { return load_acquire(recording_); }
   [[nodiscard]] uint32_t era() const { return load_acquire(era_); }
   [[nodiscard]] uint32_t code_epoch() const { return std::atomic_ref(code_epoch_).load(); }
+  [[nodiscard]] uint64_t cleared_ns() const { return load_relaxed(cleared_ns_); }
   uint64_t next_seed() { return mix(seed_, fetch_add(seeds_drawn_, 1)); }
 
   alignas(kPageBytes) Tables tables;
@@ -126,7 +127,7 @@ class Tracker {
   uint32_t recording_, era_;
   bool is_open_, is_threaded_, has_collected_;
   Backtrace reference_unwinder_;
-  uint64_t seed_, seeds_drawn_;
+  uint64_t seed_, seeds_drawn_, cleared_ns_;
 };
 
 }  // namespace heapmon

@@ -22,7 +22,7 @@ Rule CodeMap::learn(uintptr_t pc) {
   Rule rule = make_rule(tables, pc);
   rule.module = find_module(map);
   if (rule.module == 0) {
-    const Locked locked(lock_);
+    const LockedUnstoppably locked(lock_);
     rule.module = find_module(map);
     if (rule.module == 0) {
       rule.module = namer_(namer_context_, map);
@@ -58,13 +58,13 @@ void CodeMap::forget(uint16_t module) {
 
 bool CodeMap::forget_module(const void* block) {
   if (find_module(block) == 0) return false;
-  const Locked locked(lock_);
+  const LockedUnstoppably locked(lock_);
   if (const uint16_t module = find_module(block)) forget(module);
   return true;
 }
 
 bool CodeMap::forget_unloaded_modules() {
-  const Locked locked(lock_);
+  const LockedUnstoppably locked(lock_);
   bool has_forgotten = false;
   for (uint16_t id = last_module_; id != 0; --id) {
     const Module& module = modules_[id];

@@ -27,8 +27,7 @@ int heapmon_is_collecting() {
 int heapmon_clear() {
   return with_tracker([](Tracker& tracker) {
     fetch_add(tracker.header().control, format::kControlClearUnit);
-    tracker.clear_if_asked();
-    return 0;
+    return tracker.clear_if_asked() ? 0 : -ETIMEDOUT;
   });
 }
 

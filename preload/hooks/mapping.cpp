@@ -4,6 +4,7 @@
 #include <cstdarg>
 #include <optional>
 
+#include "core/unwind/full_step.h"
 #include "preload/hooks/intercept.h"
 #include "preload/inspect/loaded_modules.h"
 #include "preload/inspect/program_mappings.h"
@@ -13,11 +14,12 @@ namespace {
 
 using inspect::Mapping;
 
+bool is_in_allocator() { return this_recorder != nullptr && this_recorder->mode() == Mode::in_allocator; }
+
 // A library that has more in it than an allocator may map memory for other reasons.
 bool is_from_allocator(Caller caller) {
   return real.allocator_code.contains(caller.pc()) &&
-         (inspect::is_allocator_library(real.allocator_module) ||
-          (this_recorder != nullptr && this_recorder->mode() == Mode::in_allocator));
+         (inspect::is_allocator_library(real.allocator_module) || is_in_allocator());
 }
 
 format::Kind kind_of(MemoryOwner owner) {
@@ -45,6 +47,7 @@ class Change {
     // A forked child that only unmaps what it inherited needs no recording.
     if (!is_allocators_ && (adds || is_recording_started())) {
       note_if_lost();
+      if (is_in_allocator() && is_in_signal_handler()) this_recorder->note_nested_call();
       recording_.emplace();
     }
     table_ = lock_.emplace().table();

@@ -65,7 +65,7 @@ bool allows_recording(const sock_fprog* program) {
 }
 
 void stop_using_files() {
-  stop_reader();
+  retire_reader();
   const OwnWork own_work;
   const Locked reporting(session->report_lock);
   Tables& tables = session->tracker.tables;

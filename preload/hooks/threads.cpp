@@ -1,6 +1,8 @@
 // Gives a new thread its identity: who created it, where, and its name.
 #include "preload/hooks/threads.h"
 
+#include <bit>
+
 #include "preload/runtime/reader.h"
 #include "preload/runtime/real.h"
 #include "preload/runtime/session.h"
@@ -9,6 +11,8 @@
 namespace heapmon {
 namespace {
 
+using Routine = void* (*)(void*);
+
 // Ends in a jump, so that the thread's stack looks as it would without heapmon.
 void* start_thread(void* argument) {
   auto& recorder = *static_cast<Recorder*>(argument);
@@ -16,7 +20,7 @@ void* start_thread(void* argument) {
   return recorder.owner.start_routine(exchange(recorder.owner.start_argument, nullptr));
 }
 
-Recorder* prepare_child(Caller caller, void* (*routine)(void*), void* argument) {
+Recorder* prepare_child(Caller caller, Routine routine, void* argument) {
   // The allocator's own threads start while it holds its locks.
   if (real.allocator_code.contains(caller.pc())) return nullptr;
   const Recording recording;
@@ -33,6 +37,23 @@ Recorder* prepare_child(Caller caller, void* (*routine)(void*), void* argument) 
   return child;
 }
 
+// `create(routine, argument)` returns 0 if it has started the thread.
+template <class Create>
+[[gnu::always_inline]] inline int create_thread(Caller caller, Routine routine, void* argument, Create create) {
+  found_real();
+  Recorder* child = prepare_child(caller, routine, argument);
+  if (child == nullptr) return create(routine, argument);
+  const int error = create(start_thread, child);
+  if (error == 0) {
+    start_reader();
+  } else {
+    child->owner.start_argument = nullptr;
+    store_release(child->owner.life, Owner::Life::vacant);
+    note_thread_gone();
+  }
+  return error;
+}
+
 }  // namespace
 
 void note_thread_name(pthread_t thread, const char* name) {
@@ -47,18 +68,18 @@ void note_thread_name(pthread_t thread, const char* name) {
 
 HEAPMON_EXPORT int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*routine)(void*),
                                   void* argument) noexcept {
-  found_real();
-  Recorder* child = prepare_child(this_caller(), routine, argument);
-  if (child == nullptr) return real.pthread_create(thread, attributes, routine, argument);
-  const int error = real.pthread_create(thread, attributes, start_thread, child);
-  if (error == 0) {
-    start_reader();
-  } else {
-    child->owner.start_argument = nullptr;
-    store_release(child->owner.life, Owner::Life::vacant);
-    note_thread_gone();
-  }
-  return error;
+  return create_thread(this_caller(), routine, argument, [&](Routine first, void* first_argument) {
+    return real.pthread_create(thread, attributes, first, first_argument);
+  });
+}
+
+// Its routine returns an int, which passes through start_thread as a pointer does.
+HEAPMON_EXPORT int thrd_create(thrd_t* thread, thrd_start_t routine, void* argument) {
+  static_assert(thrd_success == 0);
+  return create_thread(this_caller(), std::bit_cast<Routine>(routine), argument,
+                       [&](Routine first, void* first_argument) {
+                         return real.thrd_create(thread, std::bit_cast<thrd_start_t>(first), first_argument);
+                       });
 }
 
 HEAPMON_EXPORT int pthread_setname_np(pthread_t thread, const char* name) noexcept {

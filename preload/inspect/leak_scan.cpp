@@ -85,9 +85,10 @@ void add_start_arguments(const Tracker& tracker, LastingVector<Root>& roots) {
   }
 }
 
-bool mark(const Subject& subject, const FullFrame& own, LastingVector<MarkedBlock>& blocks) {
+bool mark(const Subject& subject, const FullFrame& own, void (*while_stopped)(), LastingVector<MarkedBlock>& blocks) {
   const MappingsLock lock;
   const StoppedThreads threads(subject.reader_tid);
+  while_stopped();
   Survey survey;
   if (!threads.are_all_stopped() || !survey.take(subject, lock, threads.mappings())) return false;
 
@@ -139,11 +140,12 @@ bool add_findings(ProfileFile& profile, std::span<MarkedBlock> blocks) {
 
 }  // namespace
 
-bool scan_for_leaks(const Subject& subject, const FullFrame& own) {
+bool scan_for_leaks(const Subject& subject, const FullFrame& own, void (*while_stopped)()) {
   ProfileFile& profile = subject.tracker.tables.profile;
   const uint32_t findings_before = profile.size<TableId::findings>();
   ScratchVector<MarkedBlock> blocks;
-  if (mark(subject, innermost_frame_of_program(own), blocks) && add_findings(profile, blocks)) return true;
+  if (mark(subject, innermost_frame_of_program(own), while_stopped, blocks) && add_findings(profile, blocks))
+    return true;
   profile.set_size(TableId::findings, findings_before);
   return false;
 }

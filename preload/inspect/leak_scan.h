@@ -8,6 +8,7 @@ namespace heapmon::inspect {
 
 // Adds the findings, or returns false without any. Untracked blocks may hold pointers, so if there are any,
 // all the rest of the heap is a root, free memory included.
-bool scan_for_leaks(const Subject& subject, const FullFrame& own);
+// `while_stopped` is called once the other threads are stopped, or could not be.
+bool scan_for_leaks(const Subject& subject, const FullFrame& own, void (*while_stopped)());
 
 }  // namespace heapmon::inspect

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "core/base/address_space.h"
+#include "core/base/system.h"
 #include "core/track/range_table.h"
 
 namespace heapmon::inspect {
@@ -35,6 +36,7 @@ class MappingsLock {
   [[nodiscard]] MappingTable* table() const { return table_; }
 
  private:
+  Unstoppable unstoppable_;
   MappingTable* table_ = nullptr;
 };
 

@@ -91,7 +91,7 @@ void divide_heap(const Subject& subject, const Survey& survey, ResidentByOwner& 
 
 format::Resident measure_resident(const Subject& subject, const Survey& survey) {
   format::Resident resident{};
-  resident.time_ms = subject.tracker.now_ms();
+  resident.time_ms = subject.tracker.header().process.end_ms;
   for (const Area& area : survey.areas()) resident.total += area.resident;
   resident.peak = std::max(resident.total, peak_resident_bytes(Survey::kFolder));
   ResidentByOwner owned = resident_by_owner(survey.pieces(), survey.memory());

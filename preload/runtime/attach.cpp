@@ -179,12 +179,8 @@ bool wait_in_window(long milliseconds) {
 
 // glibc calls exit on the thread that brings this count to zero. Threads that began before heapmon came do not tell
 // it of their end; test_a_process_whose_first_thread_has_ended.
-UncountedThread::UncountedThread() {
-  if (glibc_thread_count != nullptr) fetch_add(*glibc_thread_count, UINT32_MAX);
-}
-
-UncountedThread::~UncountedThread() {
-  if (glibc_thread_count != nullptr) fetch_add(*glibc_thread_count, 1);
+void count_reader_in_glibc(bool is_counted) {
+  if (glibc_thread_count != nullptr) fetch_add(*glibc_thread_count, is_counted ? 1 : UINT32_MAX);
 }
 
 bool claim_detach() { return exchange(is_watched, 0) != 0; }

@@ -14,14 +14,8 @@ bool is_window_watched();
 // For the reader. Sleeps while the window is open, for at most that long; returns whether it still is.
 bool wait_in_window(long milliseconds);
 
-// For the reader, from its start to its end: lets the program's last thread end the process as if it were alone.
-class UncountedThread {
- public:
-  UncountedThread();
-  ~UncountedThread();
-  UncountedThread(const UncountedThread&) = delete;
-  UncountedThread& operator=(const UncountedThread&) = delete;
-};
+// While the reader is not counted, the program's last thread ends the process as if it were alone.
+void count_reader_in_glibc(bool is_counted);
 
 // For heapmon's threads. Of those that claim at once, one gets true and must then detach, which blocks.
 bool claim_detach();

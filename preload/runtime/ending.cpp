@@ -32,6 +32,12 @@ bool is_worth_keeping() {
   return session->is_first || session->is_attached || bytes >= launch.settings.threshold_bytes;
 }
 
+bool writes_own_reports() { return profile().is_on_disk() && !session->is_attached && !launch.is_sandboxed; }
+
+void freeze_for_reports() {
+  if (launch.is_before_libc && writes_own_reports()) freeze_process();
+}
+
 // A process that has changed its user may no longer open its profile, so the command gets a copy.
 bool is_out_of_reach() {
   return system_call(SYS_faccessat2, AT_FDCWD, profile().path().c_str(), R_OK, AT_EACCESS) == -EACCES;
@@ -64,12 +70,11 @@ void write_reports(Ending ending) {
     if (!session->is_first && is_worth_keeping()) complain_of_no_file(path.view());
     return;
   }
-  if (session->is_attached || launch.is_sandboxed) return;
+  if (!writes_own_reports()) return;
   if (!is_worth_keeping()) {
     system_call(SYS_unlinkat, AT_FDCWD, path.c_str(), 0);
     return;
   }
-  if (ending == Ending::exited && launch.is_before_libc) freeze_process();
   const bool may_start = !session->has_new_pid_namespace || ending == Ending::exited;
   const int status = may_start ? run_finish() : -EBUSY;
   if (status == 0 || status == kExplainedFailure) return;
@@ -94,17 +99,23 @@ bool finish(const OwnWork& own_work, Ending ending, int status) {
     is_quiet = tracker.hold();
   }
   format::Header& header = tracker.header();
-  if (is_quiet && is_worth_keeping()) {
-    tracker.tables.buffers.with_books([&](Bookkeeper& books) { books.pass_time(tracker.now_ms(), true); });
-    measure_own_memory();
-  }
   // It jumped out of the allocator, and every call since has passed for the allocator's own.
   if (own_work.was_in_allocator() && !is_in_signal_handler()) profile().count(Statistic::lost_events);
   if (real.earlier_free != nullptr && real.gaps == 0 && header.books.totals[0].allocations == 0) {
     profile().note_gap(format::kGapAllocatorFirst);
   }
-  header.process.end_ms = std::max(tracker.now_ms(), (precise_ns() - header.process.start_monotonic_ns) / 1'000'000);
-  if (is_worth_keeping()) inspection.run(is_quiet);
+  const uint64_t end_tick_ms = tracker.now_ms();
+  header.process.end_ms = std::max(end_tick_ms, (precise_ns() - header.process.start_monotonic_ns) / 1'000'000);
+  if (is_worth_keeping()) {
+    // The scan needs the threads' stacks without a handler's frame, so it stops them first, in its own way.
+    inspection.look_for_leaks(is_quiet, freeze_for_reports);
+    if (ending == Ending::exited) freeze_for_reports();
+  }
+  if (is_quiet && is_worth_keeping()) {
+    tracker.tables.buffers.with_books([&](Bookkeeper& books) { books.pass_time(end_tick_ms, true); });
+    measure_own_memory();
+  }
+  if (is_worth_keeping()) inspection.survey(is_quiet);
   header.process.exit_status = status & 0xff;
   store_release(header.process.ending, ending);
   write_reports(ending);
@@ -211,7 +222,7 @@ void end_process(int status) {
 
 int close_recording(Ending ending) {
   if (!is_own_recording()) return -ESHUTDOWN;
-  if (load_acquire(session->reader.tid) != own_tid()) stop_reader();
+  if (load_acquire(session->reader.tid) != own_tid()) retire_reader();
   const SignalsBlocked blocked;
   const OwnWork own_work;
   if (!begin_ending(own_work)) return -ESHUTDOWN;
@@ -239,8 +250,7 @@ PendingExec::~PendingExec() {
   if (!has_ended_) return;
   const SignalsBlocked blocked;
   store_release(profile().header().process.ending, Ending::running);
-  const bool may_be_replaced = profile().is_on_disk() && !launch.is_sandboxed && !session->is_attached;
-  if (may_be_replaced && !profile().is_at_its_path()) put_profile_back();
+  if (writes_own_reports() && !profile().is_at_its_path()) put_profile_back();
   session->tracker.release();
   leave_ending(*own_work_);
 }

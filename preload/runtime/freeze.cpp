@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "core/track/recorder.h"
+#include "preload/inspect/program_mappings.h"
 #include "preload/runtime/session.h"
 #include "preload/runtime/signal_action.h"
 
@@ -27,6 +28,8 @@ void freeze_process() {
   const SignalAction action{stand_still, SA_ONSTACK | kHasRestorer, stand_still, UINT64_MAX};
   system_call(SYS_rt_sigprocmask, SIG_BLOCK, &action.mask, nullptr, sizeof action.mask);
   if (__libc_single_threaded != 0) return;
+  // The survey that follows needs it, so no thread may stop with it.
+  const inspect::MappingsLock lock;
   action.install(kUnblockableSignal);
   for (const Recorder* recorder = session->tracker.roster.first(); recorder != nullptr; recorder = recorder->next()) {
     system_call(SYS_tgkill, session->pid, load_relaxed(recorder->owner.tid), kUnblockableSignal);

@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <spawn.h>
 #include <sys/prctl.h>
+#include <threads.h>
 #include <unistd.h>
 
 #include <array>
@@ -38,22 +39,23 @@
 
 #define HEAPMON_PROCESS_HOOKS(X)                                                                                    \
   X(int, pthread_create, (pthread_t*, const pthread_attr_t*, void* (*)(void*), void*))                              \
+  X(int, thrd_create, (thrd_t*, thrd_start_t, void*))                                                               \
   X(int, pthread_setname_np, (pthread_t, const char*))                                                              \
   X(int, prctl, (int, ...))                                                                                         \
   X(long, syscall, (long, ...))                                                                                     \
   X(int, unshare, (int))                                                                                            \
   X(int, setns, (int, int))                                                                                         \
-  X(void*, mmap, (void*, size_t, int, int, int, off_t)) \
-  X(void*, mmap64, (void*, size_t, int, int, int, off64_t)) \
-  X(int, munmap, (void*, size_t)) \
-  X(void*, mremap, (void*, size_t, size_t, int, ...)) \
-  X(void*, sbrk, (intptr_t)) \
-  X(int, brk, (void*)) \
+  X(void*, mmap, (void*, size_t, int, int, int, off_t))                                                             \
+  X(void*, mmap64, (void*, size_t, int, int, int, off64_t))                                                         \
+  X(int, munmap, (void*, size_t))                                                                                   \
+  X(void*, mremap, (void*, size_t, size_t, int, ...))                                                               \
+  X(void*, sbrk, (intptr_t))                                                                                        \
+  X(int, brk, (void*))                                                                                              \
   X(int, dlclose, (void*))                                                                                          \
   X(void, _exit, (int))                                                                                             \
   X(void, _Exit, (int))                                                                                             \
   X(void, quick_exit, (int))                                                                                        \
-  X(int, fclose, (FILE*)) \
+  X(int, fclose, (FILE*))                                                                                           \
   X(int, daemon, (int, int))                                                                                        \
   X(int, execve, (const char*, char* const*, char* const*))                                                         \
   X(int, execv, (const char*, char* const*))                                                                        \

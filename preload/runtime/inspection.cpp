@@ -23,12 +23,6 @@ long image_pid;
 // The ending thread's own may be tiny. Endings take turns.
 alignas(16) std::array<char, 64 << 10> inspection_stack;
 
-struct Job {
-  Ending ending;
-  bool scans_for_leaks;
-  FullFrame frame;
-};
-
 void claim_own_memory(LastingVector<Claim>& claims) {
   const auto claim = [&](uintptr_t start, size_t bytes) {
     claims.push_back({start, start + round_up(bytes, kPageBytes), MemoryOwner::heapmon});
@@ -37,30 +31,37 @@ void claim_own_memory(LastingVector<Claim>& claims) {
   session->tracker.memory.for_each(claim);
 }
 
-void look(void* argument) {
-  const Job& job = *static_cast<Job*>(argument);
-  Tracker& tracker = session->tracker;
-  format::Header& header = tracker.header();
-  ScratchVector<Claim> own_memory;
-  claim_own_memory(own_memory);
-  const inspect::Subject subject{
-      .tracker = tracker,
-      .own_memory = own_memory,
-      .reader_tid = static_cast<pid_t>(load_acquire(session->reader.tid)),
-      .knows_every_block = (header.gaps & kUntrackedBlocks) == 0 && header.statistics[Statistic::lost_events] == 0 &&
-                           system_call(SYS_getpid) == image_pid,
-      .may_fork = job.ending == Ending::exited && !session->has_new_pid_namespace && !session->is_attached};
+bool can_inspect(bool is_held) {
+  return is_held && session->tracker.tables.profile.is_on_disk() && !launch.is_sandboxed;
+}
 
-  tracker.tables.profile.set_size(TableId::findings, 0);  // An exec that failed may have left some.
+// Calls `look(subject)` on the inspection's stack.
+template <class Look>
+void inspect_with(Ending ending, Look look) {
+  auto job = [&] {
+    const format::Header& header = session->tracker.header();
+    ScratchVector<Claim> own_memory;
+    claim_own_memory(own_memory);
+    if (own_memory.has_failed()) return;
+    look(inspect::Subject{
+        .tracker = session->tracker,
+        .own_memory = own_memory,
+        .reader_tid = static_cast<pid_t>(load_acquire(session->reader.tid)),
+        .knows_every_block = (header.gaps & kUntrackedBlocks) == 0 && header.statistics[Statistic::lost_events] == 0 &&
+                             system_call(SYS_getpid) == image_pid,
+        .may_fork = ending == Ending::exited && !session->has_new_pid_namespace && !session->is_attached});
+  };
+  inspect::run_on_stack(
+      &job, [](void* it) { (*static_cast<decltype(job)*>(it))(); }, inspection_stack.end());
+}
+
+void measure(const inspect::Subject& subject) {
   without_racing_for_descriptors([&] {
     inspect::Survey survey;
     if (!survey.take(subject, inspect::MappingsLock())) return;
-    header.resident = inspect::measure_resident(subject, survey);
-    if (real.operators[0] != nullptr) inspect::count_vtables(tracker, survey);
+    subject.tracker.header().resident = inspect::measure_resident(subject, survey);
+    if (real.operators[0] != nullptr) inspect::count_vtables(subject.tracker, survey);
   });
-  if (!job.scans_for_leaks || own_memory.has_failed() || !inspect::scan_for_leaks(subject, job.frame)) return;
-  header.process.leaks_scanned = 1;
-  if (!subject.knows_every_block) tracker.tables.profile.note_gap(format::kGapLeakScanPartial);
 }
 
 }  // namespace
@@ -75,16 +76,26 @@ Inspection::Inspection(Ending ending) : ending_(ending) {
   if (ending == Ending::exited && settings.leaks && settings.sample_bytes == 0) barrier_.emplace();
 }
 
-void Inspection::run(bool is_held) const {
-  const ProfileFile& profile = session->tracker.tables.profile;
-  if (is_held && profile.is_on_disk() && !launch.is_sandboxed) {
-    Job job{ending_, barrier_ && barrier_->is_quiet(), {}};
-    capture_registers(job.frame.registers);
-    inspect::run_on_stack(&job, look, inspection_stack.end());
+void Inspection::look_for_leaks(bool is_held, void (*while_stopped)()) const {
+  ProfileFile& profile = session->tracker.tables.profile;
+  if (can_inspect(is_held)) profile.set_size(TableId::findings, 0);  // An exec that failed may have left some.
+  if (ending_ != Ending::exited || !launch.settings.leaks) return;
+  if (can_inspect(is_held) && barrier_ && barrier_->is_quiet()) {
+    FullFrame frame{};
+    capture_registers(frame.registers);
+    inspect_with(ending_, [&](const inspect::Subject& subject) {
+      if (!inspect::scan_for_leaks(subject, frame, while_stopped)) return;
+      profile.header().process.leaks_scanned = 1;
+      if (!subject.knows_every_block) profile.note_gap(format::kGapLeakScanPartial);
+    });
   }
-  if (ending_ == Ending::exited && launch.settings.leaks && profile.header().process.leaks_scanned == 0) {
+  if (profile.header().process.leaks_scanned == 0) {
     profile.note_gap(barrier_ ? format::kGapLeakScanFailed : format::kGapLeakScanSampled);
   }
+}
+
+void Inspection::survey(bool is_held) const {
+  if (can_inspect(is_held)) inspect_with(ending_, measure);
   if (ending_ != Ending::detached) return;
   // The hooks will not see what becomes of them.
   if (const inspect::MappingsLock lock; lock.table() != nullptr) lock.table()->clear();

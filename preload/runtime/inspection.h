@@ -16,8 +16,9 @@ class Inspection {
  public:
   explicit Inspection(format::Ending ending);
 
-  // For a profile that will be kept. `is_held` is whether every thread answered the Tracker's hold.
-  void run(bool is_held) const;
+  // In this order, for a profile that will be kept. `is_held` is whether every thread answered the Tracker's hold.
+  void look_for_leaks(bool is_held, void (*while_stopped)()) const;
+  void survey(bool is_held) const;
 
  private:
   format::Ending ending_;

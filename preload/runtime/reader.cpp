@@ -3,7 +3,6 @@
 #include <linux/close_range.h>
 
 #include <algorithm>
-#include <optional>
 
 #include "preload/runtime/attach.h"
 #include "preload/runtime/ending.h"
@@ -46,7 +45,7 @@ size_t stack_bytes(const pthread_attr_t& attributes) {
   return kStackBytes + (least != nullptr ? least(&attributes) : 0);
 }
 
-void* read_buffers(void* /*unused*/) {
+void read_until_asked_to_leave() {
   stand_by();
   Session::Reader& reader = session->reader;
   store_release(reader.tid, static_cast<uint32_t>(system_call(SYS_gettid)));
@@ -54,19 +53,17 @@ void* read_buffers(void* /*unused*/) {
   system_call(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE);
   resident_bytes();
   Tracker& tracker = session->tracker;
-  std::optional<UncountedThread> uncounted;
-  if (session->is_attached) uncounted.emplace();
   for (uint64_t interval_end_ms = next_interval_end_ms();;) {
     const uint64_t now_ms = elapsed_ms();
     if (session->is_attached) {
       if (!wait_in_window(kSweepMs)) {
-        if (leave_to_detach(reader)) return nullptr;
+        if (leave_to_detach(reader)) return;
         wait_while(reader.is_asked_to_leave, 0, 1);
       }
     } else if (now_ms < interval_end_ms) {
       wait_while(reader.is_asked_to_leave, 0, static_cast<long>(std::min(kSweepMs, interval_end_ms - now_ms)));
     }
-    if (load_acquire(reader.is_asked_to_leave) != 0) return nullptr;
+    if (load_acquire(reader.is_asked_to_leave) != 0) return;
     // Whoever holds the lock does the same work, and may be waiting for this thread to leave.
     if (tracker.command_lock().try_lock()) {
       resident_bytes();
@@ -80,6 +77,12 @@ void* read_buffers(void* /*unused*/) {
   }
 }
 
+void* run_reader(void* /*unused*/) {
+  read_until_asked_to_leave();
+  if (session->is_attached) count_reader_in_glibc(true);
+  return nullptr;
+}
+
 }  // namespace
 
 void start_reader() {
@@ -88,14 +91,16 @@ void start_reader() {
   const OwnWork own_work;
   const Locked locked(reader.lock);
   const bool is_needed = session->is_attached ? is_window_watched() : load_acquire(reader.program_threads) != 0;
-  if (reader.is_running || !is_needed || !is_own_recording()) return;
+  if (reader.is_running || load_acquire(reader.is_retired) || !is_needed || !is_own_recording()) return;
   session->tracker.note_second_thread();
   reader.is_asked_to_leave = 0;
   pthread_attr_t small_stack;
   pthread_attr_init(&small_stack);
   pthread_attr_setstacksize(&small_stack, stack_bytes(small_stack));
   const SignalsBlocked blocked;
-  const int error = real.pthread_create(&reader.handle, &small_stack, read_buffers, nullptr);
+  const int error = real.pthread_create(&reader.handle, &small_stack, run_reader, nullptr);
+  // Here, and not on the new thread, which may first run after the program's last has gone.
+  if (error == 0 && session->is_attached) count_reader_in_glibc(false);
   store_relaxed(reader.is_running, error == 0);
 }
 
@@ -114,6 +119,11 @@ bool stop_reader() {
   store_release(reader.tid, 0);
   store_relaxed(reader.is_running, false);
   return true;
+}
+
+void retire_reader() {
+  store_release(session->reader.is_retired, true);
+  stop_reader();
 }
 
 void count_thread(Owner& owner) {

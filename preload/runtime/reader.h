@@ -14,6 +14,8 @@ namespace heapmon {
 void start_reader();
 // Returns once the kernel no longer counts the thread, and says whether there was one.
 bool stop_reader();
+// The same, and no other starts for this recording.
+void retire_reader();
 
 // The reader runs only while some counted thread does.
 void count_thread(Owner& owner);

@@ -184,6 +184,7 @@ bool ensure_recording() {
 }
 
 int start_recording(int descriptor, std::string_view path) {
+  store_release(session->reader.is_retired, false);
   const int error = fill_profile(descriptor, path);
   if (error == 0) session->set_state(Session::State::recording);
   return error;

@@ -36,7 +36,7 @@ struct Session {
     Lock lock;
     pthread_t handle;
     uint32_t tid, is_asked_to_leave;
-    bool is_running;
+    bool is_running, is_retired;
     // Those whose end we will hear of. The reader must not outlive them.
     uint32_t program_threads;
   } reader;

@@ -25,9 +25,18 @@ void thread_ends(void* /*value*/) {
   if (recorder == nullptr || recorder == &bystander || recorder->mode() == Mode::unprepared) return;
   // It jumped out of the allocator, and every call since has passed for the allocator's own.
   if (recorder->mode() == Mode::in_allocator) recorder->note_nested_call();
-  if (const Recording recording{}) recording->hand_in();
+  if (const Recording recording{}) recording->end_thread();
   store_release(recorder->owner.life, Owner::Life::ending);
   if (exchange(recorder->owner.keeps_reader_running, false)) note_thread_gone();
+}
+
+// A thread that was alone may hold any number of bytes in its buffer, and the peak must know of them before it hears
+// from a thread that libc started, such as a timer's. Whoever else holds the lock is collecting too.
+void collect_from_first_thread() {
+  Tracker& tracker = session->tracker;
+  if (!tracker.command_lock().try_lock()) return;
+  if (tracker.phase() == Tracker::Phase::running) tracker.collect();
+  tracker.command_lock().unlock();
 }
 
 }  // namespace
@@ -63,7 +72,9 @@ Recorder* prepare_this_thread() {
   Recorder* recorder = nullptr;
   if (ensure_recording()) {
     const bool is_only_thread = session->tracker.roster.first() == nullptr;
+    const bool was_threaded = session->tracker.is_threaded();
     recorder = session->tracker.roster.reserve(session->tracker);
+    if (!is_only_thread && !was_threaded) collect_from_first_thread();
     if (recorder == nullptr) fetch_add(session->tracker.header().statistics[Statistic::lost_events], 1);
     if (recorder != nullptr && is_only_thread) count_thread(recorder->owner);
   }

@@ -15,7 +15,7 @@ void forget_this_thread();
 
 // Starts the recording and gives the thread a Recorder if need be. Null if this thread's calls are only passed on.
 Recorder* prepare_this_thread();
-// For a thread that pthread_create's hook started.
+// For a thread that a hook started.
 void adopt_recorder(Recorder& recorder);
 // For heapmon's own threads, whose calls are never recorded.
 void stand_by();

@@ -20,18 +20,8 @@ Verb top_verb();
 std::vector<Verb> all_verbs() {
   return {
       // One line a verb.
-      run_verb(),
-      report_verb(),
-      diff_verb(),
-      check_verb(),
-      top_verb(),
-      control_verb(),
-      snapshot_verb(),
-      threads_verb(),
-      attach_verb(),
-      internal_verb(),
-      manual_verb(),
-      complete_verb(),
+      run_verb(),      report_verb(),  diff_verb(),   check_verb(),    top_verb(),    control_verb(),
+      snapshot_verb(), threads_verb(), attach_verb(), internal_verb(), manual_verb(), complete_verb(),
   };
 }
 

@@ -30,7 +30,7 @@ def test_stop_start_and_clear(collect, allocator, tmp_path):
     assert only_row(done.sites, function="site_second")["total_bytes"] == 7
 
 
-@pytest.mark.parametrize("name", ["groups", "statistics"])
+@pytest.mark.parametrize("name", ["groups", "statistics", "scope_times"])
 def test_figures(name, tmp_path):
     assert case(name, tmp_path).report()["summary"]["lost_events"] == 0
 

@@ -66,7 +66,7 @@ def test_peak_of_several_threads_is_within_the_bound(threads, tmp_path):
     assert abs(sum(at_peak.values()) - model.peak) <= threads * PEAK_ERROR_A_THREAD
 
 
-@pytest.mark.parametrize("how, truth", [("turns", 4_000_000), ("together", 16_000_000)])
+@pytest.mark.parametrize("how, truth", [("turns", 4_000_000), ("together", 16_000_000), ("timer", 8_000_000)])
 def test_peak_knows_whether_threads_overlapped(how, truth, tmp_path):
     done = profile([compile_program("peak_in_turns.c"), how], tmp_path)
     assert abs(done.report()["summary"]["peak_bytes"] - truth) <= 4 * PEAK_ERROR_A_THREAD

@@ -7,7 +7,7 @@ STAND_INS = set("""
     malloc calloc realloc reallocarray free free_sized free_aligned_sized
     posix_memalign aligned_alloc memalign valloc pvalloc
     mmap mmap64 munmap mremap sbrk brk
-    pthread_create pthread_setname_np prctl syscall unshare setns dlclose
+    pthread_create thrd_create pthread_setname_np prctl syscall unshare setns dlclose
     _exit _Exit quick_exit daemon fclose
     execve execv execvp execvpe execl execle execlp fexecve execveat posix_spawn posix_spawnp system popen
     __libc_start_main __asan_default_options

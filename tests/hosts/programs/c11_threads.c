@@ -1,4 +1,4 @@
-// C11 threads are created inside libc, without a call to pthread_create.
+// C11 threads are created without a call to pthread_create, and return an int.
 // expect: site_worker allocations=20000 bytes=640000 live_allocations=200 live_bytes=6400
 // expect: site_stored allocations=200 bytes=4800 live_allocations=0 live_bytes=0
 // expect-stack: site_stored<worker allocations=200

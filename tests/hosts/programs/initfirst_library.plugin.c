@@ -5,9 +5,7 @@ SITE(site_earliest)
 
 const char* greeting(void) { return "ok"; }
 
-static void last_words(int status, void* unused) {
-  puts("goodbye");
-}
+static void last_words(int status, void* unused) { puts("goodbye"); }
 
 __attribute__((constructor)) static void begin(void) {
   on_exit(last_words, NULL);

@@ -194,6 +194,31 @@ static void scopes(void) {
   CHECK(calls[HEAPMON_CALL_CALLOC].calls == 0 && calls[HEAPMON_CALL_MALLOC].nanoseconds < counters.nanoseconds);
 }
 
+static void* end_inside_scope(void* unused) {
+  heapmon_scope_begin("abandoned");
+  return unused;
+}
+
+static uint64_t nanoseconds_in(const char* scope) {
+  struct heapmon_scope_counters counters;
+  CHECK(heapmon_take_scope(scope, &counters) == 0);
+  return counters.nanoseconds;
+}
+
+static void scope_times(void) {
+  heapmon_scope_begin("across");
+  CHECK(heapmon_clear() == 0);
+  usleep(20000);
+  heapmon_scope_end();
+  CHECK(nanoseconds_in("across") >= 20000000);
+
+  pthread_t thread;
+  CHECK(!pthread_create(&thread, NULL, end_inside_scope, NULL) && !pthread_join(thread, NULL));
+  const uint64_t at_its_end = nanoseconds_in("abandoned");
+  usleep(1000);
+  CHECK(nanoseconds_in("abandoned") == at_its_end);
+}
+
 static uint64_t statistic(const char* name) {
   struct heapmon_statistic all[64];
   const int count = heapmon_take_statistics(all, 64);
@@ -221,9 +246,9 @@ int main(int argc, char** argv) {
   static const struct {
     const char* name;
     void (*run)(void);
-  } cases[] = {
-      {"without_library", without_library}, {"pauses", pauses}, {"groups", groups}, {"closing", closing},
-      {"report_now", report_now},           {"pool", pool},     {"scopes", scopes}, {"statistics", statistics}};
+  } cases[] = {{"without_library", without_library}, {"pauses", pauses}, {"groups", groups}, {"closing", closing},
+               {"report_now", report_now},           {"pool", pool},     {"scopes", scopes}, {"statistics", statistics},
+               {"scope_times", scope_times}};
   CHECK(argc == 2 && sem_init(&is_done, 0, 0) == 0 && sem_init(&may_end, 0, 0) == 0);
   for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
     if (strcmp(cases[i].name, argv[1]) == 0) return cases[i].run(), 0;

@@ -129,11 +129,11 @@ MARKER void take_turns(void* number) {
 }
 
 // No two of these frames are alike, as they would be in a recursion.
-#define LEVEL(name, inner)             \
+#define LEVEL(name, inner)          \
   MARKER void* name(void* thread) { \
-    inner(thread);                     \
-    KEEP(thread);                      \
-    return NULL;                       \
+    inner(thread);                  \
+    KEEP(thread);                   \
+    return NULL;                    \
   }
 #define FOUR_LEVELS(name, inner) \
   LEVEL(name##_3, inner) LEVEL(name##_2, name##_3) LEVEL(name##_1, name##_2) LEVEL(name, name##_1)

@@ -1,6 +1,9 @@
 // Four threads each build 4,000,000 bytes of small blocks and free them: one after another, or all together.
-// usage: peak_in_turns turns|together
+// Or the first thread holds as much as a timer's thread, which libc starts unseen.
+// usage: peak_in_turns turns|together|timer
 #include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
 #include <string.h>
 
 #include "tests/program.h"
@@ -22,8 +25,26 @@ static void* work(void* together) {
   return NULL;
 }
 
+static sem_t has_fired;
+
+static void fire(union sigval unused) {
+  free(site_block(4000000));
+  sem_post(&has_fired);
+}
+
+static void overlap_with_timer(void) {
+  struct sigevent event = {.sigev_notify = SIGEV_THREAD, .sigev_notify_function = fire};
+  const struct itimerspec at_once = {.it_value.tv_nsec = 1};
+  timer_t timer;
+  CHECK(!sem_init(&has_fired, 0, 0) && !timer_create(CLOCK_MONOTONIC, &event, &timer));
+  void* block = site_block(4000000);
+  CHECK(!timer_settime(timer, 0, &at_once, NULL) && !sem_wait(&has_fired));
+  free(block);
+}
+
 int main(int argc, char** argv) {
   CHECK(argc == 2);
+  if (strcmp(argv[1], "timer") == 0) return overlap_with_timer(), 0;
   pthread_t threads[THREADS];
   pthread_barrier_init(&everyone, NULL, THREADS);
   for (int i = 0; i < THREADS; i++) CHECK(!pthread_create(&threads[i], NULL, work, strstr(argv[1], "together")));

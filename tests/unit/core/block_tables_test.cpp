@@ -20,7 +20,8 @@ struct Fixture {
 
   [[nodiscard]] Model contents() const {
     Model found;
-    table->for_each([&](uintptr_t address, const Block& block) { return found.emplace(address, fields_of(block)).second; });
+    table->for_each(
+        [&](uintptr_t address, const Block& block) { return found.emplace(address, fields_of(block)).second; });
     return found;
   }
 
@@ -41,7 +42,8 @@ TEST_CASE("the shadow keeps neighbours of every span apart, in regions that shar
         const Block block{random() % span, random_bits(random, kRowBits) | 1, random_bits(random, Birth::kBits), 1};
         uint64_t* word = shadow.table->find_or_add(address, span);
         const uint64_t* at_first_try = shadow.table->find_quickly(address, span);
-        if (*word != 0 || (at_first_try != nullptr && at_first_try != word)) FAIL("at " << address << ", span " << span);
+        if (*word != 0 || (at_first_try != nullptr && at_first_try != word))
+          FAIL("at " << address << ", span " << span);
         *word = Shadow::pack(address, block.size, block.row, block.birth);
         model[address] = fields_of(block);
       }
@@ -62,13 +64,15 @@ TEST_CASE("the sparse table agrees with a map while it grows and shrinks") {
     // Multiples of 1 MiB all have one index in the filter.
     const uintptr_t address = (1 + random() % 10'000) << (random() % 8 == 0 ? 20 : 4);
     if (random() % 100 < (step < 50'000 ? 70U : 30U)) {
-      const Block block{random() >> 17, random_bits(random, kRowBits) | 1, random_bits(random, Birth::kBits), random_bits(random, 32)};
+      const Block block{random() >> 17, random_bits(random, kRowBits) | 1, random_bits(random, Birth::kBits),
+                        random_bits(random, 32)};
       if (!sparse.table->put(address, block)) FAIL("no memory");
       model[address] = fields_of(block);
       continue;
     }
     const auto expected = model.extract(address);
-    if (fields_of(sparse.table->take(address)) != (expected ? expected.mapped() : fields_of({}))) FAIL("at " << address);
+    if (fields_of(sparse.table->take(address)) != (expected ? expected.mapped() : fields_of({})))
+      FAIL("at " << address);
   }
   CHECK((sparse.contents() == model));
 }

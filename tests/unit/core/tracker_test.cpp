@@ -58,7 +58,8 @@ class Recording {
 [[gnu::noinline]] void allocate(Recorder& recorder, void* block, size_t size) {
   const Caller caller = this_caller();
   if (recorder.mode() == Mode::exact_sized && size < Shadow::kSpanLimit) {
-    return recorder.record_allocation_quickly<SpanSource::usable_size>(block, size, caller, recorder.recent_row(caller, size));
+    return recorder.record_allocation_quickly<SpanSource::usable_size>(block, size, caller,
+                                                                       recorder.recent_row(caller, size));
   }
   if (recorder.enter()) recorder.allocated({block, size, caller, true}, {1, 0}, 0);
   recorder.leave();
@@ -129,7 +130,8 @@ void check_against(const Recording& recording, const Heap& heap) {
     return true;
   });
   CHECK(in_tables == heap.live_bytes);
-  CHECK(profile.header().statistics[Statistic::lost_events] + profile.header().statistics[Statistic::unknown_frees] == 0);
+  CHECK(profile.header().statistics[Statistic::lost_events] + profile.header().statistics[Statistic::unknown_frees] ==
+        0);
 }
 
 TEST_CASE("one thread's figures and peak agree with a model, whenever they are collected") {
@@ -143,6 +145,21 @@ TEST_CASE("one thread's figures and peak agree with a model, whenever they are c
     peak = std::max(peak, heap.live_bytes.load());
     if (random() % 1000 == 0) CHECK(recording.collect().peak_bytes == peak);
   }
+  check_against(recording, heap);
+}
+
+TEST_CASE("a clear that a stuck thread holds up is dropped, and changes nothing") {
+  std::mt19937 random(GENERATE(4));
+  const Recording recording;
+  Recorder& recorder = recording.join();
+  Heap heap;
+  for (int step = 0; step < 1000; ++step) heap.step(recorder, random);
+  REQUIRE(recorder.enter());
+  recording->header().control += format::kControlClearUnit;
+  CHECK_FALSE(recording->clear_if_asked());
+  CHECK_FALSE(recording->is_clear_asked());
+  recorder.leave();
+  for (int step = 0; step < 1000; ++step) heap.step(recorder, random);
   check_against(recording, heap);
 }
 

@@ -97,16 +97,29 @@ TEST_CASE("fields of a later release are skipped", "[compact]") {
 TEST_CASE("a good checksum does not make a chunk trusted", "[compact]") {
   std::string message;
   protozero::pbf_writer writer(message);
-  SECTION("a field of the wrong type") { writer.add_uint64(compact::kModule, 5); }
-  SECTION("a name out of range") { protozero::pbf_writer(writer, compact::kFrame).add_uint64(1, 9999); }
-  SECTION("frames out of range") { protozero::pbf_writer(writer, compact::kAddress).add_uint64(4, 50); }
+  const auto check_refusal = [&] {
+    CHECK_THROWS_WITH(read_bytes(with_chunk(compact_bytes(named_profile()), message)), Contains("corrupt"));
+  };
+  SECTION("a field of the wrong type") {
+    writer.add_uint64(compact::kModule, 5);
+    check_refusal();
+  }
+  SECTION("a name out of range") {
+    protozero::pbf_writer(writer, compact::kFrame).add_uint64(1, 9999);
+    check_refusal();
+  }
+  SECTION("frames out of range") {
+    protozero::pbf_writer(writer, compact::kAddress).add_uint64(4, 50);
+    check_refusal();
+  }
   SECTION("rows without figures") {
     protozero::pbf_writer(writer, compact::kRows).add_string(compact::kRowNode, "\1\1");
+    check_refusal();
   }
   SECTION("a node that is its own parent") {
     protozero::pbf_writer(writer, compact::kNodes).add_string(compact::kNodeDistanceToParent, std::string(1, '\0'));
+    check_refusal();
   }
-  CHECK_THROWS_WITH(read_bytes(with_chunk(compact_bytes(named_profile()), message)), Contains("corrupt"));
 }
 
 TEST_CASE("a small file cannot ask for a stack of gigabytes", "[compact]") {

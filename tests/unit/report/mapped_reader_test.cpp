@@ -129,32 +129,33 @@ TEST_CASE("a profile without its process was cut short", "[reader]") {
 
 TEST_CASE("a bad mapped profile is refused with its cause", "[reader]") {
   MappedBuilder built = varied_profile();
-  std::string cause;
+  const auto check_refusal = [&](const std::string& cause) {
+    CHECK_THROWS_WITH(read_bytes(built.bytes()), Contains("test.heapmon") && Contains(cause));
+  };
   SECTION("newer") {
     ++built.header.version;
-    cause = "newer";
+    check_refusal("newer");
   }
   SECTION("a stack that loops") {
     built.nodes[2].parent = 2;
-    cause = "corrupt: a stack";
+    check_refusal("corrupt: a stack");
   }
   SECTION("a stack deeper than any setting") {
     for (uint32_t node = 0, depth = 0; depth < 2 * kMaxDepth; ++depth) node = built.add_node(node, 1, 1);
-    cause = "impossibly deep";
+    check_refusal("impossibly deep");
   }
   SECTION("a record of no row") {
     built.buffers[0].records[0].row = 1000;
-    cause = "corrupt";
+    check_refusal("corrupt");
   }
   SECTION("figures whose sum overflows") {
     for (format::Row& row : built.rows) row.counts.bytes = uint64_t{1} << 61;
-    cause = "impossible figure";
+    check_refusal("impossible figure");
   }
   SECTION("a table that is a hole") {
     built.nodes.resize(100'000);
-    cause = "blank";
+    check_refusal("blank");
   }
-  CHECK_THROWS_WITH(read_bytes(built.bytes()), Contains("test.heapmon") && Contains(cause));
 }
 
 TEST_CASE("a mapped profile cut at any length is refused", "[reader]") {
