@@ -5,6 +5,8 @@ in_process_args = [
 ]
 
 subdir('format')
+# The command needs this too.
+format_sources += files('base/seccomp_filter.cpp')
 
 format_library = static_library('format', format_sources, include_directories: root, cpp_args: in_process_args, pic: true)
 format_dependency = declare_dependency(link_with: format_library, include_directories: root)
@@ -16,7 +18,6 @@ core_sources = files(
   'base/memory_map.cpp',
   'base/own_descriptors.cpp',
   'base/own_memory.cpp',
-  'base/seccomp_filter.cpp',
   'base/system.cpp',
   'track/bookkeeper.cpp',
   'track/buffer_queues.cpp',

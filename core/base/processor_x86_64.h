@@ -2,6 +2,7 @@
 #pragma once
 
 #include <elf.h>
+#include <linux/audit.h>
 #include <sys/syscall.h>
 
 #include <array>
@@ -9,6 +10,8 @@
 #include <cstdint>
 
 namespace heapmon {
+
+inline constexpr uint32_t kAuditArchitecture = AUDIT_ARCH_X86_64;
 
 inline constexpr size_t kPageBytes = 4096, kHugePageBytes = size_t{2} << 20;
 inline constexpr const char* kVdsoClockSymbol = "__vdso_clock_gettime";

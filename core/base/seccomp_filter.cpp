@@ -1,6 +1,5 @@
 #include "core/base/seccomp_filter.h"
 
-#include <linux/audit.h>
 #include <linux/seccomp.h>
 
 #include <algorithm>
@@ -8,6 +7,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+
+#include "core/base/processor_x86_64.h"
 
 namespace heapmon {
 namespace {
@@ -23,7 +24,7 @@ Held held_after(const sock_filter& step) {
 
 std::optional<bool> is_taken(const sock_filter& jump, Held held, long system_call) {
   if (held == kUnknown || BPF_SRC(jump.code) != BPF_K) return std::nullopt;
-  const uint32_t value = held == kNumber ? static_cast<uint32_t>(system_call) : AUDIT_ARCH_X86_64;
+  const uint32_t value = held == kNumber ? static_cast<uint32_t>(system_call) : kAuditArchitecture;
   switch (BPF_OP(jump.code)) {
     case BPF_JEQ:
       return value == jump.k;

@@ -56,7 +56,7 @@ void Tracker::wait_while_held() const {
   while (phase() == Phase::held) wait_while(phase_, static_cast<uint32_t>(Phase::held));
 }
 
-bool Tracker::reclaim(Roster::Whom whom, long patience_ms) {
+bool Tracker::reclaim(Roster::Whom whom, long patience_ms) const {
   const uint64_t start_ns = precise_ns();
   const bool is_complete = roster.reclaim(whom, patience_ms);
   tables.profile.count(Statistic::reclaim_nanoseconds, precise_ns() - start_ns);

@@ -117,7 +117,7 @@ class Tracker {
 
  private:
   void enter_phase(Phase phase);
-  bool reclaim(Roster::Whom whom, long patience_ms);
+  bool reclaim(Roster::Whom whom, long patience_ms) const;
   void renew_code_epoch();
 
   format::Header* header_;

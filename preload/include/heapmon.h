@@ -87,7 +87,7 @@ static __inline__ int heapmon_find_(const char* name, void** found, void* functi
   void* address = __atomic_load_n(found, __ATOMIC_RELAXED);
   if (!address) {
     const int saved_errno = errno;
-    address = dlsym(NULL, name);
+    address = dlsym(NULL, name); /* NOLINT(modernize-use-nullptr): this is C too. */
     if (!address) {
       dlerror();
       address = found;

@@ -208,7 +208,7 @@ HEAPMON_EXPORT int heapmon_attach(uint64_t version, int attachment, int profile)
 }
 
 extern "C" {
-static auto run_loader_job() -> bool (*)() {
+[[gnu::used]] static auto run_loader_job() -> bool (*)() {
   if (const auto job = exchange(loader_job, nullptr)) loader_job_result = job();
   return is_window_watched;  // Any function will do: it is never called.
 }

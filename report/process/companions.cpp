@@ -53,7 +53,6 @@ sigset_t only(int signal) {
 }
 
 [[noreturn]] void guard(pid_t ward, const std::function<void()>& last_will) {
-  setsid();
   rename_self("run-guardian");
   prctl(PR_SET_PDEATHSIG, SIGUSR1);
   const sigset_t death = only(SIGUSR1);
@@ -95,7 +94,15 @@ bool SignalWitness::group_received(int signal) const {
 
 Guardian::Guardian(const std::function<void()>& last_will) {
   const pid_t ward = getpid();
+  std::array<int, 2> ends{-1, -1};
+  socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data());
   pid_ = fork();
+  if (pid_ == 0) setsid();
+  close(ends[1]);
+  // Returns once the guardian has closed its end too, and so is out of reach of a kill of the group.
+  char nothing = 0;
+  if (pid_ != 0) recv(ends[0], &nothing, 1, 0);
+  close(ends[0]);
   if (pid_ == 0) guard(ward, last_will);
 }
 

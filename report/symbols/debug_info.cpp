@@ -22,7 +22,8 @@ template <typename Ranges>
 void sort_ranges(Ranges& ranges) {
   const auto start = [](const auto& range) { return range.start; };
   std::ranges::stable_sort(ranges, {}, start);
-  ranges.erase(std::ranges::unique(ranges, {}, start).begin(), ranges.end());
+  const auto start_together = [](const auto& one, const auto& other) { return one.start == other.start; };
+  ranges.erase(std::unique(ranges.begin(), ranges.end(), start_together), ranges.end());
 }
 
 template <typename Ranges>

@@ -5,11 +5,9 @@
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 
-#include <cstddef>
-#include <set>
 #include <vector>
 
-#include "report/process/trace/x86_64.h"
+#include "core/base/seccomp_filter.h"
 
 namespace heapmon::trace {
 namespace {
@@ -34,56 +32,7 @@ constexpr std::array kNeededCalls{
     CALL(sched_yield), CALL(brk)};
 #undef CALL
 
-// Where the filter is, and its accumulator unless that depends on the arguments.
-using State = std::pair<size_t, std::optional<uint32_t>>;
-
-std::optional<uint32_t> loaded(uint32_t offset, long system_call) {
-  if (offset == offsetof(seccomp_data, nr)) return system_call;
-  if (offset == offsetof(seccomp_data, arch)) return kAuditArchitecture;
-  return std::nullopt;
-}
-
-std::optional<bool> is_taken(const sock_filter& jump, std::optional<uint32_t> value) {
-  if (!value || BPF_SRC(jump.code) != BPF_K) return std::nullopt;
-  switch (BPF_OP(jump.code)) {
-    case BPF_JEQ:
-      return *value == jump.k;
-    case BPF_JGT:
-      return *value > jump.k;
-    case BPF_JGE:
-      return *value >= jump.k;
-    default:
-      return (*value & jump.k) != 0;
-  }
-}
-
-bool is_fatal(const sock_filter& result) {
-  const uint32_t action = result.k & SECCOMP_RET_ACTION_FULL;
-  return BPF_RVAL(result.code) != BPF_K || action == SECCOMP_RET_KILL_PROCESS || action == SECCOMP_RET_KILL_THREAD ||
-         action == SECCOMP_RET_TRAP;
-}
-
 }  // namespace
-
-bool may_be_fatal(std::span<const sock_filter> filter, long system_call) {
-  // Jumps only go forward, so each state is visited once.
-  for (std::set<State> pending{{0, std::nullopt}}; !pending.empty();) {
-    const auto [at, value] = pending.extract(pending.begin()).value();
-    if (at >= filter.size()) return true;
-    const sock_filter& step = filter[at];
-    if (BPF_CLASS(step.code) == BPF_RET) {
-      if (is_fatal(step)) return true;
-    } else if (step.code == (BPF_JMP | BPF_JA)) {
-      pending.emplace(at + 1 + step.k, value);
-    } else if (BPF_CLASS(step.code) == BPF_JMP) {
-      if (is_taken(step, value) != false) pending.emplace(at + 1 + step.jt, value);
-      if (is_taken(step, value) != true) pending.emplace(at + 1 + step.jf, value);
-    } else {
-      pending.emplace(at + 1, step.code == (BPF_LD | BPF_W | BPF_ABS) ? loaded(step.k, system_call) : std::nullopt);
-    }
-  }
-  return false;
-}
 
 void check_seccomp(const Target& target, const Tracee& stopped) {
   const std::string mode = status_field(stopped.id(), "Seccomp");

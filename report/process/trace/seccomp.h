@@ -1,16 +1,9 @@
 // Finds out whether a thread's seccomp filters would kill the process for a call that attaching makes.
 #pragma once
 
-#include <linux/filter.h>
-
-#include <span>
-
 #include "report/process/trace/tracee.h"
 
 namespace heapmon::trace {
-
-// Whether some arguments to that call make the filter kill, or raise SIGSYS.
-bool may_be_fatal(std::span<const sock_filter> filter, long system_call);
 
 // Throws Error if they may, or if they cannot be read and are not just those that this command runs under.
 void check_seccomp(const Target& target, const Tracee& stopped);

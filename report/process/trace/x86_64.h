@@ -7,7 +7,6 @@
 #pragma once
 
 #include <elf.h>
-#include <linux/audit.h>
 
 #include <array>
 #include <cstdint>
@@ -21,7 +20,6 @@
 namespace heapmon::trace {
 
 inline constexpr uint32_t kChosenFunctionRelocation = R_X86_64_IRELATIVE;
-inline constexpr uint32_t kAuditArchitecture = AUDIT_ARCH_X86_64;
 
 format::SampledRegisters dwarf_registers(const Registers& registers);
 bool can_borrow_threads();  // Whether this processor has what the code needs.

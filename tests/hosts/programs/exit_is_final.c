@@ -21,7 +21,7 @@ static int watch(void* unused) {
   CHECK(inotify_add_watch(folder, ".", IN_MOVED_TO) >= 0);
   sem_post(&ready);
   CHECK(read(folder, event, sizeof event) == 0);
-  return 0;
+  return unused != NULL;
 }
 
 static void* watch_deafly(void* unused) {

@@ -5,9 +5,9 @@ SITE(site_earliest)
 
 const char* greeting(void) { return "ok"; }
 
-static void last_words(int status, void* unused) { puts("goodbye"); }
+static void last_words(int status, void* words) { printf("%s %d\n", (char*)words, status); }
 
 __attribute__((constructor)) static void begin(void) {
-  on_exit(last_words, NULL);
+  on_exit(last_words, "goodbye");
   keep_one_of(10, site_earliest, 40);
 }

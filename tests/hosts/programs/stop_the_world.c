@@ -19,7 +19,7 @@ static atomic_int is_over;
 
 static void stand_still(int number) {
   const int saved_errno = errno;
-  sem_post(&has_stopped);
+  CHECK(number == SIGUSR1 && !sem_post(&has_stopped));
   while (sem_wait(own_turn) != 0) continue;
   errno = saved_errno;
 }

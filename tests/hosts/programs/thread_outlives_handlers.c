@@ -18,6 +18,7 @@ static void* use_destroyed_object(void* unused) {
   CHECK(!sem_wait(&is_ending));
   clock_nanosleep(CLOCK_PROCESS_CPUTIME_ID, 0, &patience, NULL);
   abort();
+  return unused;
 }
 
 static void destroy_object(void) { sem_post(&is_ending); }

@@ -129,12 +129,14 @@ MARKER void take_turns(void* number) {
 }
 
 // No two of these frames are alike, as they would be in a recursion.
+// NOLINTBEGIN(bugprone-macro-parentheses): a definition, not a product.
 #define LEVEL(name, inner)          \
   MARKER void* name(void* thread) { \
     inner(thread);                  \
     KEEP(thread);                   \
     return NULL;                    \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 #define FOUR_LEVELS(name, inner) \
   LEVEL(name##_3, inner) LEVEL(name##_2, name##_3) LEVEL(name##_1, name##_2) LEVEL(name, name##_1)
 FOUR_LEVELS(inner, take_turns)

@@ -25,15 +25,15 @@ static void* work(void* together) {
   return NULL;
 }
 
-static sem_t has_fired;
-
-static void fire(union sigval unused) {
+static void fire(union sigval has_fired) {
   free(site_block(4000000));
-  sem_post(&has_fired);
+  sem_post(has_fired.sival_ptr);
 }
 
 static void overlap_with_timer(void) {
-  struct sigevent event = {.sigev_notify = SIGEV_THREAD, .sigev_notify_function = fire};
+  static sem_t has_fired;
+  struct sigevent event = {
+      .sigev_notify = SIGEV_THREAD, .sigev_notify_function = fire, .sigev_value.sival_ptr = &has_fired};
   const struct itimerspec at_once = {.it_value.tv_nsec = 1};
   timer_t timer;
   CHECK(!sem_init(&has_fired, 0, 0) && !timer_create(CLOCK_MONOTONIC, &event, &timer));

@@ -5,6 +5,7 @@ core_test_sources = files(
   'output_path_test.cpp',
   'quantities_test.cpp',
   'range_table_test.cpp',
+  'seccomp_filter_test.cpp',
   'settings_test.cpp',
   'tracker_test.cpp',
 )

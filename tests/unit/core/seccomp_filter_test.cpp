@@ -1,4 +1,4 @@
-#include "report/process/trace/seccomp.h"
+#include "core/base/seccomp_filter.h"
 
 #include <linux/audit.h>
 #include <linux/seccomp.h>
@@ -7,7 +7,7 @@
 #include <cstddef>
 #include <vector>
 
-namespace heapmon::trace {
+namespace heapmon {
 namespace {
 
 constexpr sock_filter load(size_t offset) { return {BPF_LD | BPF_W | BPF_ABS, 0, 0, static_cast<uint32_t>(offset)}; }
@@ -42,4 +42,4 @@ TEST_CASE("a seccomp filter that kills for some arguments may be fatal", "[secco
 }
 
 }  // namespace
-}  // namespace heapmon::trace
+}  // namespace heapmon
