@@ -89,8 +89,9 @@ def print_drain(bench: Bench, workloads: dict[str, Command]) -> None:
 
     runs = [[figures(command) for _ in range(bench.runs)] for command in workloads.values()]
     print_heading("Draining", "", *workloads)
-    for index, label in enumerate(["calls summed in a record", "million records a second", "run time over drain time"]):
-        print_row(label, *(f"{statistics.median(run[index] for run in each):,.0f}" for each in runs))
+    rows = ("calls summed in a record", 0), ("million records a second", 1), ("run time over drain time", 0)
+    for index, (label, digits) in enumerate(rows):
+        print_row(label, *(f"{statistics.median(run[index] for run in each):,.{digits}f}" for each in runs))
 
 
 def print_scale(bench: Bench, cases: list[str]) -> None:
