@@ -24,6 +24,8 @@ void* map_wiped_on_fork(size_t bytes) { return map_zeroed(bytes, MADV_WIPEONFORK
 
 bool release_pages(void* start, size_t bytes) { return system_call(SYS_madvise, start, bytes, MADV_DONTNEED) == 0; }
 
+void populate(void* start, size_t bytes) { system_call(SYS_madvise, start, bytes, MADV_POPULATE_WRITE); }
+
 void wipe(void* start, size_t bytes) {
   auto* begin = static_cast<char*>(start);
   const auto address = reinterpret_cast<uintptr_t>(start);
@@ -37,16 +39,6 @@ void wipe(void* start, size_t bytes) {
 void* OwnMemory::map(size_t bytes) { return keep(map_zeroed(bytes, MADV_DONTFORK), bytes, false); }
 
 void* OwnMemory::map_permanent(size_t bytes) { return keep(map_wiped_on_fork(bytes), bytes, true); }
-
-void* OwnMemory::map_huge(size_t bytes) {
-  const auto wide = reinterpret_cast<uintptr_t>(map_zeroed(bytes + kHugePageBytes, MADV_DONTFORK));
-  if (wide == 0) return nullptr;
-  const uintptr_t start = round_up(wide, kHugePageBytes);
-  if (start != wide) system_call(SYS_munmap, wide, start - wide);
-  system_call(SYS_munmap, start + bytes, wide + kHugePageBytes - start);
-  system_call(SYS_madvise, start, bytes, MADV_HUGEPAGE);
-  return keep(reinterpret_cast<void*>(start), bytes, false);
-}
 
 void* OwnMemory::keep(void* start, size_t bytes, bool is_permanent) {
   if (start == nullptr || adopt(start, bytes, is_permanent)) return start;

@@ -16,6 +16,9 @@ void* map_wiped_on_fork(size_t bytes);
 // Gives pages back to the kernel, after which they read as zero. False if it refuses, as for locked memory.
 bool release_pages(void* start, size_t bytes);
 
+// Makes the pages at once, which costs less than a fault for each. Does nothing before Linux 5.14.
+void populate(void* start, size_t bytes);
+
 // Gives the whole pages within a range back to the kernel, and zeroes the rest.
 void wipe(void* start, size_t bytes);
 
@@ -25,8 +28,6 @@ class OwnMemory {
  public:
   // Null if there is no room.
   void* map(size_t bytes);
-  // In huge pages if the system grants them. `bytes` is a multiple of their size.
-  void* map_huge(size_t bytes);
   // Stays until the process ends.
   void* map_permanent(size_t bytes);
 

@@ -13,7 +13,7 @@ namespace heapmon {
 
 inline constexpr uint32_t kAuditArchitecture = AUDIT_ARCH_X86_64;
 
-inline constexpr size_t kPageBytes = 4096, kHugePageBytes = size_t{2} << 20;
+inline constexpr size_t kPageBytes = 4096;
 inline constexpr const char* kVdsoClockSymbol = "__vdso_clock_gettime";
 
 inline long raw_system_call(long number, const std::array<long, 6>& arguments) {

@@ -5,7 +5,7 @@
 namespace heapmon {
 namespace {
 
-constexpr size_t kPageWords = kPageBytes / sizeof(uint64_t), kHugePageWords = kHugePageBytes / sizeof(uint64_t);
+constexpr size_t kPageWords = kPageBytes / sizeof(uint64_t), kMiBWords = (size_t{1} << 20) / sizeof(uint64_t);
 
 // Other threads are using these words, and only a guess depends on them.
 [[gnu::no_sanitize_thread]] bool has_any_block(const volatile uint64_t* page) {
@@ -35,11 +35,11 @@ uint64_t* Shadow::find(uintptr_t address, size_t span) {
   return is_known ? region->find(address, shift_for(span)) : nullptr;
 }
 
-// A heap that grows upward tends to go on as it was. Leaves whose every page will be used are worth huge pages.
+// A heap that grows upward tends to go on as it was.
 bool Shadow::is_likely_dense(uintptr_t address, size_t shift) {
   constexpr size_t kSamples = 16;
   const size_t stride = leaf_words(shift) / kSamples;
-  if (used_words_ < kHugePageWords || stride < kPageWords) return false;
+  if (used_words_ < 2 * kMiBWords || stride < kPageWords) return false;
   const uint64_t* before = find(key_of(address) + 1 - 2 * kRegionBytes, size_t{1} << shift);
   for (size_t sample = 0; before != nullptr && has_any_block(before + sample * stride);) {
     if (++sample == kSamples) return true;
@@ -48,18 +48,20 @@ bool Shadow::is_likely_dense(uintptr_t address, size_t shift) {
 }
 
 uint64_t* Shadow::new_leaf(size_t words, bool is_dense) {
-  Spare& spare = is_dense ? dense_ : sparse_;
-  if (spare.count < words) {
+  if (spare_.count < words) {
     // Few mappings for a large heap, and little address space for a small one.
-    const size_t wanted = std::max(words, std::min(used_words_ / 8, 16 * kHugePageWords));
-    const size_t count = round_up(wanted, is_dense ? kHugePageWords : kPageWords);
-    void* start = is_dense ? memory_->map_huge(count * sizeof(uint64_t)) : memory_->map(count * sizeof(uint64_t));
+    const size_t count = round_up(std::max(words, std::min(used_words_ / 8, 32 * kMiBWords)), kPageWords);
+    auto* start = memory_->map_array<uint64_t>(count);
     if (start == nullptr) return nullptr;
-    spare = {static_cast<uint64_t*>(start), count};
+    spare_ = {start, count};
   }
   used_words_ += words;
-  spare.count -= words;
-  return spare.words + spare.count;
+  spare_.count -= words;
+  uint64_t* leaf = spare_.words + spare_.count;
+  // Huge pages would save more faults, but a virtual machine gives the free ones back to its host, and then they cost
+  // several times as much.
+  if (is_dense) populate(leaf, words * sizeof *leaf);
+  return leaf;
 }
 
 uint64_t* Shadow::find_or_add(uintptr_t address, size_t span) {

@@ -120,7 +120,7 @@ class Shadow {
   std::array<Region, kPlaces> directory_;
   OwnMemory* memory_;
   Lock lock_;
-  Spare sparse_, dense_;
+  Spare spare_;
   size_t region_count_, used_words_;
   std::array<uint16_t, kPlaces> used_places_;
 };
