@@ -9,7 +9,6 @@
 #include "report/analysis/answers.h"
 #include "report/analysis/groups.h"
 #include "report/analysis/stack_order.h"
-#include "report/model/large_vector.h"
 #include "report/symbols/types.h"
 
 namespace heapmon {
@@ -41,7 +40,7 @@ class TableBuilder {
     measure_groups();
     std::vector<uint32_t> listed = groups_over_threshold(is_site_listed);
     sort_and_cut(listed);
-    reserve_large(table_.rows, listed.size() + 1);
+    table_.rows.reserve(listed.size() + 1);
     for (const uint32_t group : listed) table_.rows.push_back(row_of(group));
     if (table_.under_threshold + table_.beyond_top > 0) add_other(listed);
     return std::move(table_);

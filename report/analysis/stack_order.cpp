@@ -5,7 +5,6 @@
 #include <string>
 
 #include "report/model/id_index.h"
-#include "report/model/large_vector.h"
 #include "report/model/stack_text.h"
 
 namespace heapmon {
@@ -42,7 +41,7 @@ std::vector<uint64_t> stack_hashes(const Profile& profile) {
   std::vector<HashStep> steps;
   steps.reserve(profile.addresses.size());
   for (const Address& address : profile.addresses) steps.push_back(hash_step_of(profile, address));
-  std::vector<uint64_t> hashes = large_vector<uint64_t>(profile.nodes.size());
+  std::vector<uint64_t> hashes(profile.nodes.size());
   for (size_t id = 1; id < hashes.size(); ++id) {
     const Node& node = profile.nodes[id];
     hashes[id] = hashes[node.parent] * steps[node.address].factor + steps[node.address].term;

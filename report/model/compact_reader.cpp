@@ -8,7 +8,6 @@
 
 #include "report/model/checks.h"
 #include "report/model/compact_schema.h"
-#include "report/model/large_vector.h"
 #include "report/model/settle.h"
 #include "report/model/text.h"
 
@@ -89,8 +88,8 @@ class CompactReader {
     read_process();
     // A guess that spares the vectors most of their growth; pages that are not used cost nothing.
     constexpr uint64_t kMostGuessed = uint64_t{1} << 21;
-    reserve_large(profile_.rows, std::min(size_ / 16, kMostGuessed));
-    reserve_large(profile_.nodes, std::min(size_ / 4, 8 * kMostGuessed));
+    profile_.rows.reserve(std::min(size_ / 16, kMostGuessed));
+    profile_.nodes.reserve(std::min(size_ / 4, 8 * kMostGuessed));
     while (read_chunk()) {
     }
     file_.require(offset_ == size_, "other data follows its end");

@@ -9,7 +9,6 @@
 #include "core/format/ledger.h"
 #include "report/model/beside.h"
 #include "report/model/checks.h"
-#include "report/model/large_vector.h"
 #include "report/model/mapped_completion.h"
 #include "report/model/mapped_process.h"
 #include "report/model/mapped_tables.h"
@@ -121,8 +120,8 @@ class MappedReader {
   }
 
   void read_nodes() {
-    reserve_large(profile_.nodes, tables_.count(TableId::nodes));
-    reserve_large(node_ids_, tables_.count(TableId::nodes));
+    profile_.nodes.reserve(tables_.count(TableId::nodes));
+    node_ids_.reserve(tables_.count(TableId::nodes));
     tables_.for_each<format::Node>(TableId::nodes, 1, [&](uint32_t, const format::Node& node) {
       const NodeId parent = node_of(node.parent);
       const bool is_code = mark_of(node.module) == Mark::none;
@@ -217,7 +216,7 @@ class MappedReader {
     profile_.history_end_ms = profile_.processes[0].end_ms;
     profile_.history_step_ms = format::history_step_ms(profile_.history_end_ms);
     profile_.history_points = static_cast<uint32_t>(profile_.history_end_ms / profile_.history_step_ms);
-    reserve_large(profile_.rows, tables_.count(TableId::rows));
+    profile_.rows.reserve(tables_.count(TableId::rows));
     const std::vector<uint32_t>& completed = completion_.row_ids;
     size_t next = 0;
     tables_.for_each<format::Row>(TableId::rows, 0, [&](uint32_t id, const format::Row& row) {
