@@ -24,7 +24,7 @@ void* map_wiped_on_fork(size_t bytes) { return map_zeroed(bytes, MADV_WIPEONFORK
 
 bool release_pages(void* start, size_t bytes) { return system_call(SYS_madvise, start, bytes, MADV_DONTNEED) == 0; }
 
-void populate(void* start, size_t bytes) { system_call(SYS_madvise, start, bytes, MADV_POPULATE_WRITE); }
+bool populate(void* start, size_t bytes) { return system_call(SYS_madvise, start, bytes, MADV_POPULATE_WRITE) == 0; }
 
 void wipe(void* start, size_t bytes) {
   auto* begin = static_cast<char*>(start);

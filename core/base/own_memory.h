@@ -16,8 +16,8 @@ void* map_wiped_on_fork(size_t bytes);
 // Gives pages back to the kernel, after which they read as zero. False if it refuses, as for locked memory.
 bool release_pages(void* start, size_t bytes);
 
-// Makes the pages at once, which costs less than a fault for each. Does nothing before Linux 5.14.
-void populate(void* start, size_t bytes);
+// Makes the pages at once, which costs less than a fault for each. False if it cannot, as before Linux 5.14.
+bool populate(void* start, size_t bytes);
 
 // Gives the whole pages within a range back to the kernel, and zeroes the rest.
 void wipe(void* start, size_t bytes);

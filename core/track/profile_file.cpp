@@ -172,7 +172,7 @@ char* ProfileFile::map_through_last_window(uint64_t bytes) {
   if (overlap < 0) return nullptr;
   system_call(SYS_munmap, overlap, kPageBytes);
   char* start = reinterpret_cast<char*>(overlap) + kPageBytes;
-  if (system_call(SYS_madvise, start, bytes, MADV_POPULATE_WRITE) == 0) return start;
+  if (populate(start, bytes)) return start;
   system_call(SYS_munmap, start, bytes);
   return nullptr;
 }
