@@ -55,7 +55,7 @@ Area parse_area(std::string_view line) {
 void parse_flags(std::string_view line, Area& area) {
   const auto has = [&](std::string_view flag) { return line.find(flag) != std::string_view::npos; };
   if (has(" um") || has(" ui") || has(" gu")) area.is_plain = false;
-  area.has_own_flags = has(" nr") && (has(" nh") || has(" hg")) && (has(" dc") || has(" wf"));
+  area.has_own_flags = has(" nr") && has(" nh") && (has(" dc") || has(" wf"));
 }
 
 constexpr size_t kBufferBytes = 32 * 1024;  // More than the longest line: a path with every byte escaped.

@@ -27,9 +27,8 @@ struct Area {
   uint64_t inode = 0;
   Backing backing = Backing::anonymous;
   bool is_readable = false, is_writable = false, is_executable = false, is_shared = false;
-  bool is_plain = false;  // Readable, and with no guard pages, protection key or userfaultfd to make a read fail.
-  bool has_own_flags =
-      false;  // Those of heapmon's tables: no reserve, advice on huge pages, and kept from a forked child.
+  bool is_plain = false;       // Readable, and with no guard pages, protection key or userfaultfd to make a read fail.
+  bool has_own_flags = false;  // Those of heapmon's tables: no reserve, no huge pages, and kept from a forked child.
 };
 
 // Takes one line of smaps, without its newline. Returns false if there was no room.
