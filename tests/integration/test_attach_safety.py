@@ -288,4 +288,5 @@ def test_bad_usage(tmp_path):
     with server() as process:
         assert "cannot write" in heapmon("attach", process.pid, "--output", "/proc/none/x", status=2).stderr
         assert "--duration" in heapmon("attach", process.pid, "--duration", "soon", status=2).stderr
-        assert "heapmon" not in Path(f"/proc/{process.pid}/maps").read_text()
+        own_path = os.readlink(f"/proc/{process.pid}/exe")  # It lies in the checkout, which may be named heapmon.
+        assert "heapmon" not in Path(f"/proc/{process.pid}/maps").read_text().replace(own_path, "")
