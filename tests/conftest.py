@@ -1,10 +1,15 @@
 """Set-up for every test that pytest runs. The helpers are in integration/harness.py."""
 import resource
+import signal
 
 import pytest
 
 pytest.register_assert_rewrite("harness")
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+# nohup and a shell's & leave these ignored, and the programs that tests end with them would inherit that.
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
+signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_addoption(parser):
