@@ -102,6 +102,7 @@ def test_a_profile_is_found_after_it_was_moved_or_deleted(tmp_path):
         assert figures(process.pid) == (100, 100)
 
 
+@pytest.mark.root
 @pytest.mark.parametrize("output", ["inside-only", "../on-a-volume"])
 def test_a_process_in_a_container_is_found(tmp_path, output):
     folder = tmp_path / "container"
@@ -140,6 +141,7 @@ def test_a_wrong_pid_gets_its_cause(tmp_path, verb):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.root
 def test_another_users_process_is_refused(tmp_path):
     with running(tmp_path) as process, tempfile.TemporaryDirectory() as public:
         os.chmod(public, 0o755)

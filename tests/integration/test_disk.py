@@ -99,6 +99,7 @@ def test_working_folder_was_removed(tmp_path):
     assert_one_line_at_the_start(done, "No such file")
 
 
+@pytest.mark.root
 def test_folder_link_planted_by_someone_else(tmp_path):
     (tmp_path / "victim").mkdir()
     (tmp_path / "out").symlink_to("victim")

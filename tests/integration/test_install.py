@@ -57,6 +57,7 @@ def test_pkg_config_follows_a_moved_prefix(prefix, tmp_path):
     assert run(["./program"], tmp_path, environment({"LD_PRELOAD": library})).stdout == "1\n"
 
 
+@pytest.mark.root
 def test_the_bare_preload_works_once_the_package_is_installed(tmp_path):
     package = run([ROOT / "scripts/build-deb", tmp_path], env=environment({"BUILD_DIR": BUILD}),
                   timeout=BUILD_TIMEOUT).stdout.strip()

@@ -91,6 +91,7 @@ def public_folder():
         yield Path(name)
 
 
+@pytest.mark.root
 @pytest.mark.parametrize("is_folder_open", [True, False])
 def test_dropped_user_still_gets_its_summary(is_folder_open, public_folder):
     if not is_folder_open:
@@ -105,6 +106,7 @@ def test_dropped_user_still_gets_its_summary(is_folder_open, public_folder):
         assert f"heapmon report {done.profile}" in done.stderr.splitlines()[-1]
 
 
+@pytest.mark.root
 def test_dropped_user_reports_intervals(public_folder):
     script = "import os; os.setuid(65534); kept = bytearray(5_000_000); input()"
     env = preloaded({"LD_PRELOAD": public_folder / LIBRARY.name}, output="out/run", interval="50ms")

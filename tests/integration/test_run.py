@@ -229,6 +229,7 @@ def test_the_loader_is_not_taken_for_a_static_program(tmp_path):
     assert "static" not in done.stderr and done.sites[0]["total_bytes"] == LARGE
 
 
+@pytest.mark.root
 def test_a_set_uid_program_is_explained_and_run(tmp_path):
     program = shutil.copy(obedient(), tmp_path)
     os.chmod(program, 0o4755)

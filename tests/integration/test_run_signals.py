@@ -221,6 +221,7 @@ def test_a_long_analysis_shows_progress_on_a_terminal_only(tmp_path):
         assert piped.communicate()[1] == ""
 
 
+@pytest.mark.root
 def test_as_the_first_process_of_a_container_it_reaps_orphans(tmp_path):
     script = "orphan=$(sleep 0.1 >&- & echo $!); while [ -e /proc/$orphan ]; do sleep 0.02; done; kill $$"
     done = run(["unshare", "--pid", "--fork", "--mount-proc", COMMAND, "run", "sh", "-c", script], tmp_path,

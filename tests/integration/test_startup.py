@@ -88,6 +88,7 @@ def test_two_copies_of_the_library_count_once(tmp_path):
     assert_known_work(report_json(*done.profiles)["rows"])
 
 
+@pytest.mark.root
 def test_settings_are_ignored_in_secure_execution(tmp_path):
     # The loader ignores LD_PRELOAD paths for a set-group-id program, so this one links the library.
     linked = compile_program("known_work.c", "-Wl,--no-as-needed", LIBRARY, f"-Wl,-rpath,{BUILD}")
