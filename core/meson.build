@@ -4,22 +4,26 @@ in_process_args = [
   '-ftls-model=initial-exec', '-U_FORTIFY_SOURCE', '-U_GLIBCXX_ASSERTIONS',
 ]
 
-subdir('format')
-# The command needs this too.
-format_sources += files('base/seccomp_filter.cpp')
-
-format_library = static_library('format', format_sources, include_directories: root, cpp_args: in_process_args, pic: true)
-format_dependency = declare_dependency(link_with: format_library, include_directories: root)
+# What the library and the command both need.
+shared_sources = files(
+  'format/output_path.cpp',
+  'format/quantities.cpp',
+  'format/settings.cpp',
+  'format/settings_reader.cpp',
+  'host/address_space.cpp',
+  'os/memory_map.cpp',
+  'os/seccomp_filter.cpp',
+  'os/system.cpp',
+)
+shared_core = static_library('shared_core', shared_sources, include_directories: root, cpp_args: in_process_args, pic: true)
+shared_dependency = declare_dependency(link_with: shared_core, include_directories: root)
 
 core_sources = files(
-  'base/address_space.cpp',
-  'base/clock.cpp',
-  'base/loaded_object.cpp',
-  'base/memory_map.cpp',
-  'base/own_descriptors.cpp',
-  'base/own_memory.cpp',
-  'base/system.cpp',
-  'track/bookkeeper.cpp',
+  'host/loaded_object.cpp',
+  'os/clock.cpp',
+  'os/own_descriptors.cpp',
+  'os/own_memory.cpp',
+  'track/aggregator.cpp',
   'track/buffer_queues.cpp',
   'track/module_names.cpp',
   'track/owner.cpp',
@@ -27,7 +31,6 @@ core_sources = files(
   'track/recent_stacks.cpp',
   'track/recorder.cpp',
   'track/recorder_events.cpp',
-  'track/roster.cpp',
   'track/sampler.cpp',
   'track/scopes.cpp',
   'track/shadow.cpp',
@@ -35,6 +38,7 @@ core_sources = files(
   'track/stack_namer.cpp',
   'track/stack_table.cpp',
   'track/thread_groups.cpp',
+  'track/thread_registry.cpp',
   'track/timeline.cpp',
   'track/tracker.cpp',
   'unwind/code_map.cpp',

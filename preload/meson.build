@@ -1,4 +1,6 @@
 preload_sources = core_sources + files(
+  'bind/real.cpp',
+  'bind/redirect.cpp',
   'hooks/api_control.cpp',
   'hooks/api_figures.cpp',
   'hooks/api_threads.cpp',
@@ -20,26 +22,24 @@ preload_sources = core_sources + files(
   'inspect/resident.cpp',
   'inspect/stopped_threads.cpp',
   'inspect/survey.cpp',
-  'inspect/vtables.cpp',
   'inspect/thread_pause.cpp',
   'inspect/thread_sampler.cpp',
+  'inspect/vtables.cpp',
   'runtime/attach.cpp',
   'runtime/command.cpp',
   'runtime/descendants.cpp',
   'runtime/ending.cpp',
-  'runtime/inspection.cpp',
   'runtime/freeze.cpp',
+  'runtime/inspection.cpp',
   'runtime/launch.cpp',
   'runtime/messages.cpp',
   'runtime/output_file.cpp',
   'runtime/reader.cpp',
-  'runtime/real.cpp',
-  'runtime/redirect.cpp',
   'runtime/reference_unwinder.cpp',
   'runtime/session.cpp',
   'runtime/this_thread.cpp',
 )
-preload_dependencies = [format_dependency]
+preload_dependencies = [shared_dependency]
 
 install_headers('include/heapmon.h')
 

@@ -3,13 +3,19 @@ report_sources = []
 # Every profiled process waits for the command at its exit, and loading the shared C++ libraries would be a third of
 # that wait. So spdlog, fmt and libstdc++ are built into it.
 spdlog_headers = dependency('spdlog').partial_dependency(compile_args: true, includes: true)
-report_packages = [format_dependency, spdlog_headers, dependency('threads')]
+report_packages = [shared_dependency, spdlog_headers, dependency('threads')]
 
+subdir('support')
 subdir('model')
+subdir('store')
 subdir('symbols')
 subdir('analysis')
 subdir('render')
-subdir('process')
+subdir('publish')
+subdir('trace')
+subdir('live')
+subdir('run')
+subdir('attach')
 
 report_library = static_library('report', report_sources, dependencies: report_packages, override_options: ['optimization=2'])
 report_dependency = declare_dependency(link_with: report_library, dependencies: report_packages)

@@ -2,7 +2,7 @@
 //
 // It is a Header followed by the segments of its tables, found by offset, and then a hole. An element is written
 // before its table's count includes it, and never moves. The process may die between any two instructions, so a
-// reader completes the figures itself: see ledger.h. Only `Header::control` is ever written from outside.
+// reader completes the figures itself: see accounting.h. Only `Header::control` is ever written from outside.
 #pragma once
 
 #include <array>
@@ -89,7 +89,7 @@ struct Totals {
 
 // All that applying a buffer changes besides its rows.
 struct Books {
-  std::array<Totals, kLedgers> totals;
+  std::array<Totals, kMemoryKinds> totals;
   uint64_t latest_ms;
   uint64_t cleared_ms;
   uint32_t generation;  // While it differs from that in Header::control, every figure is to be read as zero.

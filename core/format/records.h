@@ -73,10 +73,10 @@ struct Scope {
 enum class Kind : uint8_t { heap, pool, anonymous_mapping, file_mapping };
 
 // Kinds whose live bytes are summed for one peak.
-enum class Ledger : uint8_t { heap, pool, mappings };
-inline constexpr size_t kLedgers = 3;
-constexpr Ledger ledger_of(Kind kind) {
-  return kind == Kind::file_mapping ? Ledger::mappings : static_cast<Ledger>(kind);
+enum class MemoryKind : uint8_t { heap, pool, mappings };
+inline constexpr size_t kMemoryKinds = 3;
+constexpr MemoryKind memory_kind_of(Kind kind) {
+  return kind == Kind::file_mapping ? MemoryKind::mappings : static_cast<MemoryKind>(kind);
 }
 
 // Sizes of class c lie in [2^(c-1), 2^c); class 1 also holds the size 0.
@@ -111,7 +111,7 @@ struct Row {
   Counts counts;
   uint64_t births_ms;  // Mean age of the live blocks: now - (births_ms - freed_births_ms) / live blocks.
   uint64_t deaths_ms;  // Mean lifetime: (deaths_ms - freed_births_ms) / frees.
-  // These are brought up to date lazily: read them through bytes_at_peak() and history_of() in ledger.h.
+  // These are brought up to date lazily: read them through bytes_at_peak() and history_of() in accounting.h.
   int64_t at_peak;
   uint32_t peak_epoch;
   uint8_t history_mark;
@@ -144,7 +144,7 @@ struct alignas(64) Buffer {
   BufferState state;
   uint32_t id;
   uint32_t next;  // In a queue.
-  Ledger ledger;
+  MemoryKind memory_kind;
   std::array<Record, kBufferRecords> records;
 };
 

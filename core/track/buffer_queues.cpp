@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "core/base/clock.h"
+#include "core/os/clock.h"
 
 namespace heapmon {
 namespace {
@@ -18,7 +18,7 @@ uint64_t next_head(uint64_t head, uint32_t link) { return ((head >> 32) + 1) << 
 void BufferQueues::start(ProfileFile& profile, OwnMemory& memory, Timeline::ResidentProbe probe) {
   profile_ = &profile;
   memory_ = &memory;
-  bookkeeper_.start(profile, probe);
+  aggregator_.start(profile, probe);
   profile.header().statistics[Statistic::buffer_capacity_bytes] = sizeof(Buffer::records);
   for (uint32_t i = 0; i < kFirstBuffers; ++i) give_free(*make_buffer());
 }
@@ -101,7 +101,7 @@ void BufferQueues::drain_locked() {
   while (oldest != 0) {
     Buffer& buffer = *buffers_[oldest - 1];
     oldest = load_relaxed(buffer.next);
-    bookkeeper_.apply(buffer);
+    aggregator_.apply(buffer);
     for (format::Record& record : std::span(buffer.records.data(), buffer.used)) record.row = 0;
     buffer.used = 0;
     give_free(buffer);

@@ -8,7 +8,7 @@
 #include <array>
 #include <cstdint>
 
-#include "core/track/bookkeeper.h"
+#include "core/track/aggregator.h"
 #include "core/track/profile_file.h"
 
 namespace heapmon {
@@ -21,15 +21,15 @@ class BufferQueues {
   format::Buffer* acquire();
   void submit(format::Buffer& buffer);
   void drain() {
-    with_books([](Bookkeeper&) {});
+    with_books([](Aggregator&) {});
   }
 
-  // Drains, then calls `use(bookkeeper)` while the figures cannot change.
+  // Drains, then calls `use(aggregator)` while the figures cannot change.
   template <class Use>
   void with_books(Use use) {
     const LockedUnstoppably locked(drain_lock_);
     drain_locked();
-    use(bookkeeper_);
+    use(aggregator_);
   }
 
  private:
@@ -45,7 +45,7 @@ class BufferQueues {
   uint32_t flush_head_;
   uint64_t sequence_;
   alignas(64) Lock drain_lock_;
-  Bookkeeper bookkeeper_;
+  Aggregator aggregator_;
   Lock making_lock_;
   uint32_t count_;
   ProfileFile* profile_;

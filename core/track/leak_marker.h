@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <span>
 
-#include "core/base/scratch_vector.h"
+#include "core/os/scratch_vector.h"
 
 namespace heapmon {
 

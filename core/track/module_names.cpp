@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "core/base/own_descriptors.h"
+#include "core/os/own_descriptors.h"
 
 namespace heapmon {
 

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "core/base/own_descriptors.h"
+#include "core/os/own_descriptors.h"
 
 namespace heapmon {
 namespace {

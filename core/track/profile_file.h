@@ -12,8 +12,8 @@
 
 #include "core/base/atomic.h"
 #include "core/base/fixed_text.h"
-#include "core/base/own_memory.h"
 #include "core/format/layout.h"
+#include "core/os/own_memory.h"
 
 namespace heapmon {
 

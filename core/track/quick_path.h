@@ -15,7 +15,7 @@ template <SpanSource kSource>
   newest_[tag % newest_.size()] = {frees_stamp_ + tag, size};
 }
 
-[[gnu::always_inline]] inline void Recorder::note_free(Lane::Line line, void* block, const Block& entry) {
+[[gnu::always_inline]] inline void Recorder::note_free(OpenBuffer::Line line, void* block, const Block& entry) {
   format::Counts& counts = line.record->counts;
   if (block == last_block_) {
     counts.temporaries += entry.weight;
@@ -49,11 +49,11 @@ template <SpanSource kSource>
   return row;
 }
 
-[[gnu::always_inline]] inline void Recorder::add_allocation(Lane::Line line, uint64_t& word, void* block,
+[[gnu::always_inline]] inline void Recorder::add_allocation(OpenBuffer::Line line, uint64_t& word, void* block,
                                                             uint64_t size) {
   word = Shadow::pack(reinterpret_cast<uintptr_t>(block), size, line.record->row, birth_);
   note_allocation(line.tag, block, size);
-  if (lanes_[0].add_allocations(*line.record, 1, size)) [[unlikely]] {
+  if (open_buffers_[0].add_allocations(*line.record, 1, size)) [[unlikely]] {
     return submit_and_leave();
   }
   leave();
@@ -66,16 +66,16 @@ template <SpanSource kSource>
   if (word == nullptr) [[unlikely]] {
     return record_allocation_slowly(block, size, caller);
   }
-  const Lane::Line line = lanes_[0].find(row.id);
+  const OpenBuffer::Line line = open_buffers_[0].find(row.id);
   if (row.id == 0 || line.record == nullptr) [[unlikely]] {
     return record_unusual_allocation(block, size, caller, row, *word);
   }
   add_allocation(line, *word, block, size);
 }
 
-[[gnu::always_inline]] inline void Recorder::add_free(Lane::Line line, void* block, const Block& entry) {
+[[gnu::always_inline]] inline void Recorder::add_free(OpenBuffer::Line line, void* block, const Block& entry) {
   note_free(line, block, entry);
-  if (lanes_[0].add_frees(*line.record, 1, entry.size, Birth::decode(entry.birth))) [[unlikely]] {
+  if (open_buffers_[0].add_frees(*line.record, 1, entry.size, Birth::decode(entry.birth))) [[unlikely]] {
     return submit_and_leave();
   }
   leave();
@@ -89,7 +89,7 @@ template <SpanSource kSource>
     return false;
   }
   const uint64_t packed = std::exchange(*word, 0);
-  const Lane::Line line = lanes_[0].find(Shadow::unpack(packed).row);
+  const OpenBuffer::Line line = open_buffers_[0].find(Shadow::unpack(packed).row);
   if (line.record == nullptr) [[unlikely]] {
     record_unusual_free(block, packed);
   } else {

@@ -9,7 +9,7 @@
 #include <cstdint>
 
 #include "core/base/atomic.h"
-#include "core/base/scratch_vector.h"
+#include "core/os/scratch_vector.h"
 
 namespace heapmon {
 

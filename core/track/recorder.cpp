@@ -16,7 +16,7 @@ constexpr uint64_t kIdleAfterMs = 20;
 void Recorder::create(Tracker& tracker, Recorder* next) {
   tracker_ = &tracker;
   next_ = next;
-  for (Lane& lane : lanes_) lane.reset();
+  for (OpenBuffer& open_buffer : open_buffers_) open_buffer.reset();
 }
 
 void Recorder::bind(uint32_t tid) {
@@ -76,7 +76,7 @@ bool Recorder::refresh() {
 
 bool Recorder::join_recording() {
   if (recording_ != tracker_->recording()) {
-    for (Lane& lane : lanes_) lane.reset();
+    for (OpenBuffer& open_buffer : open_buffers_) open_buffer.reset();
     tally_ = {};
     scope_.stop_charging();
   }
@@ -142,19 +142,19 @@ void Recorder::count_stack(uint32_t row, uint64_t times) {
 }
 
 void Recorder::submit_and_leave() {
-  submit(lanes_[0]);
+  submit(open_buffers_[0]);
   leave();
 }
 
 // Returns the bytes submitted.
-uint64_t Recorder::submit(Lane& lane) {
-  if (!lane.is_open()) return 0;
-  format::Buffer& buffer = lane.buffer();
+uint64_t Recorder::submit(OpenBuffer& open_buffer) {
+  if (!open_buffer.is_open()) return 0;
+  format::Buffer& buffer = open_buffer.buffer();
   const std::span records(buffer.records.data(), buffer.used);
   if (!is_sampling_) {
     for (const format::Record& record : records) count_stack(record.row, record.counts.allocations);
   }
-  lane.reset();
+  open_buffer.reset();
   tracker_->tables.buffers.submit(buffer);
   // Alone, a thread has nobody to hand the work to, and the buffer is still in its cache.
   if (!tracker_->is_threaded()) tracker_->tables.buffers.drain();
@@ -164,7 +164,7 @@ uint64_t Recorder::submit(Lane& lane) {
 uint64_t Recorder::hand_in() {
   if (recording_ != tracker_->recording()) return 0;
   uint64_t bytes = 0;
-  for (Lane& lane : lanes_) bytes += submit(lane);
+  for (OpenBuffer& open_buffer : open_buffers_) bytes += submit(open_buffer);
   scope_.skip_time_before(tracker_->cleared_ns());
   scope_.flush(tracker_->tables.profile);
   tally_.flush(tracker_->tables.profile);

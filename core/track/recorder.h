@@ -13,7 +13,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "core/track/lane.h"
+#include "core/track/open_buffer.h"
 #include "core/track/owner.h"
 #include "core/track/sampler.h"
 #include "core/track/stack_namer.h"
@@ -153,7 +153,7 @@ class alignas(64) Recorder {
   bool join_recording();
   void choose_mode();
   void follow_name();
-  uint64_t submit(Lane& lane);
+  uint64_t submit(OpenBuffer& open_buffer);
 
   template <SpanSource kSource>
   [[nodiscard]] size_t span_of(void* block) const;
@@ -165,18 +165,18 @@ class alignas(64) Recorder {
   void record_allocation_slowly(void* block, uint64_t size, Caller caller);
   void record_unusual_allocation(void* block, uint64_t size, Caller caller, TaggedRow row, uint64_t& word);
   void record_unusual_free(void* block, uint64_t word);
-  void add_allocation(Lane::Line line, uint64_t& word, void* block, uint64_t size);
-  void add_free(Lane::Line line, void* block, const Block& entry);
+  void add_allocation(OpenBuffer::Line line, uint64_t& word, void* block, uint64_t size);
+  void add_free(OpenBuffer::Line line, void* block, const Block& entry);
   void submit_and_leave();
 
   // The record is null if there is no memory.
-  Lane::Line line_for(format::Ledger ledger, TaggedRow row);
-  Lane::Line line_for(format::Ledger ledger, uint32_t row);
+  OpenBuffer::Line line_for(format::MemoryKind memory_kind, TaggedRow row);
+  OpenBuffer::Line line_for(format::MemoryKind memory_kind, uint32_t row);
   void note_allocation(uint16_t tag, void* block, uint64_t size);
-  void note_free(Lane::Line line, void* block, const Block& entry);
+  void note_free(OpenBuffer::Line line, void* block, const Block& entry);
   void count_stack(uint32_t row, uint64_t times);
   void lose_event(format::Gap gap) const;
-  Lane& lane(format::Ledger ledger) { return lanes_[static_cast<size_t>(ledger)]; }
+  OpenBuffer& open_buffer(format::MemoryKind memory_kind) { return open_buffers_[static_cast<size_t>(memory_kind)]; }
 
   Mode mode_, resting_mode_;
   bool is_collecting_, is_sampling_;
@@ -191,7 +191,7 @@ class alignas(64) Recorder {
   TimingChoice timing_;
   Sampler sampler_;
   std::array<Newest, 16> newest_;
-  std::array<Lane, format::kLedgers> lanes_;
+  std::array<OpenBuffer, format::kMemoryKinds> open_buffers_;
 
   Lock lock_;
   bool are_buffers_wanted_, is_new_thread_, has_open_buffer_;

@@ -7,7 +7,7 @@
 namespace heapmon {
 namespace {
 
-using format::Ledger;
+using format::MemoryKind;
 
 // A call that takes longer was probably preempted, and does not stand for others.
 constexpr uint64_t kLongestUsualCallNs = 20'000;
@@ -36,38 +36,38 @@ void Recorder::note_nested_call() const {
   if (!namer_.is_in_reference_unwinder()) fetch_add(tracker_->header().statistics[Statistic::lost_events], 1);
 }
 
-Lane::Line Recorder::line_for(Ledger ledger, TaggedRow row) {
-  Lane& lane = this->lane(ledger);
-  if (const Lane::Line line = lane.find(row.id); line.record != nullptr) return line;
-  if (!lane.has_room()) {
-    submit(lane);
+OpenBuffer::Line Recorder::line_for(MemoryKind memory_kind, TaggedRow row) {
+  OpenBuffer& open_buffer = this->open_buffer(memory_kind);
+  if (const OpenBuffer::Line line = open_buffer.find(row.id); line.record != nullptr) return line;
+  if (!open_buffer.has_room()) {
+    submit(open_buffer);
     format::Buffer* buffer = tracker_->tables.buffers.acquire();
     if (buffer == nullptr) {
       lose_event(format::kGapOutOfMemory);
       return {};
     }
-    lane.open(*buffer, ledger, time_ms_, generation_, tracker_->is_threaded() ? kNetLimit : INT64_MAX);
+    open_buffer.open(*buffer, memory_kind, time_ms_, generation_, tracker_->is_threaded() ? kNetLimit : INT64_MAX);
     store_relaxed(has_open_buffer_, true);
   }
   // In time for the buffer's application.
   prefetch(tracker_->tables.profile.at<TableId::rows>(row.id));
-  return lane.add(row);
+  return open_buffer.add(row);
 }
 
-Lane::Line Recorder::line_for(Ledger ledger, uint32_t row) {
-  if (const Lane::Line line = lane(ledger).find(row); line.record != nullptr) return line;
-  return line_for(ledger, {row, tracker_->tables.profile.at<TableId::rows>(row).stack_tag});
+OpenBuffer::Line Recorder::line_for(MemoryKind memory_kind, uint32_t row) {
+  if (const OpenBuffer::Line line = open_buffer(memory_kind).find(row); line.record != nullptr) return line;
+  return line_for(memory_kind, {row, tracker_->tables.profile.at<TableId::rows>(row).stack_tag});
 }
 
 void Recorder::record_unusual_allocation(void* block, uint64_t size, Caller caller, TaggedRow row, uint64_t& word) {
-  if (row.id == 0) row = namer_.row_after_miss(caller, size, format::Kind::heap, lanes_[0]);
-  const Lane::Line line = line_for(Ledger::heap, row);
+  if (row.id == 0) row = namer_.row_after_miss(caller, size, format::Kind::heap, open_buffers_[0]);
+  const OpenBuffer::Line line = line_for(MemoryKind::heap, row);
   line.record != nullptr ? add_allocation(line, word, block, size) : leave();
 }
 
 void Recorder::record_unusual_free(void* block, uint64_t word) {
   const Block entry = Shadow::unpack(word);
-  const Lane::Line line = line_for(Ledger::heap, entry.row);
+  const OpenBuffer::Line line = line_for(MemoryKind::heap, entry.row);
   line.record != nullptr ? add_free(line, block, entry) : leave();
 }
 
@@ -103,8 +103,8 @@ bool Recorder::put(void* block, const Block& entry, bool has_span) {
 
 void Recorder::allocated(const Allocation& allocation, Plan plan, uint64_t nanoseconds, const uint64_t* old_size) {
   if (plan.weight == 0) return;
-  const TaggedRow row = namer_.row(allocation.caller, allocation.size, format::Kind::heap, lanes_[0]);
-  format::Record* record = line_for(Ledger::heap, row).record;
+  const TaggedRow row = namer_.row(allocation.caller, allocation.size, format::Kind::heap, open_buffers_[0]);
+  format::Record* record = line_for(MemoryKind::heap, row).record;
   if (record == nullptr ||
       !put(allocation.block, {allocation.size, row.id, birth_, plan.weight}, allocation.has_span)) {
     return;
@@ -119,7 +119,7 @@ void Recorder::allocated(const Allocation& allocation, Plan plan, uint64_t nanos
   } else {
     note_allocation(row.tag, allocation.block, old_size == nullptr ? allocation.size : 0);
   }
-  if (lanes_[0].add_allocations(*record, plan.weight, plan.weight * allocation.size)) submit(lanes_[0]);
+  if (open_buffers_[0].add_allocations(*record, plan.weight, plan.weight * allocation.size)) submit(open_buffers_[0]);
 }
 
 void Recorder::record_allocation_slowly(void* block, uint64_t size, Caller caller) {
@@ -149,13 +149,14 @@ void Recorder::restore(void* block, const Block& entry) {
 }
 
 void Recorder::freed(void* block, const Block& entry) {
-  const Lane::Line line = entry.row != 0 ? line_for(Ledger::heap, entry.row) : Lane::Line{};
+  const OpenBuffer::Line line = entry.row != 0 ? line_for(MemoryKind::heap, entry.row) : OpenBuffer::Line{};
   format::Record* record = line.record;
   if (record == nullptr) return;
   if (is_sampling_ && sampler_.position() != last_sample_position_) last_block_ = nullptr;
   note_free(line, block, entry);
   const uint64_t weight = entry.weight;
-  if (lanes_[0].add_frees(*record, weight, weight * entry.size, weight * Birth::decode(entry.birth))) submit(lanes_[0]);
+  if (open_buffers_[0].add_frees(*record, weight, weight * entry.size, weight * Birth::decode(entry.birth)))
+    submit(open_buffers_[0]);
 }
 
 void Recorder::add_allocator_time(uint32_t row, Plan plan, uint64_t nanoseconds) {
@@ -163,29 +164,30 @@ void Recorder::add_allocator_time(uint32_t row, Plan plan, uint64_t nanoseconds)
   // A sample stands for blocks of its own size, which take as long as it does.
   const uint64_t usual =
       is_sampling_ ? std::min(nanoseconds, 10 * kLongestUsualCallNs) : std::min(nanoseconds, kLongestUsualCallNs);
-  if (format::Record* record = line_for(Ledger::heap, row).record) {
+  if (format::Record* record = line_for(MemoryKind::heap, row).record) {
     record->counts.allocator_ns += nanoseconds + (plan.timing_weight - 1) * usual;
   }
 }
 
 Block Recorder::charge(format::Kind kind, uint64_t size, Caller caller, const uint64_t* old_size) {
   if (!is_collecting_) return {};
-  const Ledger ledger = format::ledger_of(kind);
-  const TaggedRow row = namer_.row(caller, size, kind, lane(ledger));
-  format::Record* record = line_for(ledger, row).record;
+  const MemoryKind memory_kind = format::memory_kind_of(kind);
+  const TaggedRow row = namer_.row(caller, size, kind, open_buffer(memory_kind));
+  format::Record* record = line_for(memory_kind, row).record;
   if (record == nullptr) return {};
   add_resize(*record, 1, old_size);
   if (is_sampling_) count_stack(row.id, 1);
-  if (lane(ledger).add_allocations(*record, 1, size)) submit(lane(ledger));
+  if (open_buffer(memory_kind).add_allocations(*record, 1, size)) submit(open_buffer(memory_kind));
   return {size, row.id, birth_, 1};
 }
 
 void Recorder::discharge(format::Kind kind, const Block& entry) {
-  const Ledger ledger = format::ledger_of(kind);
-  format::Record* record = entry.row != 0 ? line_for(ledger, entry.row).record : nullptr;
+  const MemoryKind memory_kind = format::memory_kind_of(kind);
+  format::Record* record = entry.row != 0 ? line_for(memory_kind, entry.row).record : nullptr;
   if (record == nullptr) return;
-  if (lane(ledger).add_frees(*record, entry.weight, entry.size, entry.weight * Birth::decode(entry.birth))) {
-    submit(lane(ledger));
+  if (open_buffer(memory_kind)
+          .add_frees(*record, entry.weight, entry.size, entry.weight * Birth::decode(entry.birth))) {
+    submit(open_buffer(memory_kind));
   }
 }
 

@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "core/base/processor_x86_64.h"
+#include "core/arch/processor.h"
 
 namespace heapmon {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/base/clock.h"
 #include "core/base/hash.h"
+#include "core/os/clock.h"
 
 namespace heapmon {
 namespace {

@@ -11,7 +11,7 @@
 #include <array>
 #include <cstdint>
 
-#include "core/base/own_memory.h"
+#include "core/os/own_memory.h"
 #include "core/track/block.h"
 
 namespace heapmon {

@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <span>
 
-#include "core/base/own_memory.h"
+#include "core/os/own_memory.h"
 #include "core/track/block.h"
 
 namespace heapmon {

@@ -53,20 +53,20 @@ TaggedRow StackNamer::row_of_memento(uint64_t size, format::Kind kind, bool& is_
   return {is_new ? stacks.add(key, memento_, context, size) : row, StackTable::tag_of(memento_)};
 }
 
-TaggedRow StackNamer::row_after_miss(Caller caller, uint64_t size, format::Kind kind, const Lane& lane) {
+TaggedRow StackNamer::row_after_miss(Caller caller, uint64_t size, format::Kind kind, const OpenBuffer& open_buffer) {
   if (const TaggedRow row = recent_.find_otherwise(caller, salt(size, kind)); row.id != 0) return row;
   memento_.unwind(caller);
   bool is_new = false;
   const TaggedRow row = row_of_memento(size, kind, is_new);
   // Many stacks occur only once.
-  const bool is_worth_keeping = RecentStacks::is_long(memento_) ? lane.find(row.id).record != nullptr : !is_new;
+  const bool is_worth_keeping = RecentStacks::is_long(memento_) ? open_buffer.find(row.id).record != nullptr : !is_new;
   if (is_worth_keeping && recent_.add(caller, memento_, salt(size, kind), row)) {
     tally_->add(Statistic::stack_cache_collisions);
   }
   return row;
 }
 
-TaggedRow StackNamer::row(Caller caller, uint64_t size, format::Kind kind, const Lane& lane) {
+TaggedRow StackNamer::row(Caller caller, uint64_t size, format::Kind kind, const OpenBuffer& open_buffer) {
   const Backtrace backtrace = tracker_->reference_unwinder();
   if (backtrace != nullptr && tracker_->header().settings.unwinder == UnwinderKind::libunwind) {
     const std::span<void* const> reference = reference_stack(caller, backtrace);
@@ -77,7 +77,7 @@ TaggedRow StackNamer::row(Caller caller, uint64_t size, format::Kind kind, const
     }
   }
   TaggedRow row = recent_.find_quickly(caller, salt(size, kind));
-  if (row.id == 0) row = row_after_miss(caller, size, kind, lane);
+  if (row.id == 0) row = row_after_miss(caller, size, kind, open_buffer);
   if (backtrace != nullptr && tracker_->header().settings.unwinder == UnwinderKind::verify) {
     tally_->add(Statistic::verified_stacks);
     if (!agrees(row.id, reference_stack(caller, backtrace))) tally_->add(Statistic::unwinder_disagreements);

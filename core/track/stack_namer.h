@@ -5,7 +5,7 @@
 #include <array>
 #include <cstdint>
 
-#include "core/track/lane.h"
+#include "core/track/open_buffer.h"
 #include "core/track/recent_stacks.h"
 #include "core/track/tracker.h"
 
@@ -40,9 +40,9 @@ class StackNamer {
   [[gnu::always_inline]] TaggedRow recent_heap_row(Caller caller, uint64_t size) {
     return recent_.find_quickly(caller, salt(size, format::Kind::heap));
   }
-  // `lane` tells which rows are in use.
-  TaggedRow row_after_miss(Caller caller, uint64_t size, format::Kind kind, const Lane& lane);
-  TaggedRow row(Caller caller, uint64_t size, format::Kind kind, const Lane& lane);
+  // `open_buffer` tells which rows are in use.
+  TaggedRow row_after_miss(Caller caller, uint64_t size, format::Kind kind, const OpenBuffer& open_buffer);
+  TaggedRow row(Caller caller, uint64_t size, format::Kind kind, const OpenBuffer& open_buffer);
 
   ThreadOrigin origin(Caller caller, uintptr_t start_routine);
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <span>
 
-#include "core/format/ledger.h"
+#include "core/format/accounting.h"
 
 namespace heapmon {
 

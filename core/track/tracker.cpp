@@ -7,7 +7,7 @@ namespace heapmon {
 namespace {
 
 // A thread is in a hook for microseconds, unless a signal handler has stopped it there.
-constexpr long kPatienceMs = 2000;
+constexpr long kTimeoutMs = 2000;
 
 // Outside the Tracker, so that a forked child counts on from its parent.
 uint32_t eras_begun;
@@ -48,7 +48,7 @@ void Tracker::begin(const Host& host) {
 
 void Tracker::enter_phase(Phase phase) {
   const auto before = static_cast<Phase>(exchange(phase_, static_cast<uint32_t>(phase)));
-  roster.alert_all();
+  registry.alert_all();
   if (before == Phase::held) wake(phase_);
 }
 
@@ -56,30 +56,30 @@ void Tracker::wait_while_held() const {
   while (phase() == Phase::held) wait_while(phase_, static_cast<uint32_t>(Phase::held));
 }
 
-bool Tracker::reclaim(Roster::Whom whom, long patience_ms) const {
+bool Tracker::reclaim(ThreadRegistry::Whom whom, long timeout_ms) const {
   const uint64_t start_ns = precise_ns();
-  const bool is_complete = roster.reclaim(whom, patience_ms);
+  const bool is_complete = registry.reclaim(whom, timeout_ms);
   tables.profile.count(Statistic::reclaim_nanoseconds, precise_ns() - start_ns);
   return is_complete;
 }
 
 bool Tracker::collect() {
   clear_if_asked();
-  const bool is_complete = reclaim(Roster::Whom::with_events, kPatienceMs);
+  const bool is_complete = reclaim(ThreadRegistry::Whom::with_events, kTimeoutMs);
   tables.buffers.drain();
   return is_complete;
 }
 
 void Tracker::sweep() {
   clear_if_asked();
-  reclaim(Roster::Whom::idle_with_events, 0);
-  tables.buffers.with_books([&](Bookkeeper& books) { books.pass_time(now_ms(), false); });
+  reclaim(ThreadRegistry::Whom::idle_with_events, 0);
+  tables.buffers.with_books([&](Aggregator& books) { books.pass_time(now_ms(), false); });
 }
 
 bool Tracker::hold() {
   begin_hold();
   // A thread that does not answer may hold the drain lock.
-  if (!reclaim(Roster::Whom::all, kPatienceMs)) return false;
+  if (!reclaim(ThreadRegistry::Whom::all, kTimeoutMs)) return false;
   tables.buffers.drain();
   return true;
 }
@@ -108,7 +108,7 @@ bool Tracker::clear_if_asked() {
   tables.pool_blocks.clear();
   tables.scopes.clear_figures();
   store_release(era_, fetch_add(eras_begun, 1) + 1);
-  tables.buffers.with_books([&](Bookkeeper& books) { books.clear(generation, now_ms()); });
+  tables.buffers.with_books([&](Aggregator& books) { books.clear(generation, now_ms()); });
   release();
   return true;
 }
@@ -116,12 +116,12 @@ bool Tracker::clear_if_asked() {
 void Tracker::note_collecting(bool is_on) {
   if (!is_on) return tables.profile.note_gap(format::kGapPaused);
   // Threads that have been passing frees by must look at them from now on.
-  if (!has_collected() && !exchange(has_collected_, true)) roster.alert_all();
+  if (!has_collected() && !exchange(has_collected_, true)) registry.alert_all();
 }
 
 void Tracker::renew_code_epoch() {
   std::atomic_ref(code_epoch_).fetch_add(1);
-  roster.alert_all();
+  registry.alert_all();
 }
 
 void Tracker::note_loader_free(const void* block) {
@@ -136,7 +136,7 @@ void Tracker::note_second_thread() {
   if (is_threaded()) return;
   prepare_thread_fence();
   exchange(is_threaded_, true);
-  roster.alert_all();
+  registry.alert_all();
 }
 
 void Tracker::use_reference_unwinder(Backtrace backtrace) {

@@ -10,15 +10,15 @@
 #include <cstdint>
 #include <string_view>
 
-#include "core/base/clock.h"
+#include "core/os/clock.h"
 #include "core/track/buffer_queues.h"
 #include "core/track/module_names.h"
-#include "core/track/roster.h"
 #include "core/track/scopes.h"
 #include "core/track/shadow.h"
 #include "core/track/sparse_blocks.h"
 #include "core/track/stack_table.h"
 #include "core/track/thread_groups.h"
+#include "core/track/thread_registry.h"
 
 namespace heapmon {
 
@@ -113,11 +113,11 @@ class Tracker {
 
   alignas(kPageBytes) Tables tables;
   OwnMemory memory;
-  Roster roster;
+  ThreadRegistry registry;
 
  private:
   void enter_phase(Phase phase);
-  bool reclaim(Roster::Whom whom, long patience_ms) const;
+  bool reclaim(ThreadRegistry::Whom whom, long timeout_ms) const;
   void renew_code_epoch();
 
   format::Header* header_;

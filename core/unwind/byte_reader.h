@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "core/base/loaded_object.h"
+#include "core/host/loaded_object.h"
 
 namespace heapmon {
 

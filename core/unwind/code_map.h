@@ -11,7 +11,7 @@
 #include <cstdint>
 
 #include "core/base/hash.h"
-#include "core/base/lock.h"
+#include "core/os/lock.h"
 #include "core/unwind/rule.h"
 
 namespace heapmon {

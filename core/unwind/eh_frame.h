@@ -5,9 +5,9 @@
 #include <array>
 #include <cstdint>
 
-#include "core/base/loaded_object.h"
+#include "core/arch/registers.h"
+#include "core/host/loaded_object.h"
 #include "core/unwind/byte_reader.h"
-#include "core/unwind/registers_x86_64.h"
 
 namespace heapmon {
 

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <optional>
 
+#include "core/arch/registers.h"
 #include "core/unwind/byte_reader.h"
-#include "core/unwind/registers_x86_64.h"
 #include "core/unwind/stack_memory.h"
 
 namespace heapmon {

@@ -9,8 +9,8 @@
 #include <array>
 #include <cstdint>
 
-#include "core/base/loaded_object.h"
-#include "core/base/system.h"
+#include "core/host/loaded_object.h"
+#include "core/os/system.h"
 
 namespace heapmon {
 

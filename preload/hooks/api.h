@@ -4,8 +4,8 @@
 #include <cerrno>
 
 #define HEAPMON_BUILDING_LIBRARY
+#include "preload/bind/real.h"
 #include "preload/include/heapmon.h"
-#include "preload/runtime/real.h"
 #include "preload/runtime/session.h"
 #include "preload/runtime/this_thread.h"
 
@@ -28,7 +28,7 @@ template <class Use>
 int with_figures(Use use) {
   return with_tracker([&](Tracker& tracker) {
     int result = -ETIMEDOUT;
-    if (tracker.collect()) tracker.tables.buffers.with_books([&](Bookkeeper&) { result = use(tracker); });
+    if (tracker.collect()) tracker.tables.buffers.with_books([&](Aggregator&) { result = use(tracker); });
     return result;
   });
 }

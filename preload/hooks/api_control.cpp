@@ -12,7 +12,7 @@ int heapmon_set_collecting(int on) {
     const std::atomic_ref control(tracker.header().control);
     on != 0 ? control.fetch_or(format::kControlCollecting) : control.fetch_and(~format::kControlCollecting);
     tracker.note_collecting(on != 0);
-    tracker.roster.alert_all();
+    tracker.registry.alert_all();
     return 0;
   });
 }

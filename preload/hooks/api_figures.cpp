@@ -17,7 +17,7 @@ static_assert(HEAPMON_CALLS == format::kCallNames.size());
 int heapmon_take_summary(heapmon_summary* out) {
   if (out == nullptr) return -EINVAL;
   return with_figures([out](Tracker& tracker) {
-    const format::Totals& heap = tracker.header().books.totals[static_cast<size_t>(format::Ledger::heap)];
+    const format::Totals& heap = tracker.header().books.totals[static_cast<size_t>(format::MemoryKind::heap)];
     // A free that is under way may be in, and the allocation that it raced with not yet.
     *out = {heap.allocations, heap.bytes, heap.allocations - std::min(heap.frees, heap.allocations),
             static_cast<uint64_t>(std::max<int64_t>(heap.live_bytes, 0)), static_cast<uint64_t>(heap.peak_bytes)};

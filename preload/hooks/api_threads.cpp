@@ -1,7 +1,7 @@
 // The functions of heapmon.h that sample every thread's stack.
 #include <sys/mman.h>
 
-#include "core/unwind/registers_x86_64.h"
+#include "core/arch/registers.h"
 #include "preload/hooks/api.h"
 #include "preload/inspect/thread_context_x86_64.h"
 #include "preload/inspect/thread_sampler.h"

@@ -5,10 +5,10 @@
 #include <cerrno>
 #include <cstdarg>
 
+#include "preload/bind/real.h"
 #include "preload/runtime/descendants.h"
 #include "preload/runtime/ending.h"
 #include "preload/runtime/launch.h"
-#include "preload/runtime/real.h"
 #include "preload/runtime/session.h"
 
 namespace heapmon {

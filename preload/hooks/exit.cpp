@@ -3,10 +3,10 @@
 
 #include <cerrno>
 
+#include "preload/bind/real.h"
 #include "preload/runtime/ending.h"
 #include "preload/runtime/launch.h"
 #include "preload/runtime/messages.h"
-#include "preload/runtime/real.h"
 #include "preload/runtime/session.h"
 
 namespace heapmon {

@@ -9,9 +9,9 @@
 #include <optional>
 
 #include "core/track/recorder.h"
+#include "preload/bind/real.h"
 #include "preload/inspect/leak_support.h"
 #include "preload/runtime/launch.h"
-#include "preload/runtime/real.h"
 #include "preload/runtime/session.h"
 #include "preload/runtime/this_thread.h"
 

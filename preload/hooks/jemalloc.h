@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-#include "preload/runtime/hook_list.h"
+#include "preload/bind/hook_list.h"
 
 namespace heapmon::jemalloc_hooks {
 

@@ -4,9 +4,9 @@
 #include <cstdarg>
 #include <optional>
 
+#include "core/host/loaded_modules.h"
 #include "core/unwind/full_step.h"
 #include "preload/hooks/intercept.h"
-#include "preload/inspect/loaded_modules.h"
 #include "preload/inspect/program_mappings.h"
 
 namespace heapmon {

@@ -6,14 +6,14 @@
 #include <algorithm>
 #include <cstdarg>
 
-#include "core/base/seccomp_filter.h"
+#include "core/os/seccomp_filter.h"
+#include "preload/bind/real.h"
 #include "preload/hooks/threads.h"
 #include "preload/runtime/attach.h"
 #include "preload/runtime/ending.h"
 #include "preload/runtime/launch.h"
 #include "preload/runtime/messages.h"
 #include "preload/runtime/reader.h"
-#include "preload/runtime/real.h"
 #include "preload/runtime/session.h"
 
 namespace heapmon {

@@ -1,10 +1,10 @@
 // The library's start-up, and the installing of hooks that the loader does not install.
+#include "preload/bind/real.h"
+#include "preload/bind/redirect.h"
 #include "preload/hooks/jemalloc.h"
 #include "preload/runtime/launch.h"
 #include "preload/runtime/messages.h"
 #include "preload/runtime/reader.h"
-#include "preload/runtime/real.h"
-#include "preload/runtime/redirect.h"
 #include "preload/runtime/reference_unwinder.h"
 #include "preload/runtime/session.h"
 #include "preload/runtime/this_thread.h"

@@ -3,8 +3,8 @@
 
 #include <bit>
 
+#include "preload/bind/real.h"
 #include "preload/runtime/reader.h"
-#include "preload/runtime/real.h"
 #include "preload/runtime/session.h"
 #include "preload/runtime/this_thread.h"
 
@@ -26,7 +26,7 @@ Recorder* prepare_child(Caller caller, Routine routine, void* argument) {
   const Recording recording;
   // The last reading until the reader takes over.
   if (recording && !session->tracker.is_threaded()) resident_bytes();
-  Recorder* child = recording ? session->tracker.roster.reserve(session->tracker) : nullptr;
+  Recorder* child = recording ? session->tracker.registry.reserve(session->tracker) : nullptr;
   if (child == nullptr) return nullptr;
   child->owner.start_routine = routine;
   child->owner.start_argument = argument;
@@ -61,7 +61,7 @@ void note_thread_name(pthread_t thread, const char* name) {
   const OwnWork own_work;
   ThreadName copy{};
   copy_text(copy, name);
-  for (Recorder* recorder = session->tracker.roster.first(); recorder != nullptr; recorder = recorder->next()) {
+  for (Recorder* recorder = session->tracker.registry.first(); recorder != nullptr; recorder = recorder->next()) {
     if (load_acquire(recorder->owner.handle) == thread) recorder->rename(copy);
   }
 }

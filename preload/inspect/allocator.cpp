@@ -9,9 +9,9 @@
 #include <cerrno>
 #include <csignal>
 
-#include "core/base/address_space.h"
-#include "preload/inspect/loaded_modules.h"
-#include "preload/inspect/patience.h"
+#include "core/host/address_space.h"
+#include "core/host/loaded_modules.h"
+#include "core/os/deadline.h"
 
 namespace heapmon::inspect {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <string_view>
 
-#include "preload/inspect/loaded_modules.h"
+#include "core/host/loaded_modules.h"
 
 namespace heapmon::inspect {
 namespace {

@@ -79,26 +79,27 @@ void mark_from(const Root& root, std::span<const MarkedBlock> blocks, WordReader
 
 // The argument of a thread that has not started yet is kept in heapmon's memory.
 void add_start_arguments(const Tracker& tracker, LastingVector<Root>& roots) {
-  for (const Recorder* recorder = tracker.roster.first(); recorder != nullptr; recorder = recorder->next()) {
+  for (const Recorder* recorder = tracker.registry.first(); recorder != nullptr; recorder = recorder->next()) {
     const auto word = reinterpret_cast<uintptr_t>(&recorder->owner.start_argument);
     roots.push_back({word, word + kWord});
   }
 }
 
-bool mark(const Subject& subject, const FullFrame& own, void (*while_stopped)(), LastingVector<MarkedBlock>& blocks) {
+bool mark(const InspectedProcess& inspected, const FullFrame& own, void (*while_stopped)(),
+          LastingVector<MarkedBlock>& blocks) {
   const MappingsLock lock;
-  const StoppedThreads threads(subject.reader_tid);
+  const StoppedThreads threads(inspected.reader_tid);
   while_stopped();
   Survey survey;
-  if (!threads.are_all_stopped() || !survey.take(subject, lock, threads.mappings())) return false;
+  if (!threads.are_all_stopped() || !survey.take(inspected, lock, threads.mappings())) return false;
 
-  subject.tracker.for_each_live_block([&](uintptr_t address, const Block& block) {
+  inspected.tracker.for_each_live_block([&](uintptr_t address, const Block& block) {
     return blocks.push_back({.address = address, .size = block.size, .row = block.row});
   });
   if (!std::ranges::is_sorted(blocks, {}, &MarkedBlock::address)) std::ranges::sort(blocks, {}, &MarkedBlock::address);
   ScratchVector<Root> roots;
-  find_roots(survey, own, threads.all(), !subject.knows_every_block, roots);
-  add_start_arguments(subject.tracker, roots);
+  find_roots(survey, own, threads.all(), !inspected.knows_every_block, roots);
+  add_start_arguments(inspected.tracker, roots);
   WordReader reader(survey);
   if (blocks.has_failed() || blocks.size() >= MarkedBlock::kReached || roots.has_failed() || !reader.is_usable())
     return false;
@@ -140,11 +141,11 @@ bool add_findings(ProfileFile& profile, std::span<MarkedBlock> blocks) {
 
 }  // namespace
 
-bool scan_for_leaks(const Subject& subject, const FullFrame& own, void (*while_stopped)()) {
-  ProfileFile& profile = subject.tracker.tables.profile;
+bool scan_for_leaks(const InspectedProcess& inspected, const FullFrame& own, void (*while_stopped)()) {
+  ProfileFile& profile = inspected.tracker.tables.profile;
   const uint32_t findings_before = profile.size<TableId::findings>();
   ScratchVector<MarkedBlock> blocks;
-  if (mark(subject, innermost_frame_of_program(own), while_stopped, blocks) && add_findings(profile, blocks))
+  if (mark(inspected, innermost_frame_of_program(own), while_stopped, blocks) && add_findings(profile, blocks))
     return true;
   profile.set_size(TableId::findings, findings_before);
   return false;

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "preload/inspect/patience.h"
+#include "core/os/deadline.h"
 
 namespace heapmon::inspect {
 namespace {
@@ -37,8 +37,8 @@ ResizeGuard::~ResizeGuard() { --resizes; }
 
 ResizeBarrier::ResizeBarrier() {
   is_scanning = true;
-  const Patience patience(2000 * kMillisecond);
-  while (!(is_quiet_ = resizes <= 0) && patience.wait()) {
+  const Deadline deadline(2000 * kMillisecond);
+  while (!(is_quiet_ = resizes <= 0) && deadline.wait()) {
   }
 }
 

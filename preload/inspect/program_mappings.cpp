@@ -1,8 +1,8 @@
 #include "preload/inspect/program_mappings.h"
 
 #include "core/base/hash.h"
-#include "core/base/own_memory.h"
-#include "preload/inspect/patience.h"
+#include "core/os/deadline.h"
+#include "core/os/own_memory.h"
 
 namespace heapmon::inspect {
 namespace {
@@ -22,10 +22,10 @@ bool pass_gate() {
   const auto self = static_cast<uint32_t>(mix(0, reinterpret_cast<uintptr_t>(__builtin_thread_pointer())) >> 32) | 1;
   uint32_t holder = 0;
   if (compare_exchange(gate->holder, holder, self)) return true;
-  const Patience patience(2000 * kMillisecond);
+  const Deadline deadline(2000 * kMillisecond);
   do {
     if (holder == self || holder == load_relaxed(gate->stuck_holder)) return false;
-    if (patience.has_run_out()) store_relaxed(gate->stuck_holder, holder);
+    if (deadline.has_run_out()) store_relaxed(gate->stuck_holder, holder);
     fetch_add(gate->waiters, 1);
     wait_while(gate->holder, holder, 10);
     fetch_add(gate->waiters, UINT32_MAX);

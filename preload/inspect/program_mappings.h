@@ -4,8 +4,8 @@
 
 #include <cstdint>
 
-#include "core/base/address_space.h"
-#include "core/base/system.h"
+#include "core/host/address_space.h"
+#include "core/os/system.h"
 #include "core/track/range_table.h"
 
 namespace heapmon::inspect {

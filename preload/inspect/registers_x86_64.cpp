@@ -8,7 +8,7 @@
 
 #include <cerrno>
 
-#include "core/base/system.h"
+#include "core/os/system.h"
 
 namespace heapmon::inspect {
 namespace {

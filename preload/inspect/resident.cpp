@@ -62,9 +62,10 @@ uint64_t overhead_bytes(const ProfileFile& profile, RoomFor room_for) {
   return bytes;
 }
 
-void divide_heap(const Subject& subject, const Survey& survey, ResidentByOwner& owned, format::Resident& resident) {
-  const Tracker& tracker = subject.tracker;
-  const int64_t counted = tracker.header().books.totals[static_cast<size_t>(format::Ledger::heap)].live_bytes;
+void divide_heap(const InspectedProcess& inspected, const Survey& survey, ResidentByOwner& owned,
+                 format::Resident& resident) {
+  const Tracker& tracker = inspected.tracker;
+  const int64_t counted = tracker.header().books.totals[static_cast<size_t>(format::MemoryKind::heap)].live_bytes;
   auto live = static_cast<uint64_t>(std::max<int64_t>(counted, 0));
   resident.untouched_heap = std::min(live, untouched_bytes(tracker.tables.sparse_blocks, survey));
   live -= resident.untouched_heap;
@@ -74,13 +75,13 @@ void divide_heap(const Subject& subject, const Survey& survey, ResidentByOwner& 
     resident.live_heap += owned.take(owner, live - resident.live_heap);
   }
   const link_map* allocator = tracker.host().allocator_module;
-  const RoomFor room_for = subject.knows_every_block ? room_function_of(allocator) : nullptr;
+  const RoomFor room_for = inspected.knows_every_block ? room_function_of(allocator) : nullptr;
   if (room_for != nullptr) {
     resident.allocator_overhead = owned.take(MemoryOwner::allocator, overhead_bytes(tracker.tables.profile, room_for));
     resident.allocator_free = owned.take(MemoryOwner::allocator, UINT64_MAX);
     resident.allocator_known = 1;
   } else if (const auto bytes =
-                 subject.may_fork ? ask_for_free_bytes(allocator, in_heaps, resident.total) : std::nullopt) {
+                 inspected.may_fork ? ask_for_free_bytes(allocator, in_heaps, resident.total) : std::nullopt) {
     resident.allocator_free = owned.take(MemoryOwner::allocator, *bytes);
     resident.allocator_known = 1;
   }
@@ -89,9 +90,9 @@ void divide_heap(const Subject& subject, const Survey& survey, ResidentByOwner& 
 
 }  // namespace
 
-format::Resident measure_resident(const Subject& subject, const Survey& survey) {
+format::Resident measure_resident(const InspectedProcess& inspected, const Survey& survey) {
   format::Resident resident{};
-  resident.time_ms = subject.tracker.header().process.end_ms;
+  resident.time_ms = inspected.tracker.header().process.end_ms;
   for (const Area& area : survey.areas()) resident.total += area.resident;
   resident.peak = std::max(resident.total, peak_resident_bytes(Survey::kFolder));
   ResidentByOwner owned = resident_by_owner(survey.pieces(), survey.memory());
@@ -100,7 +101,7 @@ format::Resident measure_resident(const Subject& subject, const Survey& survey) 
   resident.thread_stacks = owned[MemoryOwner::stack];
   resident.code_and_files = owned[MemoryOwner::code];
   resident.heapmon = owned[MemoryOwner::heapmon];
-  divide_heap(subject, survey, owned, resident);
+  divide_heap(inspected, survey, owned, resident);
   return resident;
 }
 

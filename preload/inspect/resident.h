@@ -5,6 +5,6 @@
 
 namespace heapmon::inspect {
 
-format::Resident measure_resident(const Subject& subject, const Survey& survey);
+format::Resident measure_resident(const InspectedProcess& inspected, const Survey& survey);
 
 }  // namespace heapmon::inspect

@@ -13,7 +13,7 @@
 #include <csignal>
 #include <string_view>
 
-#include "preload/inspect/patience.h"
+#include "core/os/deadline.h"
 
 namespace heapmon::inspect {
 namespace {
@@ -63,10 +63,10 @@ bool StoppedThreads::stop(pid_t tid) {
   if (trace(PTRACE_SEIZE, tid) != 0) return has_ended(tid);
   trace(PTRACE_INTERRUPT, tid);
   int status = 0;
-  const Patience patience(kStopTimeout);
+  const Deadline deadline(kStopTimeout);
   while (system_call(SYS_wait4, tid, &status, __WALL | WNOHANG, nullptr) != tid) {
     if (has_ended(tid)) return true;
-    if (!patience.wait()) return false;
+    if (!deadline.wait()) return false;
   }
   if (!WIFSTOPPED(status)) return true;
   const bool is_by_signal = status >> 16 == 0;
@@ -76,13 +76,13 @@ bool StoppedThreads::stop(pid_t tid) {
 
 // A thread may start another before it is stopped, so go round until there is no new one.
 bool StoppedThreads::stop_all() {
-  const Patience patience(kStopTimeout);
+  const Deadline deadline(kStopTimeout);
   const auto stop_if_new = [this](pid_t tid) {
     return std::ranges::find(threads_, tid, &StoppedThread::tid) != threads_.end() || stop(tid);
   };
   for (int quiet_rounds = 0; quiet_rounds < 2;) {
     const size_t known = threads_.size();
-    if ((known > 0 && quiet_rounds == 0 && patience.has_run_out()) || !for_each_other_thread(stop_if_new)) return false;
+    if ((known > 0 && quiet_rounds == 0 && deadline.has_run_out()) || !for_each_other_thread(stop_if_new)) return false;
     quiet_rounds = threads_.size() == known ? quiet_rounds + 1 : 0;
   }
   return true;

@@ -12,8 +12,8 @@
 #include <cstdint>
 #include <span>
 
-#include "core/base/address_space.h"
-#include "core/base/scratch_vector.h"
+#include "core/host/address_space.h"
+#include "core/os/scratch_vector.h"
 #include "preload/inspect/registers_x86_64.h"
 
 namespace heapmon::inspect {

@@ -23,16 +23,16 @@ void claim_modules(std::span<const Area> areas, LastingVector<Claim>& claims) {
 
 }  // namespace
 
-bool Survey::take(const Subject& subject, const MappingsLock& lock, std::span<const Claim> scratch) {
+bool Survey::take(const InspectedProcess& inspected, const MappingsLock& lock, std::span<const Claim> scratch) {
   MappingTable* table = lock.table();
   if (table == nullptr || !read_memory_map(kFolder, areas_)) return false;
   ScratchVector<Claim> claims;
   claims.push_back({areas_.mapping_start(), areas_.mapping_end(), MemoryOwner::heapmon});
-  const auto own_claims = reinterpret_cast<uintptr_t>(subject.own_memory.data());
-  claims.push_back({own_claims, own_claims + subject.own_memory.size_bytes(), MemoryOwner::heapmon});
+  const auto own_claims = reinterpret_cast<uintptr_t>(inspected.own_memory.data());
+  claims.push_back({own_claims, own_claims + inspected.own_memory.size_bytes(), MemoryOwner::heapmon});
   claims.push_back({table->mapping_start(), table->mapping_end(), MemoryOwner::heapmon});
   for (const Claim& claim : scratch) claims.push_back(claim);
-  for (const Claim& claim : subject.own_memory) claims.push_back(claim);
+  for (const Claim& claim : inspected.own_memory) claims.push_back(claim);
   table->for_each([&](const MappingTable::Range& range) {
     claims.push_back({range.start, range.end, range.payload.owner});
   });

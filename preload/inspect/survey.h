@@ -3,8 +3,8 @@
 
 #include <span>
 
+#include "preload/inspect/inspected_process.h"
 #include "preload/inspect/program_mappings.h"
-#include "preload/inspect/subject.h"
 
 namespace heapmon::inspect {
 
@@ -14,7 +14,7 @@ class Survey {
   static constexpr std::string_view kFolder = "/proc/thread-self";
 
   // `scratch` is what the caller has mapped for itself; it maps nothing else meanwhile.
-  bool take(const Subject& subject, const MappingsLock& lock, std::span<const Claim> scratch = {});
+  bool take(const InspectedProcess& inspected, const MappingsLock& lock, std::span<const Claim> scratch = {});
 
   [[nodiscard]] const ProcessMemory& memory() const { return memory_; }
   [[nodiscard]] std::span<const Area> areas() const { return areas_; }

@@ -9,7 +9,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "core/base/processor_x86_64.h"
+#include "core/arch/processor.h"
 #include "core/format/thread_sample.h"
 
 namespace heapmon::inspect {

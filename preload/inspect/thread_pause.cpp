@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "core/base/lock.h"
+#include "core/os/lock.h"
 #include "preload/inspect/thread_context_x86_64.h"
 
 namespace heapmon::inspect {
@@ -46,7 +46,7 @@ bool install_handler() {
 
 }  // namespace
 
-ThreadPause::ThreadPause(int thread, const Patience& patience) : has_handler_(install_handler()) {
+ThreadPause::ThreadPause(int thread, const Deadline& deadline) : has_handler_(install_handler()) {
   if (!has_handler_) return;
   const long process = system_call(SYS_getpid);
   auto asked = static_cast<uint32_t>(thread);
@@ -55,7 +55,7 @@ ThreadPause::ThreadPause(int thread, const Patience& patience) : has_handler_(in
   info.si_signo = kSignal;
   info.si_code = SI_QUEUE;
   long error = system_call(SYS_rt_tgsigqueueinfo, process, thread, kSignal, &info);
-  while (error == 0 && load_acquire(turn) == asked && !patience.has_run_out()) {
+  while (error == 0 && load_acquire(turn) == asked && !deadline.has_run_out()) {
     wait_while(turn, asked, 1);
     error = system_call(SYS_tgkill, process, thread, 0);
   }

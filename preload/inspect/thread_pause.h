@@ -10,7 +10,7 @@
 #include <optional>
 
 #include "core/format/thread_sample.h"
-#include "preload/inspect/patience.h"
+#include "core/os/deadline.h"
 
 namespace heapmon::inspect {
 
@@ -19,7 +19,7 @@ class ThreadPause {
   static constexpr int kSignal = 33;
 
   // Returns once the thread waits, or has ended, or the time is up.
-  ThreadPause(int thread, const Patience& patience);
+  ThreadPause(int thread, const Deadline& deadline);
   ThreadPause(const ThreadPause&) = delete;
   ThreadPause& operator=(const ThreadPause&) = delete;
   ~ThreadPause();

@@ -8,9 +8,9 @@
 
 #include "core/base/atomic.h"
 #include "core/base/fixed_text.h"
-#include "core/base/scratch_vector.h"
-#include "core/base/system.h"
 #include "core/format/blocked_thread_x86_64.h"
+#include "core/os/scratch_vector.h"
+#include "core/os/system.h"
 #include "preload/inspect/registers_x86_64.h"
 #include "preload/inspect/thread_pause.h"
 
@@ -168,18 +168,18 @@ class Sampler {
       copy_stack(thread.registers = request_.caller_registers);
       return true;
     }
-    const Patience patience(request_.timeout_ms * kMillisecond);
+    const Deadline deadline(request_.timeout_ms * kMillisecond);
     for (int looks = 1; !is_spared(thread.id); ++looks) {
       const ThreadStatus status = status_of(thread.id);
       if (!status.is_alive) return false;
       if (sample_if_blocked(thread, status)) return true;
       if (status.takes_signal && looks >= kLooksBeforePausing) {
-        const ThreadPause pause(static_cast<int>(thread.id), patience);
+        const ThreadPause pause(static_cast<int>(thread.id), deadline);
         if (!pause.registers()) break;
         copy_stack(thread.registers = *pause.registers());
         return true;
       }
-      if (looks >= kLooksBeforePausing && !patience.wait()) break;
+      if (looks >= kLooksBeforePausing && !deadline.wait()) break;
     }
     return status_of(thread.id).is_alive;
   }

@@ -69,7 +69,7 @@ class Census {
 }  // namespace
 
 void count_vtables(Tracker& tracker, const Survey& survey) {
-  const format::Totals& heap = tracker.header().books.totals[static_cast<size_t>(format::Ledger::heap)];
+  const format::Totals& heap = tracker.header().books.totals[static_cast<size_t>(format::MemoryKind::heap)];
   if (heap.live_bytes <= 0) return;
   Census census(survey, tracker.tables.profile.size<TableId::rows>());
   uint64_t unseen = heap.allocations - heap.frees;

@@ -7,11 +7,11 @@
 
 #include "core/base/hash.h"
 #include "core/format/attachment.h"
+#include "preload/bind/real.h"
+#include "preload/bind/redirect.h"
 #include "preload/runtime/ending.h"
 #include "preload/runtime/launch.h"
 #include "preload/runtime/reader.h"
-#include "preload/runtime/real.h"
-#include "preload/runtime/redirect.h"
 #include "preload/runtime/reference_unwinder.h"
 #include "preload/runtime/session.h"
 #include "preload/runtime/this_thread.h"
@@ -21,7 +21,7 @@ namespace {
 
 using format::AttachResult;
 
-constexpr uint64_t kDetachPatienceNs = 2'000'000'000;
+constexpr uint64_t kDetachTimeoutNs = 2'000'000'000;
 
 // The process that is attached, or 0: a forked child finds its parent here. Its holder owns the variables below.
 uint32_t attached_pid;
@@ -35,7 +35,7 @@ uint32_t own_pid() { return static_cast<uint32_t>(system_call(SYS_getpid)); }
 
 bool wait_until_detached() {
   const uint32_t pid = own_pid();
-  for (const uint64_t deadline = precise_ns() + kDetachPatienceNs; load_acquire(attached_pid) == pid;) {
+  for (const uint64_t deadline = precise_ns() + kDetachTimeoutNs; load_acquire(attached_pid) == pid;) {
     if (precise_ns() > deadline) return false;
     wait_while(attached_pid, pid, 50);
   }

@@ -9,7 +9,7 @@
 #include <cerrno>
 #include <csignal>
 
-#include "core/base/system.h"
+#include "core/os/system.h"
 #include "preload/runtime/launch.h"
 #include "preload/runtime/signal_action.h"
 

@@ -5,7 +5,7 @@
 
 #include <string_view>
 
-#include "core/base/system.h"
+#include "core/os/system.h"
 #include "preload/runtime/launch.h"
 
 namespace heapmon {

@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "core/unwind/full_step.h"
+#include "preload/bind/real.h"
 #include "preload/runtime/command.h"
 #include "preload/runtime/freeze.h"
 #include "preload/runtime/inspection.h"
@@ -14,7 +15,6 @@
 #include "preload/runtime/messages.h"
 #include "preload/runtime/output_file.h"
 #include "preload/runtime/reader.h"
-#include "preload/runtime/real.h"
 #include "preload/runtime/session.h"
 
 namespace heapmon {
@@ -28,7 +28,7 @@ uint32_t own_tid() { return static_cast<uint32_t>(system_call(SYS_gettid)); }
 ProfileFile& profile() { return session->tracker.tables.profile; }
 
 bool is_worth_keeping() {
-  const uint64_t bytes = profile().header().books.totals[static_cast<size_t>(format::Ledger::heap)].bytes;
+  const uint64_t bytes = profile().header().books.totals[static_cast<size_t>(format::MemoryKind::heap)].bytes;
   return session->is_first || session->is_attached || bytes >= launch.settings.threshold_bytes;
 }
 
@@ -60,7 +60,7 @@ int run_finish() {
 
 int copy_running_profile(int copy) {
   int error = 0;
-  session->tracker.tables.buffers.with_books([&](Bookkeeper&) { error = profile().copy_to(copy); });
+  session->tracker.tables.buffers.with_books([&](Aggregator&) { error = profile().copy_to(copy); });
   return error;
 }
 
@@ -112,7 +112,7 @@ bool finish(const OwnWork& own_work, Ending ending, int status) {
     if (ending == Ending::exited) freeze_for_reports();
   }
   if (is_quiet && is_worth_keeping()) {
-    tracker.tables.buffers.with_books([&](Bookkeeper& books) { books.pass_time(end_tick_ms, true); });
+    tracker.tables.buffers.with_books([&](Aggregator& books) { books.pass_time(end_tick_ms, true); });
     measure_own_memory();
   }
   if (is_worth_keeping()) inspection.survey(is_quiet);

@@ -1,12 +1,12 @@
 #include "preload/runtime/inspection.h"
 
-#include "core/base/own_descriptors.h"
+#include "core/os/own_descriptors.h"
+#include "preload/bind/real.h"
 #include "preload/inspect/leak_scan.h"
 #include "preload/inspect/registers_x86_64.h"
 #include "preload/inspect/resident.h"
 #include "preload/inspect/vtables.h"
 #include "preload/runtime/launch.h"
-#include "preload/runtime/real.h"
 #include "preload/runtime/session.h"
 
 namespace heapmon {
@@ -35,7 +35,7 @@ bool can_inspect(bool is_held) {
   return is_held && session->tracker.tables.profile.is_on_disk() && !launch.is_sandboxed;
 }
 
-// Calls `look(subject)` on the inspection's stack.
+// Calls `look(inspected)` on the inspection's stack.
 template <class Look>
 void inspect_with(Ending ending, Look look) {
   auto job = [&] {
@@ -43,7 +43,7 @@ void inspect_with(Ending ending, Look look) {
     ScratchVector<Claim> own_memory;
     claim_own_memory(own_memory);
     if (own_memory.has_failed()) return;
-    look(inspect::Subject{
+    look(inspect::InspectedProcess{
         .tracker = session->tracker,
         .own_memory = own_memory,
         .reader_tid = static_cast<pid_t>(load_acquire(session->reader.tid)),
@@ -55,12 +55,12 @@ void inspect_with(Ending ending, Look look) {
       &job, [](void* it) { (*static_cast<decltype(job)*>(it))(); }, inspection_stack.end());
 }
 
-void measure(const inspect::Subject& subject) {
+void measure(const inspect::InspectedProcess& inspected) {
   without_racing_for_descriptors([&] {
     inspect::Survey survey;
-    if (!survey.take(subject, inspect::MappingsLock())) return;
-    subject.tracker.header().resident = inspect::measure_resident(subject, survey);
-    if (real.operators[0] != nullptr) inspect::count_vtables(subject.tracker, survey);
+    if (!survey.take(inspected, inspect::MappingsLock())) return;
+    inspected.tracker.header().resident = inspect::measure_resident(inspected, survey);
+    if (real.operators[0] != nullptr) inspect::count_vtables(inspected.tracker, survey);
   });
 }
 
@@ -83,10 +83,10 @@ void Inspection::look_for_leaks(bool is_held, void (*while_stopped)()) const {
   if (can_inspect(is_held) && barrier_ && barrier_->is_quiet()) {
     FullFrame frame{};
     capture_registers(frame.registers);
-    inspect_with(ending_, [&](const inspect::Subject& subject) {
-      if (!inspect::scan_for_leaks(subject, frame, while_stopped)) return;
+    inspect_with(ending_, [&](const inspect::InspectedProcess& inspected) {
+      if (!inspect::scan_for_leaks(inspected, frame, while_stopped)) return;
       profile.header().process.leaks_scanned = 1;
-      if (!subject.knows_every_block) profile.note_gap(format::kGapLeakScanPartial);
+      if (!inspected.knows_every_block) profile.note_gap(format::kGapLeakScanPartial);
     });
   }
   if (profile.header().process.leaks_scanned == 0) {

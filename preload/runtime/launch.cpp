@@ -4,9 +4,10 @@
 #include <sys/random.h>
 
 #include "core/base/hash.h"
-#include "core/base/system.h"
+#include "core/host/loaded_object.h"
+#include "core/os/system.h"
+#include "preload/bind/real.h"
 #include "preload/runtime/messages.h"
-#include "preload/runtime/real.h"
 
 namespace heapmon {
 
@@ -82,7 +83,7 @@ void copy_command_environment(const char* const* environment) {
 }  // namespace
 
 void describe_program(const char* const* arguments) {
-  prepare_clock();
+  prepare_clock(find_definition(LoadedObject::first(), kVdsoClockSymbol));
   launch.ticks = Ticks::find();
   launch.start_monotonic_ns = precise_ns();
   const auto* executed = reinterpret_cast<const char*>(getauxval(AT_EXECFN));

@@ -5,9 +5,9 @@
 #include <array>
 #include <cstdint>
 
-#include "core/base/clock.h"
 #include "core/base/fixed_text.h"
 #include "core/format/settings.h"
+#include "core/os/clock.h"
 
 namespace heapmon {
 

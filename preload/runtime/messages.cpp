@@ -7,7 +7,7 @@
 #include <cstring>
 
 #include "core/base/fixed_text.h"
-#include "core/base/lock.h"
+#include "core/os/lock.h"
 
 namespace heapmon {
 namespace {

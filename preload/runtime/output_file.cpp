@@ -9,8 +9,8 @@
 #include <cstdio>
 
 #include "core/base/hash.h"
-#include "core/base/system.h"
 #include "core/format/output_path.h"
+#include "core/os/system.h"
 #include "preload/runtime/launch.h"
 
 namespace heapmon {

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
+#include "preload/bind/real.h"
 #include "preload/runtime/attach.h"
 #include "preload/runtime/ending.h"
 #include "preload/runtime/launch.h"
-#include "preload/runtime/real.h"
 #include "preload/runtime/session.h"
 #include "preload/runtime/this_thread.h"
 

@@ -4,7 +4,9 @@
 
 #include <cerrno>
 
-#include "core/base/own_descriptors.h"
+#include "core/os/own_descriptors.h"
+#include "preload/bind/real.h"
+#include "preload/bind/redirect.h"
 #include "preload/inspect/leak_support.h"
 #include "preload/runtime/command.h"
 #include "preload/runtime/ending.h"
@@ -12,8 +14,6 @@
 #include "preload/runtime/messages.h"
 #include "preload/runtime/output_file.h"
 #include "preload/runtime/reader.h"
-#include "preload/runtime/real.h"
-#include "preload/runtime/redirect.h"
 #include "preload/runtime/reference_unwinder.h"
 #include "preload/runtime/this_thread.h"
 

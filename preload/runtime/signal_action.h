@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "core/base/system.h"
+#include "core/os/system.h"
 
 namespace heapmon {
 

@@ -2,9 +2,9 @@
 
 #include <cerrno>
 
+#include "preload/bind/real.h"
 #include "preload/runtime/launch.h"
 #include "preload/runtime/reader.h"
-#include "preload/runtime/real.h"
 #include "preload/runtime/session.h"
 
 namespace heapmon {
@@ -71,9 +71,9 @@ Recorder* prepare_this_thread() {
   stand_by();
   Recorder* recorder = nullptr;
   if (ensure_recording()) {
-    const bool is_only_thread = session->tracker.roster.first() == nullptr;
+    const bool is_only_thread = session->tracker.registry.first() == nullptr;
     const bool was_threaded = session->tracker.is_threaded();
-    recorder = session->tracker.roster.reserve(session->tracker);
+    recorder = session->tracker.registry.reserve(session->tracker);
     if (!is_only_thread && !was_threaded) collect_from_first_thread();
     if (recorder == nullptr) fetch_add(session->tracker.header().statistics[Statistic::lost_events], 1);
     if (recorder != nullptr && is_only_thread) count_thread(recorder->owner);

@@ -7,7 +7,7 @@
 #include "report/analysis/answers.h"
 #include "report/analysis/findings.h"
 #include "report/analysis/resident.h"
-#include "report/model/text.h"
+#include "report/support/text.h"
 
 namespace heapmon {
 namespace {
@@ -48,7 +48,7 @@ std::string leak_headline(const Report& report, const Findings& found) {
 }
 
 bool has_leak_verdict(const Table& table, const Findings& found) {
-  return table.view.ledger == Ledger::heap && (table.summary.leaks_scanned || !found.leaks.empty());
+  return table.view.memory_kind == MemoryKind::heap && (table.summary.leaks_scanned || !found.leaks.empty());
 }
 
 // Runtimes reserve far more address space than they touch.
@@ -58,7 +58,7 @@ bool are_mappings_notable(const Report& report, const Table& table, const Findin
     const uint64_t at_most = resident.program_mappings + (resident.peak - std::min(resident.peak, resident.total));
     return resident.total == 0 || at_most >= kNotableMappings / 2;
   };
-  return table.view.ledger == Ledger::heap && found.mapped.bytes_at_peak >= kNotableMappings &&
+  return table.view.memory_kind == MemoryKind::heap && found.mapped.bytes_at_peak >= kNotableMappings &&
          found.mapped.bytes_at_peak > table.summary.peak_bytes / 2 &&
          std::ranges::any_of(report.profile.processes, may_have_used_them);
 }
@@ -172,7 +172,7 @@ std::string lifetime_text(const Figures& figures) {
 }
 
 std::vector<std::string> answer_lines(const Report& report, const Table& table) {
-  const Findings found = find_findings(report, table.view.ledger);
+  const Findings found = find_findings(report, table.view.memory_kind);
   Lines lines;
   if (has_leak_verdict(table, found)) {
     lines.push_back(leak_headline(report, found));
@@ -193,7 +193,7 @@ std::vector<std::string> answer_lines(const Report& report, const Table& table) 
 }
 
 std::vector<std::string> answer_sections(const Report& report, const Table& table) {
-  const Findings found = find_findings(report, table.view.ledger);
+  const Findings found = find_findings(report, table.view.memory_kind);
   Lines lines;
   if (has_leak_verdict(table, found)) add_leak_section(report, found, lines);
   if (!found.growing.empty()) add_growth_section(report, found, lines);

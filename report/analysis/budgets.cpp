@@ -8,7 +8,7 @@
 #include "report/analysis/coverage.h"
 #include "report/analysis/diff.h"
 #include "report/analysis/grouping.h"
-#include "report/model/error.h"
+#include "report/support/error.h"
 
 namespace heapmon {
 namespace {

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <tuple>
 
-#include "report/model/text.h"
+#include "report/support/text.h"
 #include "report/symbols/frame_flags.h"
 
 namespace heapmon {
@@ -138,7 +138,7 @@ void add_modules(const Report& report, Lines& lines) {
 std::vector<std::string> caveats(const Report& report, const Table& table) {
   Lines lines;
   const Summary& summary = table.summary;
-  if (summary.sample_bytes != 0 && table.view.ledger == Ledger::heap) {
+  if (summary.sample_bytes != 0 && table.view.memory_kind == MemoryKind::heap) {
     lines.push_back(fmt::format("figures are estimates, sampled every {} on average; errors are for 95% confidence",
                                 human_bytes(static_cast<int64_t>(summary.sample_bytes))));
     if (static_cast<uint64_t>(summary.figures.total_bytes) / kFewestUsefulSamples < summary.sample_bytes) {

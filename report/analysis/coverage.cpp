@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "report/model/text.h"
+#include "report/support/text.h"
 
 namespace heapmon {
 

@@ -11,8 +11,8 @@
 #include "report/analysis/grouping.h"
 #include "report/analysis/site_matching.h"
 #include "report/analysis/stack_cursor.h"
-#include "report/model/error.h"
-#include "report/model/text.h"
+#include "report/support/error.h"
+#include "report/support/text.h"
 
 namespace heapmon {
 namespace {
@@ -28,7 +28,7 @@ DiffSide side_of(const Report& report, const View& view) {
   const auto& processes = report.profile.processes;
   return {&report,
           processes.size() == 1 ? label_of(processes[0]) : counted(std::ssize(processes), "process", "processes"),
-          make_table(report, {.by = view.by, .ledger = view.ledger})};
+          make_table(report, {.by = view.by, .memory_kind = view.memory_kind})};
 }
 
 std::string_view callee_of(const Report& report, const TableRow& row) {

@@ -39,11 +39,11 @@ void sort_largest_first(std::vector<SiteFinding>& findings, Key key) {
 
 }  // namespace
 
-Findings find_findings(const Report& report, Ledger ledger) {
+Findings find_findings(const Report& report, MemoryKind memory_kind) {
   Findings found;
   const Profile& profile = report.profile;
   for_each_site(
-      report, [&](const Row& row) { return format::ledger_of(row.kind) == ledger; },
+      report, [&](const Row& row) { return format::memory_kind_of(row.kind) == memory_kind; },
       [](const Row& row) { return row.figures.live_allocations > 0; },
       [&](SiteFinding& finding, std::span<const RowId> members) {
         finding.growth_bytes_per_second = growth_bytes_per_second(profile, members);

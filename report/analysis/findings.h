@@ -22,6 +22,6 @@ struct Findings {
   Figures kept_by_runtimes;           // and the rows that the runtimes keep.
 };
 
-Findings find_findings(const Report& report, Ledger ledger);
+Findings find_findings(const Report& report, MemoryKind memory_kind);
 
 }  // namespace heapmon

@@ -36,7 +36,7 @@ class TableBuilder {
   // Rows of the sites that are not `is_site_listed` go to `(other)`; all are listed if it is empty.
   Table build(const std::vector<bool>& is_site_listed) && {
     table_.view = view_;
-    table_.summary = summarize(profile_, view_.ledger);
+    table_.summary = summarize(profile_, view_.memory_kind);
     measure_groups();
     std::vector<uint32_t> listed = groups_over_threshold(is_site_listed);
     sort_and_cut(listed);
@@ -181,12 +181,12 @@ Table process_table(const Report& report, const View& view) {
   const std::vector<Process>& processes = report.profile.processes;
   Table table;
   table.view = view;
-  table.summary = summarize(report.profile, view.ledger);
+  table.summary = summarize(report.profile, view.memory_kind);
   for (uint32_t index = 0; index < processes.size(); ++index) {
     TableRow& row = table.rows.emplace_back();
     row.name = processes[index].program;
     row.index = index;
-    row.figures = processes[index].of(view.ledger).figures;
+    row.figures = processes[index].of(view.memory_kind).figures;
   }
   const auto key_of = [&](const TableRow& row) {
     const Process& process = processes[row.index];

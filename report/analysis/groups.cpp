@@ -13,7 +13,7 @@ namespace {
 
 // Gives rows with equal keys the same group. Anonymous and file-backed mappings stay apart.
 template <typename KeyOf>
-Groups group_by_key(const Profile& profile, Ledger ledger, size_t expected, const KeyOf& key_of) {
+Groups group_by_key(const Profile& profile, MemoryKind memory_kind, size_t expected, const KeyOf& key_of) {
   constexpr size_t kLookAhead = 16;
   Groups groups;
   groups.of_row.reserve(profile.rows.size());
@@ -22,7 +22,7 @@ Groups group_by_key(const Profile& profile, Ledger ledger, size_t expected, cons
   keys.reserve(profile.rows.size());
   for (const Row& row : profile.rows) {
     keys.push_back(uint64_t{key_of(row)} << 1 | (row.kind == Kind::file_mapping ? 1 : 0));
-    groups.of_row.push_back(format::ledger_of(row.kind) == ledger ? 0 : kNoGroup);
+    groups.of_row.push_back(format::memory_kind_of(row.kind) == memory_kind ? 0 : kNoGroup);
   }
   IdIndex first_rows(expected);
   for (RowId id = 0; id < keys.size(); ++id) {
@@ -37,22 +37,22 @@ Groups group_by_key(const Profile& profile, Ledger ledger, size_t expected, cons
 
 // Threads and scopes are listed even if they allocated nothing, so their groups are known beforehand.
 template <typename GroupOf>
-Groups group_by_index(const Profile& profile, Ledger ledger, size_t count, const GroupOf& group_of) {
+Groups group_by_index(const Profile& profile, MemoryKind memory_kind, size_t count, const GroupOf& group_of) {
   Groups groups;
   groups.count = static_cast<uint32_t>(count);
   for (const Row& row : profile.rows) {
-    groups.of_row.push_back(format::ledger_of(row.kind) == ledger ? group_of(row) : kNoGroup);
+    groups.of_row.push_back(format::memory_kind_of(row.kind) == memory_kind ? group_of(row) : kNoGroup);
   }
   return groups;
 }
 
-Groups by_function(const Report& report, Ledger ledger) {
+Groups by_function(const Report& report, MemoryKind memory_kind) {
   std::map<std::pair<std::string_view, StringId>, size_t> functions;
   std::vector<size_t> function_of_site;
   for (const Site& site : report.sites.all) {
     function_of_site.push_back(functions.try_emplace({site.function, site.module}, functions.size()).first->second);
   }
-  return group_by_key(report.profile, ledger, 0,
+  return group_by_key(report.profile, memory_kind, 0,
                       [&](const Row& row) { return function_of_site[report.sites.of_node[row.node]]; });
 }
 
@@ -67,7 +67,7 @@ std::string without_numbers(std::string_view name) {
 }
 
 // Threads are alike if the same line started the same routine, and their names differ only in numbers.
-Groups by_thread(const Report& report, Ledger ledger) {
+Groups by_thread(const Report& report, MemoryKind memory_kind) {
   struct Pool {
     std::string name;
     uint32_t first, threads;
@@ -88,7 +88,7 @@ Groups by_thread(const Report& report, Ledger ledger) {
     pool_of_thread.push_back(static_cast<uint32_t>(entry->second));
   }
   Groups groups =
-      group_by_index(profile, ledger, pools.size(), [&](const Row& row) { return pool_of_thread[row.thread]; });
+      group_by_index(profile, memory_kind, pools.size(), [&](const Row& row) { return pool_of_thread[row.thread]; });
   groups.describe = [&report, pools = std::move(pools)](uint32_t group, TableRow& row) {
     row.name = pools[group].name;
     row.index = pools[group].first;
@@ -99,8 +99,8 @@ Groups by_thread(const Report& report, Ledger ledger) {
   return groups;
 }
 
-Groups by_scope(const Profile& profile, Ledger ledger) {
-  Groups groups = group_by_index(profile, ledger, profile.scopes.size(), [](const Row& row) { return row.scope; });
+Groups by_scope(const Profile& profile, MemoryKind memory_kind) {
+  Groups groups = group_by_index(profile, memory_kind, profile.scopes.size(), [](const Row& row) { return row.scope; });
   groups.describe = [&profile](uint32_t group, TableRow& row) {
     row.name = group == 0 ? "(no scope)" : profile.strings[profile.scopes[group].name];
     row.index = group;
@@ -118,16 +118,17 @@ Groups groups_of(const Report& report, const View& view) {
     groups.describe = [name_of_row](uint32_t, TableRow& row) { row.name = name_of_row(row); };
     return groups;
   };
-  const auto keyed = [&](const auto& key_of) { return group_by_key(profile, view.ledger, 0, key_of); };
+  const auto keyed = [&](const auto& key_of) { return group_by_key(profile, view.memory_kind, 0, key_of); };
   const auto function_of = [](const TableRow& row) { return row.site->function; };
   switch (view.by) {
     case GroupBy::stack: {
       const std::vector<uint64_t> hashes = stack_hashes(profile);
       const auto key_of = [&](const Row& row) { return mix_hash(hashes[row.node], sites.of_node[row.node]); };
-      return named(group_by_key(profile, view.ledger, profile.rows.size(), key_of), [](const TableRow&) { return ""; });
+      return named(group_by_key(profile, view.memory_kind, profile.rows.size(), key_of),
+                   [](const TableRow&) { return ""; });
     }
     case GroupBy::function:
-      return named(by_function(report, view.ledger), function_of);
+      return named(by_function(report, view.memory_kind), function_of);
     case GroupBy::module:
       return named(keyed([&](const Row& row) { return sites.of(row.node).module; }),
                    [&profile](const TableRow& row) { return profile.strings[row.site->module]; });
@@ -140,9 +141,9 @@ Groups groups_of(const Report& report, const View& view) {
       return named(keyed([&](const Row& row) { return static_cast<uint8_t>(sites.of(row.node).language); }),
                    [](const TableRow& row) { return name_of(row.site->language); });
     case GroupBy::thread:
-      return by_thread(report, view.ledger);
+      return by_thread(report, view.memory_kind);
     case GroupBy::scope:
-      return by_scope(profile, view.ledger);
+      return by_scope(profile, view.memory_kind);
     default:
       return named(keyed([&](const Row& row) { return sites.of_node[row.node]; }), function_of);
   }

@@ -14,7 +14,7 @@ namespace heapmon {
 inline constexpr uint32_t kNoGroup = std::numeric_limits<uint32_t>::max();
 
 struct Groups {
-  std::vector<uint32_t> of_row;  // kNoGroup for the rows of other ledgers.
+  std::vector<uint32_t> of_row;  // kNoGroup for the rows of other kinds of memory.
   uint32_t count = 0;
   // Names a row whose `members`, `node`, `kind` and `site` are set.
   std::function<void(uint32_t group, TableRow& row)> describe;

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "report/analysis/growth.h"
-#include "report/model/text.h"
+#include "report/support/text.h"
 
 namespace heapmon {
 namespace {

@@ -6,9 +6,9 @@
 
 #include "report/analysis/runtime_blocks.h"
 #include "report/analysis/suppressions.h"
-#include "report/model/error.h"
-#include "report/model/log.h"
-#include "report/model/text.h"
+#include "report/support/error.h"
+#include "report/support/log.h"
+#include "report/support/text.h"
 
 namespace heapmon {
 namespace {
@@ -99,7 +99,7 @@ void LeakJudge::excuse(Profile& profile) {
       count(patterns_[pattern], leak);
     }
     profile.rows[row].figures -= leak;
-    process.totals[static_cast<size_t>(Ledger::heap)].figures -= leak;
+    process.totals[static_cast<size_t>(MemoryKind::heap)].figures -= leak;
   };
   for (RowId row = 0; row < profile.rows.size(); ++row) excuse_part(row, row, leaked_part(profile.rows[row].figures));
   for (const HeldLeak& held : profile.held_leaks) {

@@ -1,8 +1,5 @@
 report_sources += files(
   'activity.cpp',
-  '../../core/base/address_space.cpp',
-  '../../core/base/memory_map.cpp',
-  '../../core/base/system.cpp',
   'answer_text.cpp',
   'answers.cpp',
   'budgets.cpp',

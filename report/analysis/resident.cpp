@@ -36,7 +36,7 @@ bool is_resident_surprising(const Process& process) {
   const uint64_t programs = resident.total - resident.heapmon;
   // After a program has freed everything the allocator's free memory is no news.
   const bool is_fragmented = resident.allocator_free > programs / 2 && resident.live_heap > programs / 100;
-  const auto peak = static_cast<uint64_t>(process.of(Ledger::heap).peak_bytes);
+  const auto peak = static_cast<uint64_t>(process.of(MemoryKind::heap).peak_bytes);
   return is_fragmented || resident.untouched_heap > programs ||
          programs / 3 * 2 > peak - std::min(peak, resident.untouched_heap);
 }

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <string>
 
-#include "core/base/address_space.h"
+#include "core/host/address_space.h"
 #include "report/analysis/resident.h"
 #include "report/model/local_pid.h"
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <fstream>
 
-#include "report/model/error.h"
-#include "report/model/text.h"
+#include "report/support/error.h"
+#include "report/support/text.h"
 
 namespace heapmon {
 namespace {

@@ -33,9 +33,9 @@ std::vector<TimelinePoint> whole_timeline(const Profile& profile) {
   std::ranges::copy_if(profile.timeline, std::back_inserter(points),
                        [&](const TimelinePoint& point) { return point.time_ms >= process.cleared_ms; });
 
-  const uint64_t peak_ms = std::max(process.of(Ledger::heap).peak_ms, process.cleared_ms);
+  const uint64_t peak_ms = std::max(process.of(MemoryKind::heap).peak_ms, process.cleared_ms);
   const auto after_peak = std::find_if(points.begin() + 1, points.end(), [&](const TimelinePoint& point) {
-    const bool has_seen_peak = std::cmp_greater_equal(point.highest_bytes, process.of(Ledger::heap).peak_bytes);
+    const bool has_seen_peak = std::cmp_greater_equal(point.highest_bytes, process.of(MemoryKind::heap).peak_bytes);
     return point.time_ms > peak_ms || (point.time_ms == peak_ms && has_seen_peak);
   });
   points.insert(after_peak, point_from_rows(profile, peak_ms, &Figures::bytes_at_peak));

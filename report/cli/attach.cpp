@@ -1,11 +1,11 @@
-#include "report/process/attach.h"
+#include "report/attach/attach.h"
 
 #include <memory>
 
 #include "report/cli/setting_options.h"
 #include "report/cli/verb.h"
-#include "report/model/log.h"
-#include "report/process/profile_of_pid.h"
+#include "report/live/profile_of_pid.h"
+#include "report/support/log.h"
 
 namespace heapmon::cli {
 

@@ -9,10 +9,10 @@
 #include "report/analysis/budgets.h"
 #include "report/analysis/diff.h"
 #include "report/cli/profile_arguments.h"
-#include "report/model/error.h"
-#include "report/model/log.h"
-#include "report/model/text.h"
 #include "report/render/verdicts.h"
+#include "report/support/error.h"
+#include "report/support/log.h"
+#include "report/support/text.h"
 
 namespace heapmon::cli {
 namespace {

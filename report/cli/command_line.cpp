@@ -13,9 +13,9 @@
 #include "core/format/nearest_name.h"
 #include "report/cli/help.h"
 #include "report/cli/verb.h"
-#include "report/model/error.h"
-#include "report/model/output.h"
-#include "report/model/text.h"
+#include "report/support/error.h"
+#include "report/support/output.h"
+#include "report/support/text.h"
 
 namespace heapmon::cli {
 namespace {

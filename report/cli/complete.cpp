@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "report/cli/verb.h"
-#include "report/model/output.h"
+#include "report/support/output.h"
 
 namespace heapmon::cli {
 namespace {

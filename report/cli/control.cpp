@@ -1,4 +1,4 @@
-#include "report/process/control.h"
+#include "report/live/control.h"
 
 #include <fmt/format.h>
 
@@ -7,8 +7,8 @@
 
 #include "report/cli/pid_argument.h"
 #include "report/cli/verb.h"
-#include "report/model/log.h"
-#include "report/process/profile_of_pid.h"
+#include "report/live/profile_of_pid.h"
+#include "report/support/log.h"
 
 namespace heapmon::cli {
 namespace {

@@ -5,11 +5,11 @@
 #include <memory>
 
 #include "report/cli/profile_arguments.h"
-#include "report/model/log.h"
-#include "report/model/text.h"
 #include "report/render/diff_data.h"
 #include "report/render/diff_text.h"
 #include "report/render/html.h"
+#include "report/support/log.h"
+#include "report/support/text.h"
 
 namespace heapmon::cli {
 namespace {

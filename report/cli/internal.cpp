@@ -9,8 +9,8 @@
 
 #include "report/analysis/load.h"
 #include "report/cli/verb.h"
-#include "report/process/finish.h"
-#include "report/process/thread_sample.h"
+#include "report/live/thread_sample.h"
+#include "report/publish/finish.h"
 #include "report/render/group_summaries.h"
 
 namespace heapmon::cli {

@@ -2,7 +2,7 @@
 #include <new>
 
 #include "report/cli/command_line.h"
-#include "report/model/log.h"
+#include "report/support/log.h"
 
 int main(int argc, char** argv) {
   try {

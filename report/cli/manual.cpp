@@ -4,8 +4,8 @@
 #include "core/format/settings.h"
 #include "report/cli/help.h"
 #include "report/cli/verb.h"
-#include "report/model/output.h"
-#include "report/process/build_facts.h"
+#include "report/run/build_facts.h"
+#include "report/support/output.h"
 
 namespace heapmon::cli {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "report/cli/verb.h"
-#include "report/process/profile_of_pid.h"
+#include "report/live/profile_of_pid.h"
 
 namespace heapmon::cli {
 

@@ -9,10 +9,10 @@
 #include <set>
 #include <utility>
 
-#include "report/model/error.h"
-#include "report/model/log.h"
-#include "report/model/read.h"
-#include "report/process/profile_of_pid.h"
+#include "report/live/profile_of_pid.h"
+#include "report/store/read.h"
+#include "report/support/error.h"
+#include "report/support/log.h"
 
 namespace heapmon::cli {
 namespace {
@@ -116,7 +116,7 @@ void add_load_options(Verb& verb, LoadOptions& options) {
 }
 
 View ViewOptions::over(const View& defaults) const {
-  return {by.value_or(defaults.by),     ledger.value_or(defaults.ledger),
+  return {by.value_or(defaults.by),     memory_kind.value_or(defaults.memory_kind),
           sort.value_or(defaults.sort), threshold_bytes.value_or(defaults.threshold_bytes),
           top.value_or(defaults.top),   defaults.scopes_by_time && !sort};
 }
@@ -126,8 +126,8 @@ void add_view_options(Verb& verb, ViewOptions& options) {
       verb.options.end(),
       {choice_option("--by", "GROUP", "What a row stands for; site by default", kGroupNames,
                      [&options](uint64_t index) { options.by = static_cast<GroupBy>(index); }),
-       choice_option("--kind", "KIND", "Which memory; heap by default", kLedgerNames,
-                     [&options](uint64_t index) { options.ledger = static_cast<Ledger>(index); }),
+       choice_option("--kind", "KIND", "Which memory; heap by default", kMemoryKindNames,
+                     [&options](uint64_t index) { options.memory_kind = static_cast<MemoryKind>(index); }),
        choice_option("--sort", "FIGURE", "Largest first; by default as the run's HEAPMON_SORT", kSortNames,
                      [&options](uint64_t index) { options.sort = static_cast<SortKey>(index); }),
        bytes_option("--threshold", "List a row when its total bytes are at least this",

@@ -26,7 +26,7 @@ void add_load_options(Verb& verb, LoadOptions& options);
 // --by, --kind, --sort, --threshold and --top; what is not given stays unset.
 struct ViewOptions {
   std::optional<GroupBy> by;
-  std::optional<Ledger> ledger;
+  std::optional<MemoryKind> memory_kind;
   std::optional<SortKey> sort;
   std::optional<uint64_t> threshold_bytes;
   std::optional<uint64_t> top;

@@ -1,9 +1,9 @@
 #include <memory>
 
 #include "report/cli/profile_arguments.h"
-#include "report/model/error.h"
-#include "report/model/text.h"
 #include "report/render/formats.h"
+#include "report/support/error.h"
+#include "report/support/text.h"
 
 namespace heapmon::cli {
 namespace {

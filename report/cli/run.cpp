@@ -13,16 +13,16 @@
 #include "report/analysis/load.h"
 #include "report/cli/setting_options.h"
 #include "report/cli/verb.h"
-#include "report/model/log.h"
-#include "report/model/output.h"
-#include "report/model/text.h"
-#include "report/process/child.h"
-#include "report/process/companions.h"
-#include "report/process/finish.h"
-#include "report/process/preload_list.h"
-#include "report/process/program_check.h"
-#include "report/process/run_session.h"
+#include "report/publish/finish.h"
 #include "report/render/tree_summary.h"
+#include "report/run/child.h"
+#include "report/run/helper_processes.h"
+#include "report/run/preload_list.h"
+#include "report/run/program_check.h"
+#include "report/run/run_session.h"
+#include "report/support/log.h"
+#include "report/support/output.h"
+#include "report/support/text.h"
 
 namespace heapmon::cli {
 namespace {
@@ -43,7 +43,7 @@ void name_running(std::span<const Process> running) {
 // Such as env, or a script that ends with exec.
 bool is_mere_wrapper(const Process& process) {
   return process.is_first && process.ending == Ending::replaced_by_exec &&
-         std::cmp_less(process.of(Ledger::heap).figures.total_bytes, process.settings.threshold_bytes);
+         std::cmp_less(process.of(MemoryKind::heap).figures.total_bytes, process.settings.threshold_bytes);
 }
 
 // What differs between allocators. The bytes that a program asks for do not.
@@ -51,7 +51,7 @@ void print_allocator_costs(std::span<const Process> processes) {
   int64_t allocator_ns = 0;
   const Process* largest = nullptr;
   for (const Process& process : processes) {
-    allocator_ns += process.of(Ledger::heap).figures.allocator_ns;
+    allocator_ns += process.of(MemoryKind::heap).figures.allocator_ns;
     if (largest == nullptr || process.resident.peak > largest->resident.peak) largest = &process;
   }
   if (largest == nullptr) return;

@@ -8,8 +8,8 @@
 #include <sstream>
 #include <utility>
 
-#include "report/model/error.h"
-#include "report/model/text.h"
+#include "report/support/error.h"
+#include "report/support/text.h"
 
 namespace heapmon::cli {
 namespace {

@@ -4,11 +4,11 @@
 #include <memory>
 
 #include "report/cli/verb.h"
-#include "report/model/output.h"
-#include "report/model/text.h"
-#include "report/process/profile_of_pid.h"
-#include "report/process/thread_stacks.h"
+#include "report/live/profile_of_pid.h"
+#include "report/live/thread_stacks.h"
 #include "report/render/json.h"
+#include "report/support/output.h"
+#include "report/support/text.h"
 
 namespace heapmon::cli {
 namespace {

@@ -8,12 +8,12 @@
 
 #include "report/cli/pid_argument.h"
 #include "report/cli/profile_arguments.h"
-#include "report/model/error.h"
-#include "report/model/log.h"
-#include "report/model/output.h"
-#include "report/model/text.h"
-#include "report/process/watcher.h"
+#include "report/live/profile_follower.h"
 #include "report/render/top/terminal.h"
+#include "report/support/error.h"
+#include "report/support/log.h"
+#include "report/support/output.h"
+#include "report/support/text.h"
 
 namespace heapmon::cli {
 namespace {
@@ -52,31 +52,31 @@ void print(const Activity& activity, const TopOptions& options, Output& out) {
 }
 
 // The first reading is only the one that the rates start from.
-void print_readings(Watcher& watcher, const TopOptions& options) {
+void print_readings(ProfileFollower& follower, const TopOptions& options) {
   Output out(STDOUT_FILENO, "standard output");
-  watcher.read();
+  follower.read();
   for (uint64_t printed = 0; options.count == 0 || printed < options.count; ++printed) {
     std::this_thread::sleep_for(options.interval);
     if (printed != 0) out << '\n';
-    print(*watcher.read(), options, out);
-    if (watcher.has_ended()) return;
+    print(*follower.read(), options, out);
+    if (follower.has_ended()) return;
   }
 }
 
 // On a thread of its own, so that keys are answered meanwhile. Quitting does not wait for it.
-std::future<std::shared_ptr<const Activity>> start_reading(const std::shared_ptr<Watcher>& watcher) {
-  std::packaged_task<std::shared_ptr<const Activity>()> task([watcher] { return watcher->read(); });
+std::future<std::shared_ptr<const Activity>> start_reading(const std::shared_ptr<ProfileFollower>& follower) {
+  std::packaged_task<std::shared_ptr<const Activity>()> task([follower] { return follower->read(); });
   auto reading = task.get_future();
   std::thread(std::move(task)).detach();
   return reading;
 }
 
-void show_readings(const std::shared_ptr<Watcher>& watcher, const TopOptions& options) {
+void show_readings(const std::shared_ptr<ProfileFollower>& follower, const TopOptions& options) {
   top::TopView view(options.order);
   view.set_notice("reading symbols...");
   Clock::time_point started = Clock::now();
   Clock::time_point next = Clock::time_point::max();
-  auto reading = start_reading(watcher);
+  auto reading = start_reading(follower);
   for (bool is_stale = true;;) {
     if (is_stale) Terminal::draw(view.lines(Terminal::area()));
     const Terminal::Event event = Terminal::wait(kKeyWaitMs);
@@ -86,14 +86,14 @@ void show_readings(const std::shared_ptr<Watcher>& watcher, const TopOptions& op
     const Clock::time_point now = Clock::now();
     if (reading.valid() && reading.wait_for(milliseconds(0)) == std::future_status::ready) {
       view.show(reading.get());
-      view.set_notice(watcher->has_ended() ? "the profile has ended: these are its last figures" : "");
+      view.set_notice(follower->has_ended() ? "the profile has ended: these are its last figures" : "");
       is_stale = true;
       // However large the profile, reading it takes at most half of one processor.
-      if (!watcher->has_ended()) next = std::max(started + options.interval, now + (now - started));
+      if (!follower->has_ended()) next = std::max(started + options.interval, now + (now - started));
     } else if (now >= next) {
       started = now;
       next = Clock::time_point::max();
-      reading = start_reading(watcher);
+      reading = start_reading(follower);
     }
   }
 }
@@ -102,14 +102,14 @@ int run_top(const TopOptions& options) {
   if (options.interval < kShortestInterval || options.interval > kLongestInterval) {
     throw Error("--interval must lie between 50ms and 24h");
   }
-  const auto watcher = std::make_shared<Watcher>(options.pid, options.load);
+  const auto follower = std::make_shared<ProfileFollower>(options.pid, options.load);
   std::unique_ptr<Terminal> terminal = options.is_plain ? nullptr : Terminal::open();
   if (!terminal) {
-    print_readings(*watcher, options);
+    print_readings(*follower, options);
     return 0;
   }
   log::set_level(LogLevel::error);  // Anything less would be written over the screen.
-  show_readings(watcher, options);
+  show_readings(follower, options);
   terminal.reset();
   _exit(0);  // A reading may still be using what exit() would destroy.
 }

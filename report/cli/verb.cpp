@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "core/format/settings.h"
-#include "report/model/error.h"
-#include "report/model/text.h"
+#include "report/support/error.h"
+#include "report/support/text.h"
 
 namespace heapmon::cli {
 namespace {

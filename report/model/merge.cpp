@@ -89,10 +89,10 @@ class Merger::State {
     }
     add_threads(more, ids);
     add_scopes(more, ids);
-    const std::array<bool, format::kLedgers> has_peak = take_over_peaks(more);
+    const std::array<bool, format::kMemoryKinds> has_peak = take_over_peaks(more);
     add_rows(more, has_peak, ids);
     add_findings(more, ids);
-    if (has_peak[static_cast<size_t>(Ledger::heap)]) take_timeline(more, ids);
+    if (has_peak[static_cast<size_t>(MemoryKind::heap)]) take_timeline(more, ids);
     sum.is_compact = more.is_compact && (sum.is_compact || sum.processes.empty());
     sum.processes.insert(sum.processes.end(), more.processes.begin(), more.processes.end());
   }
@@ -158,15 +158,15 @@ class Merger::State {
     }
   }
 
-  // For each ledger, whether `more` has the largest peak so far; if so, the rows forget the earlier one.
-  std::array<bool, format::kLedgers> take_over_peaks(const Profile& more) {
-    std::array<bool, format::kLedgers> has_peak{};
-    for (size_t ledger = 0; ledger < format::kLedgers; ++ledger) {
-      const int64_t peak = summarize(more, static_cast<Ledger>(ledger)).peak_bytes;
-      has_peak[ledger] = sum.processes.empty() || peak > peaks_[ledger];
-      if (!has_peak[ledger]) continue;
-      peaks_[ledger] = peak;
-      for (const RowId id : std::exchange(rows_at_peak_[ledger], {})) {
+  // For each kind of memory, whether `more` has the largest peak so far; if so, the rows forget the earlier one.
+  std::array<bool, format::kMemoryKinds> take_over_peaks(const Profile& more) {
+    std::array<bool, format::kMemoryKinds> has_peak{};
+    for (size_t memory_kind = 0; memory_kind < format::kMemoryKinds; ++memory_kind) {
+      const int64_t peak = summarize(more, static_cast<MemoryKind>(memory_kind)).peak_bytes;
+      has_peak[memory_kind] = sum.processes.empty() || peak > peaks_[memory_kind];
+      if (!has_peak[memory_kind]) continue;
+      peaks_[memory_kind] = peak;
+      for (const RowId id : std::exchange(rows_at_peak_[memory_kind], {})) {
         sum.rows[id].figures.bytes_at_peak = 0;
         sum.rows[id].figures.peak_variance = 0;
       }
@@ -174,7 +174,7 @@ class Merger::State {
     return has_peak;
   }
 
-  void add_rows(const Profile& more, const std::array<bool, format::kLedgers>& has_peak, Translation& ids) {
+  void add_rows(const Profile& more, const std::array<bool, format::kMemoryKinds>& has_peak, Translation& ids) {
     if (sum.processes.empty() || more.history_end_ms > sum.history_end_ms) {
       for (Row& row : sum.rows) row.history = aligned_history(row, grid_of(sum), grid_of(more));
       sum.history_step_ms = more.history_step_ms;
@@ -194,10 +194,10 @@ class Merger::State {
         return std::tuple(one.node, one.type, one.thread, one.scope, format::size_class(one.first_size), one.kind);
       }));
       Row& to = sum.rows[ids.rows.back()];
-      const auto ledger = static_cast<size_t>(format::ledger_of(from.kind));
+      const auto memory_kind = static_cast<size_t>(format::memory_kind_of(from.kind));
       Figures figures = from.figures;
-      if (has_peak[ledger]) {
-        rows_at_peak_[ledger].push_back(ids.rows.back());
+      if (has_peak[memory_kind]) {
+        rows_at_peak_[memory_kind].push_back(ids.rows.back());
       } else {
         figures.bytes_at_peak = 0;
         figures.peak_variance = 0;
@@ -234,8 +234,8 @@ class Merger::State {
   }
 
   IdIndex modules_, addresses_, nodes_, threads_, scopes_, rows_, vtables_, held_leaks_;
-  std::array<int64_t, format::kLedgers> peaks_{};
-  std::array<std::vector<RowId>, format::kLedgers> rows_at_peak_;
+  std::array<int64_t, format::kMemoryKinds> peaks_{};
+  std::array<std::vector<RowId>, format::kMemoryKinds> rows_at_peak_;
 };
 
 Merger::Merger() : state_(std::make_unique<State>()) {}

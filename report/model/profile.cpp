@@ -27,14 +27,14 @@ Scope& Scope::operator+=(const Scope& more) {
   return *this;
 }
 
-Summary summarize(const Profile& profile, Ledger ledger) {
+Summary summarize(const Profile& profile, MemoryKind memory_kind) {
   Summary summary;
   if (profile.processes.empty()) return summary;
   summary.leaks_scanned = true;
   summary.ending = profile.processes[0].ending;
-  const LedgerTotals* largest = &profile.processes[0].of(ledger);
+  const MemoryTotals* largest = &profile.processes[0].of(memory_kind);
   for (const Process& process : profile.processes) {
-    const LedgerTotals& totals = process.of(ledger);
+    const MemoryTotals& totals = process.of(memory_kind);
     summary.figures += totals.figures;
     if (totals.peak_bytes > largest->peak_bytes) largest = &totals;
     const uint64_t start_ms = (process.gaps & format::kGapAttached) != 0 ? process.cleared_ms : 0;

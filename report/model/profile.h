@@ -25,7 +25,7 @@ using AddressId = uint32_t;
 using NodeId = uint32_t;
 using RowId = uint32_t;
 using format::Kind;
-using format::Ledger;
+using format::MemoryKind;
 
 enum class Symbols : uint8_t {
   unread,     // Not looked for yet.
@@ -124,7 +124,7 @@ struct Scope {
   Scope& operator+=(const Scope& more);  // Keeps its name.
 };
 
-// Of the heap ledger.
+// Of the heap.
 struct TimelinePoint {
   struct Share {
     RowId row = 0;
@@ -140,7 +140,7 @@ struct TimelinePoint {
 
 enum class Ending : uint8_t { running, exited, replaced_by_exec, closed, detached, cut_short, killed };
 
-struct LedgerTotals {
+struct MemoryTotals {
   Figures figures;  // The sum of the process's rows.
   int64_t peak_bytes = 0;
   uint64_t peak_ms = 0;
@@ -162,12 +162,14 @@ struct Process {
   uint64_t cleared_ms = 0;
   uint32_t generation = 0;  // How often it was cleared.
   uint32_t gaps = 0;        // format::Gap bits.
-  std::array<LedgerTotals, format::kLedgers> totals{};
+  std::array<MemoryTotals, format::kMemoryKinds> totals{};
   format::Statistics statistics{};
   format::Resident resident{};
   Settings settings;
 
-  [[nodiscard]] const LedgerTotals& of(Ledger ledger) const { return totals[static_cast<size_t>(ledger)]; }
+  [[nodiscard]] const MemoryTotals& of(MemoryKind memory_kind) const {
+    return totals[static_cast<size_t>(memory_kind)];
+  }
 };
 
 struct Profile {
@@ -194,7 +196,7 @@ struct Profile {
   }
 };
 
-// What all the processes of a profile come to, in one ledger.
+// What all the processes of a profile come to, in one kind of memory.
 struct Summary {
   Figures figures;
   int64_t peak_bytes = 0;     // Of the largest process: never a sum.
@@ -207,7 +209,7 @@ struct Summary {
   format::Statistics statistics{};
 };
 
-Summary summarize(const Profile& profile, Ledger ledger = Ledger::heap);
+Summary summarize(const Profile& profile, MemoryKind memory_kind = MemoryKind::heap);
 
 // Whether some process had an allocator that heapmon could not see.
 inline bool is_blind(const Summary& summary) {

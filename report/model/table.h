@@ -23,13 +23,13 @@ enum class GroupBy : uint8_t { site, stack, function, module, type, language, th
 inline constexpr std::array<std::string_view, 9> kGroupNames{"site",     "stack",  "function", "module", "type",
                                                              "language", "thread", "process",  "scope"};
 inline constexpr std::array<std::string_view, 5> kSortNames{"total", "live", "peak", "allocations", "growth"};
-inline constexpr std::array<std::string_view, 3> kLedgerNames{"heap", "pool", "mmap"};
+inline constexpr std::array<std::string_view, 3> kMemoryKindNames{"heap", "pool", "mmap"};
 
 inline constexpr std::string_view kOtherName = "(other)";
 
 struct View {
   GroupBy by = GroupBy::site;
-  Ledger ledger = Ledger::heap;  // --kind
+  MemoryKind memory_kind = MemoryKind::heap;  // --kind
   SortKey sort = SortKey::total;
   uint64_t threshold_bytes = 0;  // List a row when its total_bytes is at least this.
   uint64_t top = 0;              // 0 is all.

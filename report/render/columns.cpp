@@ -83,7 +83,7 @@ Columns thread_columns(const Profile& profile) {
   return columns;
 }
 
-Columns process_columns(const Profile& profile, Ledger ledger) {
+Columns process_columns(const Profile& profile, MemoryKind memory_kind) {
   const auto of_process = [&profile](std::string_view name, auto cell_of) -> Column {
     return {name, [&profile, cell_of](const TableRow& row) {
               return row.is_other ? Cell() : Cell(cell_of(profile.processes[row.index]));
@@ -96,10 +96,10 @@ Columns process_columns(const Profile& profile, Ledger ledger) {
                   of_process("command", [](const Process& process) { return std::string_view(process.command); }),
                   of_process("ending", [](const Process& process) { return name_of(process.ending); }),
                   of_process("seconds", [](const Process& process) { return seconds_of_ms(process.end_ms); }),
-                  {"peak_bytes", [&profile, ledger](const TableRow& row) -> Cell {
-                     return profile.processes[row.index].of(ledger).peak_bytes;
+                  {"peak_bytes", [&profile, memory_kind](const TableRow& row) -> Cell {
+                     return profile.processes[row.index].of(memory_kind).peak_bytes;
                    }}};
-  if (ledger != Ledger::heap) return columns;
+  if (memory_kind != MemoryKind::heap) return columns;
   columns.push_back(of_process("resident_bytes", [](const Process& process) {
     return process.resident.total != 0 ? Cell(static_cast<int64_t>(process.resident.total)) : Cell();
   }));
@@ -128,7 +128,7 @@ Columns identity_columns(const Report& report, const Table& table) {
     case GroupBy::thread:
       return thread_columns(profile);
     case GroupBy::process:
-      return process_columns(profile, table.view.ledger);
+      return process_columns(profile, table.view.memory_kind);
     case GroupBy::scope: {
       Columns columns{name_column("scope")};
       append(columns, scope_columns(scopes_of(profile, table), observed_seconds(profile)));
@@ -188,7 +188,7 @@ Columns leak_columns(const Summary& summary) {
 
 // CSV has no comments, so these columns are how it says that its figures are estimates.
 Columns estimate_columns(const Table& table, bool has_peak) {
-  if (table.summary.sample_bytes == 0 || table.view.ledger != Ledger::heap) return {};
+  if (table.summary.sample_bytes == 0 || table.view.memory_kind != MemoryKind::heap) return {};
   const auto error = [](std::string_view name, float Figures::*variance) -> Column {
     return {name, [variance](const TableRow& row) -> Cell { return margin_of_error(row.figures.*variance); }};
   };
@@ -273,7 +273,7 @@ std::vector<Column> scope_columns(const ScopeOfRow& scope_of, double run_seconds
 std::vector<Column> columns_of(const Report& report, const Table& table) {
   const GroupBy by = table.view.by;
   Columns columns = identity_columns(report, table);
-  if (table.view.ledger == Ledger::mappings && by < GroupBy::thread) {
+  if (table.view.memory_kind == MemoryKind::mappings && by < GroupBy::thread) {
     columns.push_back(
         {"mapping", [](const TableRow& row) { return row.is_other ? Cell() : Cell(mapping_name(row.kind)); }});
   }

@@ -5,8 +5,8 @@
 
 #include "report/analysis/caveats.h"
 #include "report/analysis/grouping.h"
-#include "report/model/log.h"
-#include "report/model/text.h"
+#include "report/support/log.h"
+#include "report/support/text.h"
 
 namespace heapmon {
 namespace {

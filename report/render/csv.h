@@ -3,8 +3,8 @@
 
 #include <span>
 
-#include "report/model/output.h"
 #include "report/render/columns.h"
+#include "report/support/output.h"
 
 namespace heapmon {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "report/analysis/diff.h"
-#include "report/model/output.h"
+#include "report/support/output.h"
 
 namespace heapmon {
 

@@ -4,8 +4,8 @@
 
 #include <cmath>
 
-#include "report/model/text.h"
 #include "report/render/wording.h"
+#include "report/support/text.h"
 
 namespace heapmon {
 namespace {

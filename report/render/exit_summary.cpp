@@ -10,9 +10,9 @@
 
 #include "report/analysis/caveats.h"
 #include "report/analysis/grouping.h"
-#include "report/model/text.h"
 #include "report/render/text_grid.h"
 #include "report/render/wording.h"
+#include "report/support/text.h"
 
 namespace heapmon {
 namespace {
@@ -55,11 +55,12 @@ Rows rows_to_show(const Table& table, size_t count) {
 Lines child_lines(const Process& parent, std::span<const Process> children) {
   std::vector<const Process*> largest;
   for (const Process& child : children) largest.push_back(&child);
-  std::ranges::sort(largest, {},
-                    [](const Process* child) { return std::tuple(-child->of(Ledger::heap).peak_bytes, child->pid); });
+  std::ranges::sort(largest, {}, [](const Process* child) {
+    return std::tuple(-child->of(MemoryKind::heap).peak_bytes, child->pid);
+  });
   Lines lines;
   for (const Process* child : std::span(largest).first(std::min(largest.size(), kMostChildren))) {
-    const LedgerTotals& totals = child->of(Ledger::heap);
+    const MemoryTotals& totals = child->of(MemoryKind::heap);
     lines.push_back(fmt::format("{} {}{}: peak {}, {}, {} in all", child->pid == parent.pid ? "before exec," : "child",
                                 label_of(*child), child->ending == Ending::running ? " (still running)" : "",
                                 human_bytes(totals.peak_bytes), counted(totals.figures.allocations, "allocation"),

@@ -7,7 +7,7 @@
 #include "report/analysis/grouping.h"
 #include "report/analysis/stack_cursor.h"
 #include "report/model/stack_text.h"
-#include "report/model/text.h"
+#include "report/support/text.h"
 
 namespace heapmon {
 namespace {

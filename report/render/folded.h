@@ -3,8 +3,8 @@
 // The format has no comments, so a first frame says when the figures are estimated or incomplete.
 #pragma once
 
-#include "report/model/output.h"
 #include "report/model/table.h"
+#include "report/support/output.h"
 
 namespace heapmon {
 

@@ -1,8 +1,8 @@
 // A report's groups in the form that heapmon_take_groups() hands to the program.
 #pragma once
 
-#include "report/model/output.h"
 #include "report/model/table.h"
+#include "report/support/output.h"
 
 namespace heapmon {
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string_view>
 
-#include "report/model/output.h"
+#include "report/support/output.h"
 
 struct z_stream_s;
 

@@ -47,7 +47,7 @@ Json summary_json(const Report& report, const Table& table) {
   json["seconds"] = static_cast<double>(summary.duration_ms) / 1e3;
   json["processes"] = report.profile.processes.size();
   json["by"] = kGroupNames[static_cast<size_t>(table.view.by)];
-  json["kind"] = kLedgerNames[static_cast<size_t>(table.view.ledger)];
+  json["kind"] = kMemoryKindNames[static_cast<size_t>(table.view.memory_kind)];
   return json;
 }
 
@@ -70,8 +70,8 @@ Json suppressed_json(const Report& report) {
   return json;
 }
 
-Json process_json(const Process& process, Ledger ledger) {
-  const LedgerTotals& totals = process.of(ledger);
+Json process_json(const Process& process, MemoryKind memory_kind) {
+  const MemoryTotals& totals = process.of(memory_kind);
   Json json{{"program", process.program},
             {"pid", process.pid},
             {"parent_pid", process.parent_pid},
@@ -176,7 +176,7 @@ void render_json(const Report& report, Output& out) {
   key("processes") << '[';
   for (const Process& process : report.profile.processes) {
     out << (&process == report.profile.processes.data() ? "\n  " : ",\n  ")
-        << dumped(process_json(process, table.view.ledger));
+        << dumped(process_json(process, table.view.memory_kind));
   }
   out << ']';
   write_json_rows(columns_of(report, table), table.rows, key("rows"));

@@ -4,8 +4,8 @@
 #include <span>
 #include <string_view>
 
-#include "report/model/output.h"
 #include "report/render/columns.h"
+#include "report/support/output.h"
 
 namespace heapmon {
 

@@ -10,8 +10,8 @@
 
 #include "report/analysis/grouping.h"
 #include "report/analysis/stack_cursor.h"
-#include "report/model/text.h"
 #include "report/render/remarks.h"
+#include "report/support/text.h"
 
 namespace heapmon {
 namespace {
@@ -131,7 +131,7 @@ class ShareCollector {
 
   void add_every_row(int64_t Figures::*figure) {
     for (const Row& row : report_.profile.rows) {
-      if (format::ledger_of(row.kind) == report_.view.ledger) add(row, row.figures.*figure);
+      if (format::memory_kind_of(row.kind) == report_.view.memory_kind) add(row, row.figures.*figure);
     }
   }
 
@@ -141,7 +141,7 @@ class ShareCollector {
   int64_t left_;
 };
 
-void add_timeline(const Report& report, const LedgerTotals& totals, std::vector<Snapshot>& snapshots) {
+void add_timeline(const Report& report, const MemoryTotals& totals, std::vector<Snapshot>& snapshots) {
   const std::vector<TimelinePoint>& timeline = report.profile.timeline;
   const size_t stride = timeline.size() / kMostTimelineTrees + 1;
   for (size_t i = 0; i < timeline.size(); ++i) {
@@ -158,17 +158,17 @@ void add_timeline(const Report& report, const LedgerTotals& totals, std::vector<
 
 const Process& charted_process(const Report& report) {
   const Profile& profile = report.profile;
-  if (report.view.ledger == Ledger::heap) return profile.processes[profile.peak_process];
-  return *std::ranges::max_element(profile.processes, {},
-                                   [&](const Process& process) { return process.of(report.view.ledger).peak_bytes; });
+  if (report.view.memory_kind == MemoryKind::heap) return profile.processes[profile.peak_process];
+  return *std::ranges::max_element(
+      profile.processes, {}, [&](const Process& process) { return process.of(report.view.memory_kind).peak_bytes; });
 }
 
 std::vector<Snapshot> snapshots_of(const Report& report, const Process& process) {
-  const LedgerTotals& totals = process.of(report.view.ledger);
+  const MemoryTotals& totals = process.of(report.view.memory_kind);
   std::vector<Snapshot> snapshots(1);
   Snapshot& peak = snapshots.emplace_back(Snapshot{totals.peak_ms, totals.peak_bytes});
   ShareCollector(report, peak, "peak").add_every_row(&Figures::bytes_at_peak);
-  if (report.view.ledger == Ledger::heap) add_timeline(report, totals, snapshots);
+  if (report.view.memory_kind == MemoryKind::heap) add_timeline(report, totals, snapshots);
   std::ranges::stable_sort(snapshots, {}, &Snapshot::time_ms);
 
   const uint64_t end_ms = std::max(process.end_ms, snapshots.back().time_ms);
@@ -183,7 +183,7 @@ std::vector<Snapshot> snapshots_of(const Report& report, const Process& process)
 
 void render_massif(const Report& report, Output& out) {
   const Process& process = charted_process(report);
-  std::vector<std::string> lines = remarks(report, make_table(report, {.ledger = report.view.ledger}));
+  std::vector<std::string> lines = remarks(report, make_table(report, {.memory_kind = report.view.memory_kind}));
   if (report.profile.processes.size() > 1) {
     lines.push_back(fmt::format("this is {} alone, which had the largest peak", label_of(process)));
   }

@@ -4,8 +4,8 @@
 // sites. In each, the children of a node sum to it.
 #pragma once
 
-#include "report/model/output.h"
 #include "report/model/table.h"
+#include "report/support/output.h"
 
 namespace heapmon {
 

@@ -2,8 +2,8 @@
 // reads this. Sampled figures are already weighted. Names are final: a reader never needs the binaries.
 #pragma once
 
-#include "report/model/output.h"
 #include "report/model/table.h"
+#include "report/support/output.h"
 
 namespace heapmon {
 

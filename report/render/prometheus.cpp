@@ -7,8 +7,8 @@
 
 #include "report/analysis/coverage.h"
 #include "report/analysis/grouping.h"
-#include "report/model/text.h"
 #include "report/render/remarks.h"
+#include "report/support/text.h"
 
 namespace heapmon {
 namespace {
@@ -47,7 +47,7 @@ void add_label(std::string& labels, std::string_view name, std::string_view valu
   labels += '"';
 }
 
-std::string labels_of_whole(const Profile& profile, Ledger ledger) {
+std::string labels_of_whole(const Profile& profile, MemoryKind memory_kind) {
   std::string labels;
   const Process& first = profile.processes[0];
   if (std::ranges::all_of(profile.processes, [&](const Process& other) { return other.program == first.program; })) {
@@ -57,7 +57,7 @@ std::string labels_of_whole(const Profile& profile, Ledger ledger) {
     add_label(labels, "pid", std::to_string(first.pid));
     add_label(labels, "run", run_id(first));
   }
-  add_label(labels, "kind", kLedgerNames[static_cast<size_t>(ledger)]);
+  add_label(labels, "kind", kMemoryKindNames[static_cast<size_t>(memory_kind)]);
   return labels;
 }
 
@@ -141,7 +141,7 @@ void write_prometheus(const Report& report, const View& view, Output& out) {
   Figures other = table.summary.figures;
   for (const SiteSeries& each : series) other -= each.figures;
   series.push_back({nullptr, Kind::heap, other});
-  const std::string labels = labels_of_whole(report.profile, view.ledger);
+  const std::string labels = labels_of_whole(report.profile, view.memory_kind);
   label_sites(report.profile, labels, series);
 
   for (const std::string& line : remarks(report, table)) out << "# " << line << '\n';

@@ -6,8 +6,8 @@
 
 #include <string>
 
-#include "report/model/output.h"
 #include "report/model/table.h"
+#include "report/support/output.h"
 
 namespace heapmon {
 

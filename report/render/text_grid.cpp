@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "report/model/text.h"
+#include "report/support/text.h"
 
 namespace heapmon {
 

@@ -11,10 +11,10 @@
 #include "report/analysis/caveats.h"
 #include "report/analysis/grouping.h"
 #include "report/model/stack_text.h"
-#include "report/model/text.h"
 #include "report/render/columns.h"
 #include "report/render/text_grid.h"
 #include "report/render/wording.h"
+#include "report/support/text.h"
 #include "report/symbols/names.h"
 
 namespace heapmon {
@@ -43,9 +43,9 @@ TextColumns number_columns(const Table& table) {
       {table.view.by == GroupBy::process ? "PEAK" : "AT PEAK", bytes(&Figures::bytes_at_peak, &Figures::peak_variance)},
       {"LIVE", bytes(&Figures::live_bytes, &Figures::live_variance)},
       {"IN ALL", bytes(&Figures::total_bytes, &Figures::total_variance)},
-      {table.view.ledger == Ledger::mappings ? "MAPPINGS" : "ALLOCATIONS",
+      {table.view.memory_kind == MemoryKind::mappings ? "MAPPINGS" : "ALLOCATIONS",
        [](const TableRow& row) { return human_count(row.figures.allocations); }}};
-  if (table.summary.leaks_scanned && table.view.ledger == Ledger::heap) {
+  if (table.summary.leaks_scanned && table.view.memory_kind == MemoryKind::heap) {
     columns.push_back({"LEAKED", [](const TableRow& row) { return human_bytes(row.figures.leaked_bytes); }});
   }
   if (any_row(table, [](const TableRow& row) { return row.growth_bytes_per_second >= 1; })) {
@@ -139,7 +139,7 @@ std::vector<std::string> grid_lines(const Report& report, const Table& table, co
   TextColumns columns = scope_of ? scope_number_columns(report.profile, scope_of) : TextColumns{};
   std::ranges::move(number_columns(table), std::back_inserter(columns));
   TextGrid grid(columns.size());
-  if (table.view.ledger == Ledger::mappings && table.view.by < GroupBy::thread) {
+  if (table.view.memory_kind == MemoryKind::mappings && table.view.by < GroupBy::thread) {
     columns.push_back(
         {"BACKING", [](const TableRow& row) { return row.is_other ? "" : std::string(mapping_name(row.kind)); }});
   }
@@ -218,7 +218,8 @@ void write_rows(const Report& report, const Table& table, Output& out) {
 void render_text(const Report& report, Output& out) {
   const Table table = make_table(report, report.view);
   out << terminal_safe(headline(report, table)) << "\n  ";
-  if (table.view.ledger != Ledger::heap) out << kLedgerNames[static_cast<size_t>(table.view.ledger)] << ": ";
+  if (table.view.memory_kind != MemoryKind::heap)
+    out << kMemoryKindNames[static_cast<size_t>(table.view.memory_kind)] << ": ";
   out << totals_line(report, table) << '\n';
   if (report.profile.processes.size() > 1 && table.view.by != GroupBy::process) {
     out << "  AT PEAK is of that one process; the other columns are sums over all\n";

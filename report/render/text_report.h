@@ -1,8 +1,8 @@
 // The report for a terminal.
 #pragma once
 
-#include "report/model/output.h"
 #include "report/model/table.h"
+#include "report/support/output.h"
 
 namespace heapmon {
 

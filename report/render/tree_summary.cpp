@@ -10,10 +10,10 @@
 #include "report/analysis/answers.h"
 #include "report/analysis/caveats.h"
 #include "report/analysis/grouping.h"
-#include "report/model/text.h"
 #include "report/render/exit_summary.h"
 #include "report/render/text_grid.h"
 #include "report/render/wording.h"
+#include "report/support/text.h"
 
 namespace heapmon {
 namespace {
@@ -46,7 +46,7 @@ struct Program {
 std::vector<Program> programs_of(const Profile& profile) {
   std::map<std::string, Program> by_name;
   for (const Process& process : profile.processes) {
-    const LedgerTotals& heap = process.of(Ledger::heap);
+    const MemoryTotals& heap = process.of(MemoryKind::heap);
     Program& program = by_name.try_emplace(process.program).first->second;
     program.name = process.program;
     program.add({"", 1, heap.peak_bytes, heap.figures.peak_variance, heap.figures});

@@ -4,7 +4,7 @@
 #include <span>
 
 #include "report/analysis/budgets.h"
-#include "report/model/output.h"
+#include "report/support/output.h"
 
 namespace heapmon {
 

@@ -7,7 +7,7 @@
 #include <cstring>
 #include <map>
 
-#include "report/model/text.h"
+#include "report/support/text.h"
 #include "report/symbols/frame_flags.h"
 #include "report/symbols/names.h"
 
@@ -70,12 +70,12 @@ std::string totals_line(const Report& report, const Table& table) {
   const Figures& figures = summary.figures;
   std::string_view moment = summary.ending == Ending::running ? "now" : "at the end";
   if (summary.ending == Ending::exited) moment = "at exit";
-  return fmt::format("{} {}, live {} {}, {}, {} in all",
-                     report.profile.processes.size() > 1 ? "largest peak of one process" : "peak",
-                     bytes_with_error(summary.peak_bytes, figures.peak_variance), moment,
-                     bytes_with_error(figures.live_bytes, figures.live_variance),
-                     counted(figures.allocations, table.view.ledger == Ledger::mappings ? "mapping" : "allocation"),
-                     bytes_with_error(figures.total_bytes, figures.total_variance));
+  return fmt::format(
+      "{} {}, live {} {}, {}, {} in all", report.profile.processes.size() > 1 ? "largest peak of one process" : "peak",
+      bytes_with_error(summary.peak_bytes, figures.peak_variance), moment,
+      bytes_with_error(figures.live_bytes, figures.live_variance),
+      counted(figures.allocations, table.view.memory_kind == MemoryKind::mappings ? "mapping" : "allocation"),
+      bytes_with_error(figures.total_bytes, figures.total_variance));
 }
 
 std::string place_of(const Profile& profile, const Site& site, size_t function_width) {

@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <unordered_set>
 
-#include "report/model/text.h"
+#include "report/support/text.h"
 #include "report/symbols/module_files.h"
 #include "report/symbols/names.h"
 #include "report/symbols/standard_library.h"

@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <mutex>
 
-#include "report/model/log.h"
+#include "report/support/log.h"
 
 namespace heapmon::symbols {
 namespace {

@@ -5,7 +5,7 @@
 #include <cctype>
 #include <utility>
 
-#include "report/model/text.h"
+#include "report/support/text.h"
 
 // Otherwise libiberty declares basename, in conflict with glibc.
 #define HAVE_DECL_BASENAME 1

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "report/model/text.h"
+#include "report/support/text.h"
 #include "report/symbols/names.h"
 
 namespace heapmon::symbols {

@@ -3,10 +3,10 @@
 #include <cstring>
 #include <string>
 
-#include "report/model/compact_schema.h"
-#include "report/model/error.h"
 #include "report/model/merge.h"
 #include "report/model/stack_text.h"
+#include "report/store/compact_schema.h"
+#include "report/support/error.h"
 #include "tests/unit/report/profile_bytes.h"
 
 namespace heapmon::test {

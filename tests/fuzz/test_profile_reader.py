@@ -12,7 +12,8 @@ def seed_of(sample):
 
 
 def test_profile_reader(tmp_path):
-    sources = [path for path in sorted(ROOT.glob("report/model/*.cpp")) if path.stem not in ("log", "progress")]
+    sources = [path for folder in ("support", "model", "store") for path in sorted(ROOT.glob(f"report/{folder}/*.cpp"))
+               if path.stem not in ("log", "progress")]
     seeds = [seed_of(path) for path in sorted(ROOT.glob("tests/integration/samples/*.xz"))]
     assert seeds
     fuzz(tmp_path, [*sources, ROOT / "tests/fuzz/profile_reader_fuzz.cpp"], seeds, "-lz", runs=5000)

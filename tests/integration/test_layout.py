@@ -4,12 +4,13 @@ import re
 
 from harness import ROOT
 
-CORE = ["core/base", "core/format", "core/unwind", "core/track"]
-PRELOAD = ["preload/include", "preload/inspect", "preload/runtime", "preload/hooks"]
-REPORT = ["report/model", "report/symbols", "report/analysis", "report/render", "report/process", "report/cli"]
+CORE = ["core/base", "core/arch", "core/os", "core/format", "core/host", "core/unwind", "core/track"]
+PRELOAD = ["preload/include", "preload/bind", "preload/inspect", "preload/runtime", "preload/hooks"]
+REPORT = ["report/support", "report/model", "report/store", "report/symbols", "report/analysis", "report/render",
+          "report/publish", "report/trace", "report/live", "report/run", "report/attach", "report/cli"]
 
 # A folder may include from itself and from those before it in its chain.
-CHAINS = {"core": CORE, "preload": CORE + PRELOAD, "report": CORE[:2] + REPORT}
+CHAINS = {"core": CORE, "preload": CORE + PRELOAD, "report": CORE[:CORE.index("core/unwind")] + REPORT}
 
 
 def folder_of(path):
@@ -43,6 +44,6 @@ def test_includes_follow_the_order():
 
 
 def test_renderers_never_open_a_profile():
-    readers = re.compile(r'#include "report/(model/(read|profile_file|\w+_reader)|analysis/load)\.h"')
-    assert any(readers.search(text) for text in sources("report/cli", "report/process").values())
+    readers = re.compile(r'#include "report/(store/(read|profile_file|\w+_reader)|analysis/load)\.h"')
+    assert any(readers.search(text) for text in sources("report/cli", "report/publish").values())
     assert [path for path, text in sources("report/render").items() if readers.search(text)] == []

@@ -19,7 +19,7 @@ foreach name, sanitizer_args : {
   'core_tests_tsan': ['-g1', '-fsanitize=thread', '-Wno-tsan'],
 }
   test(name, executable(
-    name, core_test_sources, format_sources, get_variable('core_sources', []),
+    name, core_test_sources, shared_sources, get_variable('core_sources', []),
     include_directories: root,
     dependencies: catch_dependency,
     cpp_args: sanitizer_args,

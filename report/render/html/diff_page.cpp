@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "report/model/text.h"
 #include "report/render/html.h"
 #include "report/render/html/page_data.h"
+#include "report/support/text.h"
 
 namespace heapmon {
 namespace {
@@ -45,7 +45,7 @@ Json types_of(const Diff& diff) {
     return types;
   }
   const Diff by_type =
-      make_diff(*diff.before.report, *diff.after.report, {.by = GroupBy::type, .ledger = diff.view.ledger});
+      make_diff(*diff.before.report, *diff.after.report, {.by = GroupBy::type, .memory_kind = diff.view.memory_kind});
   for (const DiffRow& row : by_type.rows) {
     Json type = page::measures_of(row.change, diff.leaks_scanned);
     type["name"] = row.latest().name;
@@ -69,7 +69,7 @@ void render_by_site(const Diff& diff, Output& out) {
   data["tables"]["findings"] = page::table_of(page::findings_of(diff));
   data["tables"]["sites"] = sites_of(diff);
   data["tables"]["types"] = types_of(diff);
-  if (diff.view.ledger == Ledger::heap) {
+  if (diff.view.memory_kind == MemoryKind::heap) {
     data["timelines"].push_back(page::timeline_of(before.profile, sites_before, "Before: " + diff.before.label));
     data["timelines"].push_back(page::timeline_of(after.profile, sites_after, "After: " + diff.after.label));
   }

@@ -6,7 +6,7 @@
 #include <map>
 
 #include "report/analysis/timeline.h"
-#include "report/model/text.h"
+#include "report/support/text.h"
 
 // Generated from the files in page/: see meson.build.
 extern "C" {
@@ -105,7 +105,7 @@ Json summary_of(const Report& report, const Table& table) {
   const Profile& profile = report.profile;
   Json summary = measures_of(table.summary.figures, table.summary.leaks_scanned);
   summary["peak_bytes"] = table.summary.peak_bytes;
-  summary["peak_seconds"] = seconds(profile.processes[profile.peak_process].of(table.view.ledger).peak_ms);
+  summary["peak_seconds"] = seconds(profile.processes[profile.peak_process].of(table.view.memory_kind).peak_ms);
   summary["processes"] = profile.processes.size();
   summary["ending"] = name_of(table.summary.ending);
   summary["is_estimate"] = table.summary.sample_bytes != 0;
@@ -127,7 +127,7 @@ Json timeline_of(const Profile& profile, const SiteOfRow& site_of_row, const std
   for (const auto& [most, site] : largest) {
     if (most > 0 && sites.size() < kTimelineSites) sites.push_back({{"site", site}, {"bytes", by_site[site]}});
   }
-  const LedgerTotals& heap = profile.processes[profile.peak_process].of(Ledger::heap);
+  const MemoryTotals& heap = profile.processes[profile.peak_process].of(MemoryKind::heap);
   return {{"label", label},
           {"seconds", column(points, [](const TimelinePoint& point) { return seconds(point.time_ms); })},
           {"live_bytes", column(points, &TimelinePoint::live_bytes)},
@@ -142,7 +142,7 @@ void write_page(Json data, const View& view, const Stacks& stacks, Output& out) 
   constexpr std::array<std::string_view, kSortNames.size()> kSortedBy{"total_bytes", "live_bytes", "bytes_at_peak",
                                                                       "allocations", "growth_bytes_per_second"};
   data["sort"] = kSortedBy[static_cast<size_t>(view.sort)];
-  data["kind"] = kLedgerNames[static_cast<size_t>(view.ledger)];
+  data["kind"] = kMemoryKindNames[static_cast<size_t>(view.memory_kind)];
   add_stacks(data, stacks);
   if (stacks.summed != 0) {
     data["caveats"].push_back(fmt::format("this page lists {} only by site, under {}; every total includes them",

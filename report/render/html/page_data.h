@@ -7,9 +7,9 @@
 #include <nlohmann/json.hpp>
 #include <string>
 
-#include "report/model/output.h"
 #include "report/render/html/page_findings.h"
 #include "report/render/html/page_stacks.h"
+#include "report/support/output.h"
 
 namespace heapmon::page {
 

@@ -7,7 +7,7 @@
 
 #include "report/analysis/findings.h"
 #include "report/analysis/resident.h"
-#include "report/model/text.h"
+#include "report/support/text.h"
 
 namespace heapmon::page {
 namespace {
@@ -74,7 +74,7 @@ std::vector<Finding> findings_of(const Report& report, const Table& sites) {
   const auto add = [&](std::string_view tag, const Site* site, std::string text) {
     findings.push_back({tag, &report.profile, site, std::move(text)});
   };
-  const Findings found = find_findings(report, sites.view.ledger);
+  const Findings found = find_findings(report, sites.view.memory_kind);
   for (const SiteFinding& leak : first_few(found.leaks)) {
     add("Leak", leak.site,
         fmt::format("{} in {} that nothing reaches", human_bytes(leak.figures.leaked_bytes),
@@ -96,7 +96,7 @@ std::vector<Finding> findings_of(const Report& report, const Table& sites) {
     if (!row->hint.empty() && row->growth_bytes_per_second <= 0 && hints++ < kMostOfAKind)
       add("Hint", row->site, row->hint);
   }
-  if (sites.view.ledger != Ledger::heap) return findings;
+  if (sites.view.memory_kind != MemoryKind::heap) return findings;
   if (found.mapped.bytes_at_peak > sites.summary.peak_bytes && !found.mappings.empty()) {
     add("Mapped", found.mappings[0].site,
         fmt::format("maps {} besides the heap: see --kind mmap", human_bytes(found.mappings[0].figures.bytes_at_peak)));

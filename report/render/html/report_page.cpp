@@ -6,10 +6,10 @@
 #include "report/analysis/caveats.h"
 #include "report/analysis/grouping.h"
 #include "report/analysis/resident.h"
-#include "report/model/text.h"
 #include "report/render/html.h"
 #include "report/render/html/page_data.h"
 #include "report/render/wording.h"
+#include "report/support/text.h"
 
 namespace heapmon {
 namespace {
@@ -51,7 +51,7 @@ Json sites_of(const Report& report, const Table& table) {
 // `describe(row, cells)` adds what is particular to the grouping.
 template <typename Describe>
 Json groups_of(const Report& report, GroupBy by, Describe describe) {
-  const Table table = make_table(report, {.by = by, .ledger = report.view.ledger});
+  const Table table = make_table(report, {.by = by, .memory_kind = report.view.memory_kind});
   Json groups = Json::object();
   for (const TableRow& row : table.rows) {
     Json cells = page::measures_of(row.figures, table.summary.leaks_scanned);
@@ -74,7 +74,7 @@ void add_groups(const Report& report, Json& tables) {
     cells["name"] = label_of(process);
     cells["host"] = process.host;
     cells["outcome"] = how_it_ended(process) + " after " + human_seconds(static_cast<double>(process.end_ms) / 1000);
-    cells["peak_bytes"] = process.of(report.view.ledger).peak_bytes;
+    cells["peak_bytes"] = process.of(report.view.memory_kind).peak_bytes;
   });
   tables["threads"] = groups_of(report, GroupBy::thread, [&](const TableRow& row, Json& cells) {
     cells.update(page::place_of(profile, row.site));
@@ -121,7 +121,7 @@ void render_html(const Report& report, Output& out) {
   data["tables"]["findings"] = page::table_of(page::findings_of(report, sites));
   data["tables"]["sites"] = sites_of(report, sites);
   add_groups(report, data["tables"]);
-  if (view.ledger == Ledger::heap) {
+  if (view.memory_kind == MemoryKind::heap) {
     const std::string label = is_merged ? label_of(largest) + ", the process with the largest peak" : "";
     data["timelines"].push_back(page::timeline_of(profile, site_of_row, label));
   }

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "report/model/text.h"
 #include "report/render/top/lines.h"
+#include "report/support/text.h"
 
 namespace heapmon::top {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "report/analysis/stack_cursor.h"
 #include "report/model/stack_text.h"
-#include "report/model/text.h"
 #include "report/render/wording.h"
+#include "report/support/text.h"
 
 namespace heapmon::top {
 namespace {

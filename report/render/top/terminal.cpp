@@ -7,8 +7,8 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "report/model/output.h"
-#include "report/model/text.h"
+#include "report/support/output.h"
+#include "report/support/text.h"
 
 #define NCURSES_NOMACROS
 #include <curses.h>

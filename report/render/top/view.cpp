@@ -4,7 +4,7 @@
 #include <limits>
 #include <utility>
 
-#include "report/model/text.h"
+#include "report/support/text.h"
 
 namespace heapmon::top {
 namespace {

@@ -1,4 +1,4 @@
-#include "core/base/memory_map.h"
+#include "core/os/memory_map.h"
 
 #include <catch2/catch.hpp>
 

@@ -1,4 +1,4 @@
-#include "core/base/seccomp_filter.h"
+#include "core/os/seccomp_filter.h"
 
 #include <linux/audit.h>
 #include <linux/seccomp.h>

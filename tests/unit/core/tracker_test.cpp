@@ -7,7 +7,7 @@
 #include <thread>
 #include <vector>
 
-#include "core/format/ledger.h"
+#include "core/format/accounting.h"
 #include "core/track/recorder.h"
 
 namespace heapmon {
@@ -38,7 +38,7 @@ class Recording {
   Tracker* operator->() const { return tracker_; }
 
   [[nodiscard]] Recorder& join() const {
-    Recorder& recorder = *tracker_->roster.reserve(*tracker_);
+    Recorder& recorder = *tracker_->registry.reserve(*tracker_);
     recorder.bind(0);
     return recorder;
   }
@@ -47,7 +47,7 @@ class Recording {
     const Locked commanding(tracker_->command_lock());
     tracker_->collect();
     format::Totals totals{};
-    tracker_->tables.buffers.with_books([&](Bookkeeper&) { totals = tracker_->header().books.totals[0]; });
+    tracker_->tables.buffers.with_books([&](Aggregator&) { totals = tracker_->header().books.totals[0]; });
     return totals;
   }
 

@@ -3,7 +3,7 @@
 #include <catch2/catch.hpp>
 
 #include "report/analysis/load.h"
-#include "report/model/error.h"
+#include "report/support/error.h"
 
 namespace heapmon {
 namespace {

@@ -1,8 +1,8 @@
 #include <catch2/catch.hpp>
 #include <protozero/pbf_writer.hpp>
 
-#include "report/model/compact_schema.h"
-#include "report/model/error.h"
+#include "report/store/compact_schema.h"
+#include "report/support/error.h"
 #include "tests/unit/report/mapped_builder.h"
 #include "tests/unit/report/profile_bytes.h"
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/format/ledger.h"
+#include "core/format/accounting.h"
 
 namespace heapmon::test {
 

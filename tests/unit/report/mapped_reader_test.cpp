@@ -3,10 +3,10 @@
 #include <random>
 
 #include "report/analysis/load.h"
-#include "report/model/error.h"
-#include "report/model/log.h"
 #include "report/model/stack_text.h"
 #include "report/render/formats.h"
+#include "report/support/error.h"
+#include "report/support/log.h"
 #include "tests/unit/report/mapped_builder.h"
 #include "tests/unit/report/profile_bytes.h"
 

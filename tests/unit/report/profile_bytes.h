@@ -6,9 +6,9 @@
 #include <string>
 #include <string_view>
 
-#include "report/model/compact.h"
-#include "report/model/descriptor.h"
-#include "report/model/read.h"
+#include "report/store/compact.h"
+#include "report/store/read.h"
+#include "report/support/descriptor.h"
 
 namespace heapmon::test {
 

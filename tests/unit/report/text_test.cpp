@@ -1,4 +1,4 @@
-#include "report/model/text.h"
+#include "report/support/text.h"
 
 #include <catch2/catch.hpp>
 #include <limits>

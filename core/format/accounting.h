@@ -1,0 +1,146 @@
+// How a trace buffer changes the rows and totals. The process and the readers of its profile share this code.
+//
+// To complete a copy of a mapped profile, a reader copies the header, then the rows, then the buffers, and:
+//  1. if the journal shows progress, calls roll_back() and applies the rest of that buffer;
+//  2. applies the other submitted buffers by `sequence`, then the open ones by `time_ms`;
+// skipping buffers of another generation. A copy of a live process is exact if `Journal::applications` did not move
+// meanwhile; otherwise it may lack what was applied during the copy.
+//
+// The peak is exact for one thread because a buffer knows its own high point, and each record its value there.
+// Rows learn of a new peak lazily: one that has not changed since then still holds its bytes at the peak.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+#include "core/format/layout.h"
+
+namespace heapmon::format {
+
+// History point i holds a row's live bytes at time (i + 1) * history_step_ms(). When the run outgrows the points
+// the step doubles, so at least half of them are always in the past.
+inline constexpr uint64_t kFirstHistoryStepMs = 32;
+
+constexpr unsigned history_level(uint64_t time_ms) {
+  const uint64_t spans = time_ms / (kFirstHistoryStepMs * kHistoryPoints);
+  return spans == 0 ? 0 : 64 - static_cast<unsigned>(__builtin_clzll(spans));
+}
+constexpr uint64_t history_step_ms(uint64_t time_ms) { return kFirstHistoryStepMs << history_level(time_ms); }
+
+// The level and the number of points that have passed; it grows with time.
+constexpr uint32_t history_mark(uint64_t time_ms) {
+  return static_cast<uint32_t>(history_level(time_ms) * kHistoryPoints + time_ms / history_step_ms(time_ms));
+}
+
+// Drops the bits that a float cannot hold first: an inexact conversion would raise a flag that the program can see.
+constexpr float to_float(int64_t value) {
+  const int excess = std::max(0, 63 - __builtin_clrsbll(value) - 24);
+  return static_cast<float>(value >> excess << excess);
+}
+
+// Fills in the points that passed while the row did not change.
+inline void advance_history(Row& row, uint32_t mark) {
+  const float live = to_float(row.counts.live_bytes());
+  size_t filled = row.history_mark % kHistoryPoints;
+  for (size_t level = row.history_mark / kHistoryPoints; level < mark / kHistoryPoints && filled > 0; ++level) {
+    filled /= 2;
+    for (size_t i = 0; i < filled; ++i) row.history[i] = row.history[2 * i + 1];
+  }
+  for (size_t i = filled; i < mark % kHistoryPoints; ++i) row.history[i] = live;
+  row.history_mark = static_cast<uint8_t>(mark);
+}
+
+// The first `now_ms / history_step_ms(now_ms)` points are valid. `now_ms` is at least Books::latest_ms.
+inline std::array<float, kHistoryPoints> history_of(Row row, uint64_t now_ms) {
+  advance_history(row, history_mark(now_ms));
+  return row.history;
+}
+
+inline int64_t bytes_at_peak(const Row& row, const Books& books) {
+  const Totals& totals = books.totals[static_cast<size_t>(memory_kind_of(static_cast<Kind>(row.kind)))];
+  return row.peak_epoch == totals.peak_epoch ? row.at_peak : row.counts.live_bytes();
+}
+
+inline void add_counts(Counts& sum, const Counts& more) {
+  sum.allocations += more.allocations;
+  sum.bytes += more.bytes;
+  sum.frees += more.frees;
+  sum.freed_bytes += more.freed_bytes;
+  sum.freed_births_ms += more.freed_births_ms;
+  sum.temporaries += more.temporaries;
+  sum.reallocations += more.reallocations;
+  sum.realloc_old_bytes += more.realloc_old_bytes;
+  sum.outgrown += more.outgrown;
+  sum.outgrown_bytes += more.outgrown_bytes;
+  sum.allocator_ns += more.allocator_ns;
+}
+
+inline int64_t net_at_high(const Record& record, const Buffer& buffer) {
+  return record.high_epoch == buffer.high_epoch ? record.at_high : record.counts.live_bytes();
+}
+
+// Applies one buffer, whose `used` and `memory_kind` must be in range. Constructing it settles the totals; then each
+// record is passed, with its row, to apply().
+class Application {
+ public:
+  Application(Books& books, const Buffer& buffer) : buffer_(buffer) {
+    Totals& totals = books.totals[static_cast<size_t>(buffer.memory_kind)];
+    // Summed from the records, not taken from the buffer's own figures, which a killed call may not have reached.
+    uint64_t high = 0;
+    uint64_t net = 0;
+    for (uint32_t i = 0; i < buffer.used; ++i) {
+      const Record& record = buffer.records[i];
+      totals.allocations += record.counts.allocations;
+      totals.bytes += record.counts.bytes;
+      totals.frees += record.counts.frees;
+      net += static_cast<uint64_t>(record.counts.live_bytes());
+      high += static_cast<uint64_t>(net_at_high(record, buffer));
+    }
+    highest_ = static_cast<int64_t>(static_cast<uint64_t>(totals.live_bytes) + high);
+    totals.live_bytes = static_cast<int64_t>(static_cast<uint64_t>(totals.live_bytes) + net);
+    is_new_peak_ = highest_ > totals.peak_bytes;
+    if (is_new_peak_) {
+      totals.peak_bytes = highest_;
+      totals.peak_ms = buffer.time_ms;
+      ++totals.peak_epoch;
+    }
+    peak_epoch_ = totals.peak_epoch;
+    books.latest_ms = std::max(books.latest_ms, buffer.time_ms);
+    history_mark_ = history_mark(books.latest_ms);
+  }
+
+  void apply(const Record& record, Row& row) const {
+    if (row.history_mark != history_mark_) advance_history(row, history_mark_);
+    auto at_peak = static_cast<uint64_t>(row.peak_epoch == peak_epoch_ ? row.at_peak : row.counts.live_bytes());
+    if (is_new_peak_) at_peak += static_cast<uint64_t>(net_at_high(record, buffer_));
+    row.at_peak = static_cast<int64_t>(at_peak);
+    row.peak_epoch = peak_epoch_;
+    add_counts(row.counts, record.counts);
+    row.births_ms += record.counts.allocations * buffer_.time_ms;
+    row.deaths_ms += record.counts.frees * buffer_.time_ms;
+  }
+
+  // The live bytes of the buffer's kind at the buffer's high point.
+  [[nodiscard]] int64_t highest() const { return highest_; }
+
+ private:
+  const Buffer& buffer_;
+  int64_t highest_;
+  uint32_t peak_epoch_;
+  uint32_t history_mark_;
+  bool is_new_peak_;
+};
+
+constexpr uint64_t journal_progress(uint32_t buffer_id, uint32_t nth) { return uint64_t{buffer_id + 1} << 32 | nth; }
+constexpr uint32_t journal_buffer(uint64_t progress) { return static_cast<uint32_t>(progress >> 32) - 1; }
+constexpr uint32_t journal_record(uint64_t progress) { return static_cast<uint32_t>(progress) - 1; }
+
+// Undoes the part of an interrupted application that is in doubt. `row` is that of record journal_record(), from
+// which a new Application goes on. Not for a buffer that is no longer `submitted`: that one was finished.
+inline void roll_back(const Journal& journal, Books& books, Row& row) {
+  books = journal.books;
+  row = journal.rows[journal.progress % 2];
+}
+
+}  // namespace heapmon::format

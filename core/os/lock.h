@@ -1,0 +1,75 @@
+// A mutex whose zeroed memory is unlocked. It may block, keeps errno, and is no cancellation point.
+#pragma once
+
+#include <linux/futex.h>
+
+#include <climits>
+#include <cstdint>
+#include <ctime>
+
+#include "core/base/atomic.h"
+#include "core/os/system.h"
+
+namespace heapmon {
+
+// Sleeps while `word` holds `value`, for at most the given time if that is not 0. May return early.
+inline void wait_while(const uint32_t& word, uint32_t value, long milliseconds = 0) {
+  const timespec limit{milliseconds / 1000, milliseconds % 1000 * 1'000'000};
+  system_call(SYS_futex, &word, FUTEX_WAIT_PRIVATE, value, milliseconds != 0 ? &limit : nullptr);
+}
+
+inline void wake(const uint32_t& word, int sleepers = INT_MAX) {
+  system_call(SYS_futex, &word, FUTEX_WAKE_PRIVATE, sleepers);
+}
+
+class Lock {
+ public:
+  bool try_lock() {
+    uint32_t expected = kFree;
+    return compare_exchange(word_, expected, kHeld);
+  }
+
+  void lock() {
+    if (!try_lock()) lock_contended();
+  }
+
+  void unlock() {
+    if (exchange(word_, kFree) == kAwaited) wake(word_, 1);
+  }
+
+ private:
+  static constexpr uint32_t kFree = 0, kHeld = 1, kAwaited = 2;
+
+  [[gnu::noinline]] void lock_contended() {
+    for (int spin = 0; spin < 200; ++spin) {
+      if (load_relaxed(word_) == kFree && try_lock()) return;
+      relax_processor();
+    }
+    while (exchange(word_, kAwaited) != kFree) wait_while(word_, kAwaited);
+  }
+
+  uint32_t word_;
+};
+
+class Locked {
+ public:
+  explicit Locked(Lock& lock) : lock_(lock) { lock_.lock(); }
+  ~Locked() { lock_.unlock(); }
+  Locked(const Locked&) = delete;
+  Locked& operator=(const Locked&) = delete;
+
+ private:
+  Lock& lock_;
+};
+
+// For a lock that the mmap hooks or an ending may wait for.
+class LockedUnstoppably {
+ public:
+  explicit LockedUnstoppably(Lock& lock) : locked_(lock) {}
+
+ private:
+  Unstoppable unstoppable_;
+  Locked locked_;
+};
+
+}  // namespace heapmon

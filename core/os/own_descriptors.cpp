@@ -1,0 +1,50 @@
+#include "core/os/own_descriptors.h"
+
+#include <linux/close_range.h>
+#include <linux/futex.h>
+#include <sched.h>
+#include <sys/mman.h>
+
+#include "core/base/atomic.h"
+#include "core/os/system.h"
+
+namespace heapmon {
+namespace {
+
+constexpr size_t kStackBytes = 64 << 10;
+
+struct Errand {
+  void (*work)(void*);
+  void* context;
+  uint32_t is_running;  // The kernel clears it once the thread has left its stack.
+};
+
+int run_errand(void* argument) {
+  Errand& errand = *static_cast<Errand*>(argument);
+  system_call(SYS_set_tid_address, &errand.is_running);
+  system_call(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE);
+  errand.work(errand.context);
+  return 0;
+}
+
+bool run_on_new_thread(Errand& errand, char* stack_top) {
+  constexpr int kAsThread = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM;
+  const SignalsBlocked blocked;
+  const long tid = raw_clone(kAsThread | CLONE_UNTRACED, stack_top, run_errand, &errand);
+  if (tid < 0) return false;
+  while (load_acquire(errand.is_running) != 0) system_call(SYS_futex, &errand.is_running, FUTEX_WAIT, 1, nullptr);
+  wait_until_thread_is_gone(static_cast<uint32_t>(tid));
+  return true;
+}
+
+}  // namespace
+
+void run_with_own_descriptors(void (*work)(void*), void* context) {
+  Errand errand{work, context, 1};
+  const long stack =
+      system_call(SYS_mmap, nullptr, kStackBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (stack < 0 || !run_on_new_thread(errand, reinterpret_cast<char*>(stack) + kStackBytes)) work(context);
+  if (stack >= 0) system_call(SYS_munmap, stack, kStackBytes);
+}
+
+}  // namespace heapmon

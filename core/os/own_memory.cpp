@@ -1,0 +1,92 @@
+#include "core/os/own_memory.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstring>
+
+namespace heapmon {
+namespace {
+
+void* map_zeroed(size_t bytes, int on_fork) {
+  const long start =
+      system_call(SYS_mmap, nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (start < 0) return nullptr;
+  system_call(SYS_madvise, start, bytes, on_fork);
+  // The tables are sparse: a huge page for each touched word would multiply their size.
+  system_call(SYS_madvise, start, bytes, MADV_NOHUGEPAGE);
+  return reinterpret_cast<void*>(start);
+}
+
+}  // namespace
+
+void* map_wiped_on_fork(size_t bytes) { return map_zeroed(bytes, MADV_WIPEONFORK); }
+
+bool release_pages(void* start, size_t bytes) { return system_call(SYS_madvise, start, bytes, MADV_DONTNEED) == 0; }
+
+bool populate(void* start, size_t bytes) { return system_call(SYS_madvise, start, bytes, MADV_POPULATE_WRITE) == 0; }
+
+void wipe(void* start, size_t bytes) {
+  auto* begin = static_cast<char*>(start);
+  const auto address = reinterpret_cast<uintptr_t>(start);
+  const size_t head = std::min(bytes, round_up(address, kPageBytes) - address);
+  size_t pages = (bytes - head) / kPageBytes * kPageBytes;
+  if (!release_pages(begin + head, pages)) pages = 0;
+  std::memset(begin, 0, head);
+  std::memset(begin + head + pages, 0, bytes - head - pages);
+}
+
+void* OwnMemory::map(size_t bytes) { return keep(map_zeroed(bytes, MADV_DONTFORK), bytes, false); }
+
+void* OwnMemory::map_permanent(size_t bytes) { return keep(map_wiped_on_fork(bytes), bytes, true); }
+
+void* OwnMemory::keep(void* start, size_t bytes, bool is_permanent) {
+  if (start == nullptr || adopt(start, bytes, is_permanent)) return start;
+  system_call(SYS_munmap, start, bytes);
+  return nullptr;
+}
+
+bool OwnMemory::adopt(void* start, size_t bytes, bool is_permanent) {
+  const LockedUnstoppably locked(lock_);
+  if (count_ == mappings_.size()) return false;
+  mappings_[count_++] = {reinterpret_cast<uintptr_t>(start), round_up(bytes, kPageBytes), is_permanent};
+  return true;
+}
+
+void OwnMemory::unmap_at(size_t index) {
+  system_call(SYS_munmap, mappings_[index].start, size_t{mappings_[index].bytes});
+  mappings_[index] = mappings_[--count_];
+}
+
+void OwnMemory::unmap(void* start) {
+  const LockedUnstoppably locked(lock_);
+  for (size_t i = count_; i-- > 0;) {
+    if (mappings_[i].start == reinterpret_cast<uintptr_t>(start)) return unmap_at(i);
+  }
+}
+
+void OwnMemory::unmap_all_but_permanent() {
+  const LockedUnstoppably locked(lock_);
+  for (size_t i = count_; i-- > 0;) {
+    if (mappings_[i].is_permanent == 0) unmap_at(i);
+  }
+}
+
+size_t resident_bytes_in(const void* start, size_t bytes) {
+  size_t pages = 0;
+  std::array<unsigned char, 512> is_resident{};
+  for (size_t done = 0; done < bytes; done += is_resident.size() * kPageBytes) {
+    const size_t part = std::min(bytes - done, is_resident.size() * kPageBytes);
+    if (system_call(SYS_mincore, static_cast<const char*>(start) + done, part, is_resident.data()) != 0) break;
+    for (size_t page = 0; page < part / kPageBytes; ++page) pages += is_resident[page] & 1U;
+  }
+  return pages * kPageBytes;
+}
+
+size_t OwnMemory::resident_bytes() {
+  size_t total = 0;
+  for_each([&](uintptr_t start, size_t bytes) { total += resident_bytes_in(reinterpret_cast<void*>(start), bytes); });
+  return total;
+}
+
+}  // namespace heapmon

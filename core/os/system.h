@@ -1,0 +1,134 @@
+// System calls for code inside the profiled program. They bypass libc, so they leave errno alone, are no cancellation
+// points and reach no other preloaded library. A failure is a negative errno value. Any thread may call them.
+#pragma once
+
+#include <fcntl.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <type_traits>
+
+#include "core/arch/processor.h"
+
+namespace heapmon {
+
+template <class T>
+long system_argument(T value) {
+  if constexpr (std::is_null_pointer_v<T>) {
+    return 0;
+  } else if constexpr (std::is_pointer_v<T>) {
+    return reinterpret_cast<long>(value);
+  } else {
+    return static_cast<long>(value);
+  }
+}
+
+template <class... Arguments>
+long system_call(long number, Arguments... arguments) {
+  return raw_system_call(number, {system_argument(arguments)...});
+}
+
+constexpr size_t round_up(size_t value, size_t unit) { return (value + unit - 1) / unit * unit; }
+
+// A descriptor that lives for one operation: the program may close or reuse any that is held for longer.
+class Descriptor {
+ public:
+  Descriptor(const char* path, int flags, int mode = 0)
+      : number_(system_call(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC | O_NOCTTY, mode)) {}
+  ~Descriptor() {
+    if (is_open()) system_call(SYS_close, number_);
+  }
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+
+  [[nodiscard]] bool is_open() const { return number_ >= 0; }
+  [[nodiscard]] int number() const { return static_cast<int>(number_); }  // Or the negative errno value.
+
+ private:
+  long number_;
+};
+
+// glibc keeps it for itself, and lets no thread block it: setuid waits for every thread to answer it.
+inline constexpr int kUnblockableSignal = 33;
+
+// Returns the mask before.
+uint64_t block_signals();
+
+// Holds back the calling thread's signals for a scope. Not for a hook's usual path.
+class SignalsBlocked {
+ public:
+  SignalsBlocked() : before_(block_signals()) {}
+  ~SignalsBlocked();
+  SignalsBlocked(const SignalsBlocked&) = delete;
+  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
+
+ private:
+  uint64_t before_;
+};
+
+// Keeps a signal handler from stopping the thread in a scope that other threads may wait for. A garbage collector stops
+// threads that way and then calls mmap, which without heapmon waits for nobody; stop_the_world.c.
+// It costs nothing in a process with one thread, and faults still reach their handlers.
+class Unstoppable {
+ public:
+  Unstoppable();
+  ~Unstoppable();
+  Unstoppable(const Unstoppable&) = delete;
+  Unstoppable& operator=(const Unstoppable&) = delete;
+
+ private:
+  uint64_t newly_blocked_ = 0;
+};
+
+// Whether the word at `address` can be read, found out without risking a fault.
+bool is_readable(uintptr_t address);
+
+void sleep_microseconds(long microseconds);
+
+// A thread that has ended is still a member of the process for a moment; under a debugger, for longer.
+void wait_until_thread_is_gone(uint32_t tid);
+
+// Quick while the process has one thread; with more it takes some milliseconds.
+void prepare_thread_fence();
+// Returns once every thread of the process has passed a full memory barrier.
+void fence_all_threads();
+
+// Calls `visit(line)` for each line of a file until it returns false. Lines longer than `room` are left out.
+template <class Visit>
+bool for_each_line(const char* path, std::span<char> room, Visit visit) {
+  const Descriptor file(path, O_RDONLY);
+  size_t held = 0;
+  bool is_overlong = false;
+  while (file.is_open()) {
+    const long got = system_call(SYS_read, file.number(), room.data() + held, room.size() - held);
+    if (got <= 0) return got == 0;
+    std::string_view rest(room.data(), held + static_cast<size_t>(got));
+    for (size_t end = 0; (end = rest.find('\n')) != std::string_view::npos; rest.remove_prefix(end + 1)) {
+      if (!is_overlong && !visit(std::string_view(rest.data(), end))) return true;
+      is_overlong = false;
+    }
+    is_overlong |= rest.size() == room.size();
+    held = is_overlong ? 0 : rest.size();
+    __builtin_memmove(room.data(), rest.data(), held);
+  }
+  return false;
+}
+
+// Removes a number from the front of `text`, and the one character that follows it.
+uint64_t take_number(std::string_view& text, unsigned base);
+
+// Calls `visit(start, end, name)` for each of this process's mappings until it returns false.
+template <class Visit>
+bool for_each_mapping(std::span<char> room, Visit visit) {
+  return for_each_line("/proc/thread-self/maps", room, [&](std::string_view line) {
+    const uint64_t start = take_number(line, 16);
+    const uint64_t end = take_number(line, 16);
+    const size_t name = line.find_first_of("/[");
+    line.remove_prefix(name == std::string_view::npos ? line.size() : name);
+    return visit(start, end, line);
+  });
+}
+
+}  // namespace heapmon

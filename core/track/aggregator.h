@@ -1,0 +1,30 @@
+// Applies trace buffers to the profile's rows, totals and timeline, through the journal, so that the process may be
+// killed at any instruction. One thread calls at a time.
+#pragma once
+
+#include <cstdint>
+
+#include "core/track/profile_file.h"
+#include "core/track/timeline.h"
+
+namespace heapmon {
+
+class Aggregator {
+ public:
+  void start(ProfileFile& profile, Timeline::ResidentProbe probe);
+
+  // Leaves the buffer marked free.
+  void apply(format::Buffer& buffer);
+  // Moves the timeline on; if `is_final`, up to this very moment.
+  void pass_time(uint64_t time_ms, bool is_final);
+  // Zeroes every figure, and starts the given generation.
+  void clear(uint32_t generation, uint64_t time_ms);
+
+ private:
+  class Change;
+
+  ProfileFile* profile_;
+  Timeline timeline_;
+};
+
+}  // namespace heapmon

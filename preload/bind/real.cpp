@@ -1,0 +1,141 @@
+#include "preload/bind/real.h"
+
+#include <algorithm>
+
+#include "core/base/fixed_text.h"
+
+namespace heapmon {
+
+Real real;
+
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr std::string_view kOwnSymbol = "heapmon_is_loaded";
+
+const link_map* find_own_module() {
+  const link_map* map = LoadedObject::first();
+  while (map != nullptr && map->l_ld != _DYNAMIC) map = map->l_next;
+  return map;
+}
+
+bool defines(const link_map* map, std::string_view name) {
+  return map != nullptr && LoadedObject(map).symbol(name) != nullptr;
+}
+
+// Empty for any other, which may be a wrapper.
+std::string_view name_of_known_allocator(const link_map* map) {
+  if (defines(map, "mallctl"sv)) return "jemalloc"sv;
+  if (defines(map, "tc_malloc"sv)) return "tcmalloc"sv;
+  if (defines(map, "mi_malloc"sv)) return "mimalloc"sv;
+  return defines(map, "gnu_get_libc_version"sv) ? "glibc"sv : ""sv;
+}
+
+const link_map* find_other_definer(const link_map* map, std::string_view name) {
+  map = find_definer(map, name);
+  while (defines(map, kOwnSymbol)) map = find_definer(map->l_next, name);
+  return map;
+}
+
+void* find_other(const link_map* start, std::string_view name) {
+  const link_map* map = find_other_definer(start, name);
+  return map != nullptr ? LoadedObject(map).address_of(name) : nullptr;
+}
+
+template <class Function>
+void find(Function*& function, const link_map* start, std::string_view name) {
+  function = reinterpret_cast<Function*>(find_other(start, name));
+}
+
+// Returns where the search for the allocator's functions starts.
+const link_map* choose_allocator() {
+  const link_map* first = find_definer(LoadedObject::first(), "malloc"sv);
+  if (first == LoadedObject::first()) real.gaps |= format::kGapAllocatorInProgram;
+  if (first == real.own_module || !real.is_preloaded) return real.search_start;
+  // An allocator that was preloaded ahead of us would never call us, so its callers are redirected.
+  if (first != LoadedObject::first() && !name_of_known_allocator(first).empty()) return first;
+  find(real.earlier_realloc, LoadedObject::first(), "realloc"sv);
+  find(real.earlier_free, LoadedObject::first(), "free"sv);
+  return real.search_start;
+}
+
+void describe_allocator(const link_map* start) {
+  const link_map* module = real.allocator_module = find_other_definer(start, "malloc"sv);
+  real.allocator_name = name_of_known_allocator(module);
+  const bool is_whole =
+      std::ranges::all_of(std::array{"calloc"sv, "realloc"sv, "free"sv, "posix_memalign"sv, "aligned_alloc"sv,
+                                     "memalign"sv, "malloc_usable_size"sv},
+                          [&](std::string_view name) { return find_other_definer(start, name) == module; });
+  find(real.usable_size, start, "malloc_usable_size"sv);
+  const bool is_glibc = defines(module, "gnu_get_libc_version"sv);
+  if (is_whole && !real.allocator_name.empty()) {
+    real.span_source = is_glibc ? SpanSource::glibc_header : SpanSource::usable_size;
+  }
+  if (real.has_sanitizer) return;
+  if (!is_glibc) real.allocator_code = LoadedObject(module).extent();
+  if (real.allocator_name.empty()) real.allocator_name = base_name(module->l_name);
+}
+
+void find_operators(const link_map* start) {
+  const auto is_cxx_runtime = [](const link_map* map) {
+    return map != LoadedObject::first() && (defines(map, "_ZSt15get_new_handlerv"sv) || defines(map, "_ZSt4cout"sv));
+  };
+  // The runtime's forms call one another and malloc, and must go on reaching any that the program has replaced.
+  const bool is_runtime_plain =
+      real.earlier_free == nullptr && real.gaps == 0 && std::ranges::all_of(kOperatorNames, [&](std::string_view name) {
+        const link_map* definer = find_other_definer(LoadedObject::first(), name);
+        return is_cxx_runtime(definer) || definer == real.allocator_module;
+      });
+  // The runtime's aligned forms call one of these, and ours another; partial_allocator.cpp.
+  const bool is_aligned_plain = std::ranges::all_of(std::array{"posix_memalign"sv, "aligned_alloc"sv}, [&](auto name) {
+    return find_other_definer(LoadedObject::first(), name) == real.allocator_module;
+  });
+  for (size_t form = 0; form < kOperatorNames.size(); ++form) {
+    const bool is_known = is_aligned_plain || kOperatorNames[form].find("align_val_t"sv) == std::string_view::npos;
+    const link_map* definer = find_other_definer(start, kOperatorNames[form]);
+    real.operators[form] = find_other(start, kOperatorNames[form]);
+    const bool is_allocators = definer == real.allocator_module && real.span_source != SpanSource::none;
+    real.is_operator_plain[form] =
+        !real.has_sanitizer && (is_allocators || (is_runtime_plain && is_known && is_cxx_runtime(definer)));
+  }
+}
+
+}  // namespace
+
+bool is_preloaded() {
+  const link_map* own = find_own_module();
+  return own != nullptr && find_definer(own, "gnu_get_libc_version"sv) != nullptr;
+}
+
+void find_real_functions() {
+  real.own_module = find_own_module();
+  real.is_preloaded = is_preloaded();
+  real.is_second_copy = find_definer(LoadedObject::first(), kOwnSymbol) != real.own_module;
+  real.search_start = real.is_preloaded ? real.own_module : LoadedObject::first();
+  real.has_sanitizer = std::ranges::any_of(
+      std::array{"__asan_init"sv, "__tsan_init"sv, "__lsan_init"sv, "__msan_init"sv, "__hwasan_init"sv},
+      [](std::string_view name) { return find_definer(LoadedObject::first(), name) != nullptr; });
+
+  const link_map* start = choose_allocator();
+#define HEAPMON_FIND(result, name, parameters) find(real.name, start, #name##sv);
+  HEAPMON_ALLOCATOR_HOOKS(HEAPMON_FIND)
+  describe_allocator(start);
+  find_operators(start);
+  if (defines(real.allocator_module, "mallctl"sv)) {
+    HEAPMON_JEMALLOC_HOOKS(HEAPMON_FIND)
+  }
+  start = real.search_start;
+  HEAPMON_PROCESS_HOOKS(HEAPMON_FIND)
+#undef HEAPMON_FIND
+
+  if (!real.has_sanitizer) {
+    const AddressRange loader =
+        LoadedObject(LoadedObject::containing(reinterpret_cast<void*>(_r_debug.r_brk))).extent();
+    real.loader_start = loader.start;
+    real.loader_bytes = loader.end - loader.start;
+  }
+  store_release(real.is_found, true);
+}
+
+}  // namespace heapmon

@@ -1,0 +1,64 @@
+// The functions that the hooks forward to, and what is known of the allocator that they belong to.
+//
+// They are found once, by reading the loaded modules' symbol tables, before the process has a second thread or while
+// the loader's list cannot change. Afterwards any thread may read them.
+#pragma once
+
+#include <link.h>
+
+#include <array>
+#include <string_view>
+
+#include "core/base/atomic.h"
+#include "core/host/loaded_object.h"
+#include "core/track/tracker.h"
+#include "preload/bind/hook_list.h"
+
+namespace heapmon {
+
+struct Real {
+// NOLINTNEXTLINE(bugprone-macro-parentheses): these are parts of a declaration.
+#define HEAPMON_POINTER(result, name, parameters) result(*name) parameters;
+  HEAPMON_ALLOCATOR_HOOKS(HEAPMON_POINTER)
+  HEAPMON_JEMALLOC_HOOKS(HEAPMON_POINTER)
+  HEAPMON_PROCESS_HOOKS(HEAPMON_POINTER)
+#undef HEAPMON_POINTER
+  std::array<void*, kOperatorNames.size()> operators;
+  // Whether a form is known to be malloc or free by another name. If not it is only passed on, and whatever it takes
+  // from malloc is counted there.
+  std::array<bool, kOperatorNames.size()> is_operator_plain;
+
+  // What a call from libc would reach, if that is not our hook.
+  void* (*earlier_realloc)(void*, size_t);
+  void (*earlier_free)(void*);
+
+  const link_map* own_module;
+  const link_map* allocator_module;
+  // Where the search for a real function starts.
+  const link_map* search_start;
+  // The loader's frees tell of unloaded modules.
+  uintptr_t loader_start, loader_bytes;
+  AddressRange allocator_code;  // Empty for glibc's.
+  std::string_view allocator_name;
+  SpanSource span_source;
+  size_t (*usable_size)(void*);
+  bool is_preloaded, has_sanitizer, is_found;
+  bool is_second_copy;  // Another copy of the library comes first, and does the work.
+  uint32_t gaps;
+};
+
+[[gnu::visibility("hidden")]] extern Real real;
+
+void find_real_functions();
+
+inline const Real& found_real() {
+  if (!load_acquire(real.is_found)) [[unlikely]] {
+    find_real_functions();
+  }
+  return real;
+}
+
+// Whether the library was loaded with the program, ahead of libc, rather than by dlopen.
+bool is_preloaded();
+
+}  // namespace heapmon

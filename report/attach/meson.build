@@ -1,0 +1,4 @@
+report_sources += files(
+  'attach.cpp',
+  'attach_window.cpp',
+)

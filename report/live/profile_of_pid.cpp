@@ -1,0 +1,183 @@
+#include "report/live/profile_of_pid.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <charconv>
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+#include <vector>
+
+#include "core/format/layout.h"
+#include "report/support/error.h"
+#include "report/support/log.h"
+#include "report/support/text.h"
+
+namespace heapmon {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Mapping {
+  std::string range, permissions, path;
+  uint64_t offset = 0;
+};
+
+struct AddressSpace {
+  std::string folder;  // In /proc.
+  std::vector<Mapping> mappings;
+};
+
+std::string folder_of(int pid) { return "/proc/" + std::to_string(pid); }
+
+std::string describe(int pid) {
+  std::string name;
+  std::getline(std::ifstream(folder_of(pid) + "/comm"), name);
+  return "process " + std::to_string(pid) + (name.empty() ? "" : " (" + name + ")");
+}
+
+Error not_permitted(int pid, const std::string& what) {
+  return Error{"no permission to read " + what + " of " + describe(pid) +
+               ": it belongs to another user, or has changed its user; try again as that user or with sudo"};
+}
+
+Mapping parse_mapping(const std::string& line) {
+  Mapping mapping;
+  std::istringstream fields(line);
+  std::string device;
+  std::string inode;
+  fields >> mapping.range >> mapping.permissions >> std::hex >> mapping.offset >> device >> inode >> std::ws;
+  std::getline(fields, mapping.path);
+  // The kernel's only escape.
+  for (size_t at = 0; (at = mapping.path.find("\\012", at)) != std::string::npos;) mapping.path.replace(at, 4, "\n");
+  return mapping;
+}
+
+// Tries each thread, because the first has no mappings once it has called pthread_exit.
+AddressSpace read_address_space(int pid) {
+  std::error_code gone;
+  const fs::directory_iterator threads(folder_of(pid) + "/task", gone);
+  if (gone == std::errc::permission_denied) throw not_permitted(pid, "the memory map");
+  if (gone) throw Error("no such process: " + std::to_string(pid));
+  for (const fs::directory_entry& thread : threads) {
+    AddressSpace space{"/proc/" + thread.path().filename().string(), {}};
+    std::ifstream maps(space.folder + "/maps");
+    if (!maps && (errno == EACCES || errno == EPERM)) throw not_permitted(pid, "the memory map");
+    bool has_mappings = false;
+    for (std::string line; std::getline(maps, line); has_mappings = true) {
+      if (line.find("heapmon") != std::string::npos) space.mappings.push_back(parse_mapping(line));
+    }
+    if (has_mappings) return space;
+  }
+  throw Error(describe(pid) + " has ended, or is part of the kernel");
+}
+
+// In a container a process knows itself by another number, the last on this line.
+uint32_t own_pid_of(int pid) {
+  std::ifstream status(folder_of(pid) + "/status");
+  for (std::string line; std::getline(status, line);) {
+    if (line.starts_with("NStgid:")) return std::stoul(line.substr(line.rfind('\t')));
+  }
+  return pid;
+}
+
+enum class Verdict : uint8_t { recording, other, unreadable };
+
+// A viewer maps profiles too, and a forked child may still have its parent's.
+Verdict examine(const std::string& path, uint32_t pid, uint32_t own_pid) {
+  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (file < 0) return Verdict::unreadable;
+  format::Header header{};
+  const bool is_whole = pread(file, &header, sizeof header, 0) == sizeof header;
+  close(file);
+  if (!is_whole || header.magic != format::kMappedMagic) return Verdict::other;
+  if (header.version != format::kMappedVersion) return Verdict::recording;  // Its reader will say what is wrong.
+  // `heapmon attach` records the pid that it was given.
+  const bool is_its_own = header.process.pid == own_pid || header.process.pid == pid;
+  const bool is_recording = is_its_own && header.process.ending == format::Ending::running;
+  return is_recording ? Verdict::recording : Verdict::other;
+}
+
+// The plain path is right for a chroot, and the one under `root` for another mount namespace. A process with a pid of
+// its own gets the latter too, for local_pid().
+std::vector<std::string> ways_to_open(const AddressSpace& space, const Mapping& mapping, bool has_same_pid) {
+  const std::string inside = space.folder + "/root" + mapping.path;
+  const std::string by_address = space.folder + "/map_files/" + mapping.range;
+  std::error_code ignored;
+  if (has_same_pid && fs::equivalent(inside, mapping.path, ignored)) return {mapping.path, by_address};
+  return {inside, mapping.path, by_address};
+}
+
+bool is_heapmon_run(int pid) {
+  std::ifstream command(folder_of(pid) + "/cmdline");
+  std::string program;
+  std::string verb;
+  std::getline(command, program, '\0');
+  std::getline(command, verb, '\0');
+  return base_name(program) == "heapmon" && verb == "run";
+}
+
+}  // namespace
+
+std::optional<std::string> find_profile_of_pid(int pid) {
+  const AddressSpace space = read_address_space(pid);
+  const uint32_t own_pid = own_pid_of(pid);
+  std::optional<std::string> unreachable;
+  for (const Mapping& mapping : space.mappings) {
+    const bool is_header = mapping.permissions == "rw-s" && mapping.offset == 0;
+    if (!is_header || base_name(mapping.path).find(".heapmon") == std::string_view::npos) continue;
+    bool was_read = false;
+    for (const std::string& path : ways_to_open(space, mapping, own_pid == static_cast<uint32_t>(pid))) {
+      const Verdict verdict = examine(path, pid, own_pid);
+      if (verdict == Verdict::recording) return path;
+      was_read = was_read || verdict == Verdict::other;
+    }
+    if (!was_read) unreachable = mapping.path;
+  }
+  if (!unreachable) return std::nullopt;
+  if (!unreachable->ends_with(" (deleted)")) throw not_permitted(pid, "the profile " + *unreachable);
+  throw Error("the profile of " + describe(pid) + " is " + *unreachable + "; only root can still read it");
+}
+
+int program_behind(int pid) {
+  if (!is_heapmon_run(pid)) return pid;
+  std::ifstream children(folder_of(pid) + "/task/" + std::to_string(pid) + "/children");
+  for (int child = 0; children >> child;) {
+    try {
+      if (find_profile_of_pid(child)) return child;
+    } catch (const Error& failure) {
+      log::debug(failure.what());
+    }
+  }
+  return pid;
+}
+
+std::string profile_of_pid(int pid) {
+  pid = program_behind(pid);
+  if (std::optional<std::string> path = find_profile_of_pid(pid)) return *std::move(path);
+  if (is_heapmon_run(pid)) {
+    throw Error(describe(pid) + " is a 'heapmon run' whose program has no profile that you can read: " +
+                "give the pid of the program or of one of its children");
+  }
+  for (const Mapping& mapping : read_address_space(pid).mappings) {
+    if (base_name(mapping.path).starts_with("libheapmon.so")) {
+      throw Error(describe(pid) + " has heapmon loaded but no profile: it has closed it, could not write it, " +
+                  "or is a child that is not followed or has yet to allocate");
+    }
+  }
+  throw Error(describe(pid) + " is not running under heapmon: start it with 'heapmon run', or use 'heapmon attach " +
+              std::to_string(pid) + "'");
+}
+
+int parse_pid(const std::string& text) {
+  const std::string_view digits = trimmed(text);
+  int pid = 0;
+  const auto [end, problem] = std::from_chars(digits.begin(), digits.end(), pid);
+  if (problem != std::errc{} || end != digits.end() || pid <= 0) {
+    throw Error("'" + text + "' is not a process id: give a number, as pgrep or pidof prints it");
+  }
+  return pid;
+}
+
+}  // namespace heapmon

@@ -1,0 +1,240 @@
+#include "report/publish/finish.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <functional>
+#include <future>
+#include <utility>
+
+#include "report/analysis/answers.h"
+#include "report/analysis/caveats.h"
+#include "report/analysis/grouping.h"
+#include "report/analysis/load.h"
+#include "report/publish/descendant_profiles.h"
+#include "report/publish/export_folder.h"
+#include "report/publish/interval_files.h"
+#include "report/render/csv.h"
+#include "report/render/exit_summary.h"
+#include "report/store/compact.h"
+#include "report/store/read.h"
+#include "report/support/descriptor.h"
+#include "report/support/error.h"
+#include "report/support/log.h"
+#include "report/support/parallel.h"
+#include "report/support/progress.h"
+#include "report/symbols/symbolize.h"
+
+namespace heapmon {
+namespace {
+
+// Waits for the other commands that report on this profile. The library holds the first byte; this is the second.
+Descriptor open_in_turn(const std::string& path, struct stat& status) {
+  for (;;) {
+    Descriptor file(open(path.c_str(), O_RDWR | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+    // A process that gave up its privileges can no longer lock its profile, but may still report on it.
+    if (!file) file = Descriptor(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+    if (!file) throw system_failure("cannot open " + path);
+    struct flock lock {};
+    lock.l_type = F_WRLCK;
+    lock.l_start = 1;
+    lock.l_len = 1;
+    const bool is_interrupted = fcntl(file.get(), F_OFD_SETLKW, &lock) != 0 && errno == EINTR;
+    struct stat named {};
+    if (fstat(file.get(), &status) != 0 || stat(path.c_str(), &named) != 0) throw system_failure("cannot open " + path);
+    if (!is_interrupted && named.st_ino == status.st_ino) return file;
+  }
+}
+
+// A profile in progress is for its owner only, since it tells where the process's code is loaded, and so where that of
+// a parent that lives on is. A finished one may be shared.
+void replace_load_addresses(Profile& profile) {
+  constexpr uint64_t kModuleSpacing = uint64_t{1} << 36;
+  for (ModuleId id = 1; id < profile.modules.size(); ++id) {
+    Module& module = profile.modules[id];
+    const uint64_t shift = module.load_bias == 0 ? 0 : id * kModuleSpacing - module.load_bias;
+    for (uint64_t* address : {&module.load_bias, &module.start, &module.end}) *address += shift;
+  }
+}
+
+// One process's profile, and the files beside it. A file that cannot be written does not keep the others back.
+class Reporter {
+ public:
+  explicit Reporter(const std::string& path, const FinishOptions& options = {})
+      : path_(path),
+        prefix_(path.ends_with(kProfileSuffix) ? path.substr(0, path.size() - kProfileSuffix.size()) : path) {
+    struct stat status {};
+    file_ = options.is_copy ? Descriptor(dup(STDIN_FILENO)) : open_in_turn(path, status);
+    mode_ = options.is_copy ? S_IRUSR | S_IWUSR : status.st_mode & DEFFILEMODE;
+    report_.profile = options.source.empty() ? read_profile(file_.get(), path) : read_profile(options.source);
+    process().path = path;
+    if (options.adjust) options.adjust(process());
+    log::set_level(settings().log);
+  }
+
+  [[nodiscard]] bool is_finished() const { return report_.profile.is_compact; }
+  Process& process() { return report_.profile.processes[0]; }
+
+  // Such as env or a shell script. The summary of the program that it starts gives it a line.
+  bool is_mere_wrapper() {
+    const auto bytes = static_cast<uint64_t>(process().of(MemoryKind::heap).figures.total_bytes);
+    return process().ending == Ending::replaced_by_exec && bytes < settings().threshold_bytes;
+  }
+
+  void find_symbols(SymbolOptions options) {
+    if (settings().interval_ms != 0) intervals_.emplace(prefix_, report_.profile, mode_);
+    options.debuginfod = settings().debuginfod;
+    symbolize(report_.profile, options);
+  }
+
+  void analyse() { report_ = make_report(std::move(report_.profile)); }
+
+  // Also starts on the compact profile.
+  void analyse_and_encode() {
+    replace_load_addresses(report_.profile);
+    const auto encode = [this] { write_compact(report_.profile, compact_); };
+    // Suppressions change the figures, and the profile keeps those from before.
+    const bool must_be_first = process().leaks_scanned;
+    if (must_be_first) encode();
+    analyse();
+    if (!must_be_first) encoding_ = parallel(report_.profile.rows.size(), encode);
+  }
+
+  void start_on_summary() {
+    answers_ = parallel(report_.profile.rows.size(), [this] {
+      Table without_rows;
+      without_rows.summary = summarize(report_.profile);
+      return answer_lines(report_, without_rows);
+    });
+  }
+
+  void make_sites() { sites_ = make_table(report_, view()); }
+
+  void make_sites_and_write_tables() {
+    sites_ = make_plain_table(report_, view());
+    auto stacks = parallel(report_.profile.rows.size(), [this] {
+      if (!settings().detail) return;
+      replace_file(prefix_ + ".stacks.csv",
+                   [&](Output& out) { write_csv(report_, make_stack_table(report_, sites_), out); });
+    });
+    explain_rows(report_, sites_);
+    attempt([&] { stacks.get(); });
+    attempt([&] { replace_file(prefix_ + ".csv", [&](Output& out) { write_csv(report_, sites_, out); }); });
+  }
+
+  void write_interval(bool is_last) {
+    if (intervals_)
+      attempt([&] { is_last ? intervals_->append_last(report_, view()) : intervals_->append(report_, view()); });
+    if (settings().export_folder[0] != '\0') attempt([&] { update_export_folder(report_); });
+  }
+
+  void replace_profile() {
+    if (encoding_.valid()) encoding_.get();
+    attempt([&] { replace_file(path_, [&](Output& out) { out << compact_.text(); }); });
+  }
+
+  void print_summary(bool name_children) {
+    if (!log::is_enabled(LogLevel::info)) {
+      for (const std::string& caveat : caveats(report_, sites_)) log::warn(caveat);
+      return;
+    }
+    const std::string csv_path = prefix_ + ".csv";
+    log::block(exit_summary(report_, sites_, answers_.get(),
+                            name_children ? session_processes(process()) : std::vector<Process>{},
+                            access(csv_path.c_str(), F_OK) == 0 && failure_.empty() ? csv_path : "",
+                            Output(STDERR_FILENO, "").wants_colour()));
+  }
+
+  void throw_if_failed() const {
+    if (!failure_.empty()) throw Error(failure_ + "; 'heapmon report " + path_ + "' reads the profile");
+  }
+
+ private:
+  [[nodiscard]] const Settings& settings() const { return report_.profile.processes[0].settings; }
+  [[nodiscard]] View view() const {
+    return {.sort = settings().sort, .threshold_bytes = settings().threshold_bytes, .top = settings().top};
+  }
+
+  // Failures usually share a cause, so only the first is told.
+  void attempt(const std::function<void()>& step) {
+    try {
+      step();
+    } catch (const Error& error) {
+      if (failure_.empty()) failure_ = error.what();
+    }
+  }
+
+  std::string path_, prefix_;
+  Descriptor file_;
+  unsigned mode_ = 0;
+  Report report_;
+  Table sites_;
+  std::optional<IntervalFiles> intervals_;
+  Output compact_;
+  std::future<void> encoding_;
+  std::future<std::vector<std::string>> answers_;
+  std::string failure_;
+};
+
+}  // namespace
+
+void finish_profile(const std::string& path, const FinishOptions& options) {
+  Reporter reporter(path, options);
+  Process& process = reporter.process();
+  const bool prints =
+      options.print_summary.value_or(process.is_first && !is_started_by_run(process.session, process.pid));
+  const bool was_finished = reporter.is_finished();
+  if (was_finished && !prints) return;
+  if (options.ending && process.ending == Ending::cut_short) {
+    process.ending = *options.ending;
+    process.exit_status = options.exit_status;
+    process.end_ms = std::max(process.end_ms, milliseconds_since_start(process));
+  }
+  std::optional<Progress> progress;
+  if (process.is_first) progress.emplace("reading symbols");
+  if (was_finished) {
+    reporter.analyse();
+  } else {
+    reporter.find_symbols({.root = options.root});
+    reporter.analyse_and_encode();
+  }
+  if (prints) reporter.start_on_summary();
+  if (was_finished) {
+    reporter.make_sites();
+  } else {
+    reporter.make_sites_and_write_tables();
+    reporter.write_interval(true);
+    if (!options.is_copy) reporter.replace_profile();
+  }
+  progress.reset();
+  if (prints && !reporter.is_mere_wrapper()) reporter.print_summary(options.name_children);
+  reporter.throw_if_failed();
+}
+
+void report_now(const std::string& path) {
+  Reporter reporter(path);
+  if (reporter.is_finished()) return;
+  reporter.find_symbols({});
+  reporter.analyse();
+  reporter.make_sites_and_write_tables();
+  reporter.throw_if_failed();
+}
+
+void report_interval(const std::string& path, bool is_copy) {
+  FinishOptions options;
+  options.is_copy = is_copy;
+  Reporter reporter(path, options);
+  // No process holds a copy, so it would pass for one that was cut short.
+  if (Process& process = reporter.process(); is_copy) {
+    process.ending = Ending::running;
+    process.end_ms = milliseconds_since_start(process);
+  }
+  if (reporter.is_finished()) return;
+  reporter.find_symbols({.with_types = false});
+  reporter.analyse();
+  reporter.write_interval(false);
+  reporter.throw_if_failed();
+}
+
+}  // namespace heapmon

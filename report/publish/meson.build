@@ -1,0 +1,6 @@
+report_sources += files(
+  'descendant_profiles.cpp',
+  'export_folder.cpp',
+  'finish.cpp',
+  'interval_files.cpp',
+)

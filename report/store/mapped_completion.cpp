@@ -1,0 +1,156 @@
+#include "report/store/mapped_completion.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstring>
+#include <memory>
+#include <optional>
+#include <tuple>
+
+#include "core/format/accounting.h"
+#include "report/store/mapped_tables.h"
+
+namespace heapmon {
+namespace {
+
+using format::Buffer;
+using format::BufferState;
+using format::TableId;
+
+constexpr size_t kBufferHeadBytes = offsetof(Buffer, records);
+
+// The used part of a buffer, so that memory follows the records and not the capacity.
+struct PendingBuffer {
+  uint32_t id;
+  bool is_interrupted;
+  bool is_open;
+  uint64_t order;
+  std::vector<std::byte> bytes;
+};
+
+std::vector<PendingBuffer> read_buffers(const ProfileFile& file, const format::Header& header, Buffer& buffer,
+                                        std::vector<uint32_t>& row_ids) {
+  const MappedTables tables(file);
+  std::vector<PendingBuffer> pending;
+  for (uint32_t id = 0; id < tables.count(TableId::buffers); ++id) {
+    const uint64_t offset = tables.offset_of(TableId::buffers, id);
+    file.read(offset, &buffer, kBufferHeadBytes);
+    if (buffer.state == BufferState::free || buffer.generation != format::generation_of(header.control)) continue;
+    file.require(buffer.state <= BufferState::submitted && buffer.used <= format::kBufferRecords &&
+                     static_cast<size_t>(buffer.memory_kind) < format::kMemoryKinds,
+                 "a trace buffer has an impossible state");
+    if (buffer.used == 0) continue;
+    file.read(offset + kBufferHeadBytes, buffer.records.data(), buffer.used * sizeof(format::Record));
+    file.require(buffer.used == 1 || buffer.records[0].row != 0 || buffer.records[buffer.used - 1].row != 0,
+                 "a trace buffer is blank");
+    for (uint32_t i = 0; i < buffer.used; ++i) row_ids.push_back(buffer.records[i].row);
+    const bool is_open = buffer.state == BufferState::open;
+    const uint64_t progress = header.journal.progress;
+    const auto* start = reinterpret_cast<const std::byte*>(&buffer);
+    pending.push_back({id,
+                       !is_open && progress != 0 && format::journal_buffer(progress) == id,
+                       is_open,
+                       is_open ? buffer.time_ms : buffer.sequence,
+                       {start, start + kBufferHeadBytes + buffer.used * sizeof(format::Record)}});
+  }
+  std::ranges::sort(pending, {}, [](const PendingBuffer& one) {
+    return std::tuple(!one.is_interrupted, one.is_open, one.order, one.id);
+  });
+  std::ranges::sort(row_ids);
+  row_ids.erase(std::unique(row_ids.begin(), row_ids.end()), row_ids.end());
+  return pending;
+}
+
+std::vector<format::Row> read_rows(const ProfileFile& file, const std::vector<uint32_t>& ids) {
+  constexpr uint32_t kRowsAtOnce = 48;
+  const MappedTables tables(file);
+  std::vector<format::Row> rows;
+  rows.reserve(ids.size());
+  std::vector<format::Row> run(kRowsAtOnce);
+  for (auto id = ids.begin(); id != ids.end();) {
+    const uint32_t first = *id;
+    const auto end = std::find_if(id, ids.end(), [&](uint32_t next) { return next - first >= kRowsAtOnce; });
+    tables.read(TableId::rows, first, end[-1] - first + 1, run.data());
+    for (; id != end; ++id) rows.push_back(run[*id - first]);
+  }
+  return rows;
+}
+
+void apply_buffer(const Buffer& buffer, bool is_interrupted, Completion& completion) {
+  const auto row_of = [&](uint32_t record) -> format::Row& {
+    const auto id = std::ranges::lower_bound(completion.row_ids, buffer.records[record].row);
+    return completion.rows[id - completion.row_ids.begin()];
+  };
+  format::Header& header = completion.header;
+  uint32_t record = 0;
+  if (is_interrupted) {
+    record = format::journal_record(header.journal.progress);
+    format::Row none{};
+    format::roll_back(header.journal, header.books, record < buffer.used ? row_of(record) : none);
+  }
+  const format::Application application(header.books, buffer);
+  for (; record < buffer.used; ++record) application.apply(buffer.records[record], row_of(record));
+}
+
+Completion begin_completion(const ProfileFile& file) {
+  Completion completion;
+  file.read(0, &completion.header, sizeof completion.header);
+  format::Books& books = completion.header.books;
+  const uint32_t generation = format::generation_of(completion.header.control);
+  completion.is_cleared = books.generation != generation;
+  if (completion.is_cleared) {
+    books.totals = {};
+    books.cleared_ms = books.latest_ms;
+    books.generation = generation;
+  }
+  return completion;
+}
+
+std::optional<Completion> try_to_complete(const ProfileFile& file, Buffer& buffer) {
+  Completion completion = begin_completion(file);
+  std::vector<PendingBuffer> pending;
+  try {
+    pending = read_buffers(file, completion.header, buffer, completion.row_ids);
+    completion.rows = read_rows(file, completion.row_ids);
+  } catch (const Error&) {
+    // A buffer that was reused under the copy can look like anything.
+    if (!has_moved_on(file, completion.header)) throw;
+  }
+  if (has_moved_on(file, completion.header)) return std::nullopt;
+  if (completion.is_cleared) std::ranges::transform(completion.rows, completion.rows.begin(), cleared);
+  for (const PendingBuffer& one : pending) {
+    std::memcpy(&buffer, one.bytes.data(), one.bytes.size());
+    apply_buffer(buffer, one.is_interrupted, completion);
+  }
+  return completion;
+}
+
+}  // namespace
+
+Completion complete_mapped(const ProfileFile& file) {
+  constexpr int kAttempts = 100;
+  const auto buffer = std::make_unique_for_overwrite<Buffer>();
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    if (std::optional<Completion> completion = try_to_complete(file, *buffer)) return *std::move(completion);
+    usleep(100);
+  }
+  // A process that applies buffers without pause leaves little in them.
+  return begin_completion(file);
+}
+
+bool has_moved_on(const ProfileFile& file, const format::Header& header) {
+  format::Header now;
+  file.read(0, &now, offsetof(format::Header, statistics));
+  return now.journal.applications != header.journal.applications || now.journal.progress != header.journal.progress ||
+         format::generation_of(now.control) != format::generation_of(header.control);
+}
+
+format::Row cleared(const format::Row& row) {
+  format::Row empty{};
+  std::memcpy(&empty, &row, offsetof(format::Row, counts));
+  return empty;
+}
+
+}  // namespace heapmon

@@ -1,0 +1,30 @@
+// Applies what is still in a mapped profile's trace buffers, as core/format/accounting.h describes.
+//
+// Only the rows that the buffers name are copied. That takes so little time that a busy process can be caught between
+// two applications, however many rows it has. The others may be read afterwards: each is then exact at some moment of
+// the reading, and nothing is counted twice.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "core/format/layout.h"
+#include "report/store/profile_file.h"
+
+namespace heapmon {
+
+struct Completion {
+  format::Header header{};        // With the completed books.
+  bool is_cleared = false;        // A clear is pending, so the file's other figures are to be read as zero.
+  std::vector<uint32_t> row_ids;  // Ascending.
+  std::vector<format::Row> rows;  // These take the place of the file's.
+};
+
+Completion complete_mapped(const ProfileFile& file);
+
+// Whether rows have changed, or been cleared, since `header` was read.
+bool has_moved_on(const ProfileFile& file, const format::Header& header);
+
+format::Row cleared(const format::Row& row);
+
+}  // namespace heapmon

@@ -1,0 +1,105 @@
+#include "report/store/mapped_process.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <fstream>
+#include <string>
+
+#include "report/store/checks.h"
+#include "report/support/text.h"
+
+namespace heapmon {
+namespace {
+
+// The library locks the first byte for as long as its mapping lasts, which shows across users and pid namespaces.
+bool is_locked(const ProfileFile& file) {
+  struct flock lock {};
+  lock.l_type = F_RDLCK;
+  lock.l_len = 1;
+  return fcntl(file.descriptor(), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+// For file systems without locks. The device is not compared: overlayfs and btrfs show another one here.
+bool is_mapped_by(uint32_t pid, const ProfileFile& file) {
+  std::ifstream maps(fmt::format("/proc/{}/maps", pid));
+  const std::string inode = fmt::format(" {} ", file.inode());
+  for (std::string line; std::getline(maps, line);) {
+    if (line.find(" rw-s ") != std::string::npos && line.find(inode) != std::string::npos) return true;
+  }
+  return false;
+}
+
+Settings settings_of(const ProfileFile& file, const format::Header& header) {
+  const Settings& stored = header.settings;
+  // Any other byte in a bool is undefined behaviour.
+  for (const bool* flag : {&stored.detail, &stored.collect, &stored.follow, &stored.leaks, &stored.debuginfod}) {
+    file.require(*reinterpret_cast<const unsigned char*>(flag) <= 1, "a setting has an impossible value");
+  }
+  Settings settings = stored;
+  for (SettingText* text : {&settings.output, &settings.skip, &settings.suppressions, &settings.export_folder}) {
+    text->back() = '\0';
+  }
+  return settings;
+}
+
+Ending ending_of(const ProfileFile& file, const format::Process& stored) {
+  switch (stored.ending) {
+    case format::Ending::running:
+      return is_locked(file) || is_mapped_by(stored.pid, file) ? Ending::running : Ending::cut_short;
+    case format::Ending::exited:
+      return Ending::exited;
+    case format::Ending::replaced_by_exec:
+      return Ending::replaced_by_exec;
+    case format::Ending::closed:
+      return Ending::closed;
+    case format::Ending::detached:
+      return Ending::detached;
+  }
+  throw file.corrupt("its process has an impossible ending");
+}
+
+}  // namespace
+
+Process process_of(const ProfileFile& file, const format::Header& header) {
+  const format::Process& stored = header.process;
+  Process process;
+  process.path = file.path();
+  process.program = text_in(stored.program);
+  process.command = text_in(stored.command);
+  process.host = text_in(stored.host);
+  process.allocator = text_in(stored.allocator);
+  process.start_folder = text_in(stored.start_folder);
+  process.session = stored.session;
+  process.pid = stored.pid;
+  process.parent_pid = stored.parent_pid;
+  process.is_first = stored.is_first != 0;
+  process.is_collecting = (header.control & format::kControlCollecting) != 0;
+  process.leaks_scanned = stored.leaks_scanned != 0;
+  process.ending = ending_of(file, stored);
+  process.exit_status = stored.exit_status;
+  process.start_monotonic_ns = stored.start_monotonic_ns;
+  process.start_realtime_ns = stored.start_realtime_ns;
+  process.end_ms = std::max(header.books.latest_ms,
+                            process.ending == Ending::running ? milliseconds_since_start(process) : stored.end_ms);
+  process.cleared_ms = header.books.cleared_ms;
+  process.generation = header.books.generation;
+  process.gaps = header.gaps | (process.generation != 0 ? uint32_t{format::kGapCleared} : 0);
+  process.statistics = header.statistics;
+  process.resident = header.resident;
+  process.settings = settings_of(file, header);
+  for (size_t memory_kind = 0; memory_kind < format::kMemoryKinds; ++memory_kind) {
+    const format::Totals& totals = header.books.totals[memory_kind];
+    MemoryTotals& ours = process.totals[memory_kind];
+    ours.figures.allocations = static_cast<int64_t>(totals.allocations);
+    ours.figures.total_bytes = static_cast<int64_t>(totals.bytes);
+    ours.figures.live_bytes = std::max<int64_t>(totals.live_bytes, 0);
+    ours.peak_bytes = totals.peak_bytes;
+    ours.peak_ms = totals.peak_ms;
+  }
+  check_process(file, process);
+  return process;
+}
+
+}  // namespace heapmon

@@ -1,0 +1,289 @@
+#include "report/store/mapped_reader.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <limits>
+#include <vector>
+
+#include "core/format/accounting.h"
+#include "report/store/checks.h"
+#include "report/store/mapped_completion.h"
+#include "report/store/mapped_process.h"
+#include "report/store/mapped_tables.h"
+#include "report/store/settle.h"
+#include "report/support/parallel.h"
+#include "report/support/text.h"
+
+namespace heapmon {
+namespace {
+
+using format::TableId;
+
+constexpr RowId kNoRow = std::numeric_limits<RowId>::max();
+
+int64_t as_signed(uint64_t value) { return static_cast<int64_t>(value); }
+int64_t at_least_zero(uint64_t wrapped) { return std::max<int64_t>(as_signed(wrapped), 0); }
+float usable(float bytes) { return bytes > 0 && bytes < 0x1p62F ? bytes : 0; }
+
+Figures figures_of(const format::Row& row, const format::Books& books, uint64_t end_ms) {
+  const format::Counts& counts = row.counts;
+  Figures figures;
+  figures.allocations = as_signed(counts.allocations);
+  figures.total_bytes = as_signed(counts.bytes);
+  figures.live_allocations = at_least_zero(counts.allocations - counts.frees);
+  figures.live_bytes = std::max<int64_t>(counts.live_bytes(), 0);
+  figures.bytes_at_peak = format::bytes_at_peak(row, books);
+  figures.temporary_allocations = as_signed(counts.temporaries);
+  figures.reallocations = as_signed(counts.reallocations);
+  figures.realloc_old_bytes = as_signed(counts.realloc_old_bytes);
+  figures.outgrown = as_signed(counts.outgrown);
+  figures.outgrown_bytes = as_signed(counts.outgrown_bytes);
+  figures.allocator_ns = as_signed(counts.allocator_ns);
+  figures.lifetime_ms = at_least_zero(row.deaths_ms - counts.freed_births_ms);
+  if (figures.live_allocations > 0) {
+    figures.live_age_ms = at_least_zero(end_ms * figures.live_allocations - (row.births_ms - counts.freed_births_ms));
+  }
+  return figures;
+}
+
+Mark mark_of(uint16_t module) {
+  if (module == format::kTruncatedMark) return Mark::truncated;
+  if (module == format::kNoUnwindMark) return Mark::no_unwind_data;
+  return module == format::kOverflowMark ? Mark::overflow : Mark::none;
+}
+
+// The library takes some paths from /proc/self/maps, which escapes a newline and nothing else.
+std::string unescaped_path(std::string path) {
+  constexpr std::string_view kNewline = "\\012";
+  for (size_t at = 0; (at = path.find(kNewline, at)) != std::string::npos;) path.replace(at, kNewline.size(), 1, '\n');
+  return path;
+}
+
+class MappedReader {
+ public:
+  MappedReader(const ProfileFile& file, const Completion& completion)
+      : file_(file), completion_(completion), tables_(file) {}
+
+  Profile read() && {
+    profile_.processes.push_back(process_of(file_, completion_.header));
+    read_modules();
+    read_scopes();
+    if (!completion_.is_cleared) read_timeline();
+    auto nodes = parallel(tables_.count(TableId::rows), [this] { read_nodes(); });
+    read_rows();
+    nodes.get();
+    link_rows();
+    read_threads();
+    link_timeline();
+    if (!completion_.is_cleared) read_findings();
+    settle_figures(profile_);
+    check_profile(file_, profile_);
+    return std::move(profile_);
+  }
+
+ private:
+  void read_modules() {
+    tables_.for_each<format::Module>(TableId::modules, 1, [&](uint32_t, const format::Module& stored) {
+      file_.require(stored.build_id_size <= stored.build_id.size(), "a build id is impossibly long");
+      const std::string path = unescaped_path(tables_.text(stored.path));
+      Module& module = profile_.modules.emplace_back();
+      module.path = profile_.strings.intern_bytes(path);
+      module.name = profile_.strings.intern(base_name(path));
+      module.build_id = profile_.strings.intern(hexadecimal(std::span(stored.build_id).first(stored.build_id_size)));
+      module.load_bias = stored.load_bias;
+      module.start = stored.start;
+      module.end = stored.end;
+      module.device = stored.device;
+      module.inode = stored.inode;
+      module.file_size = stored.file_size;
+      module.modified_ns = stored.modified_ns;
+      module.is_program = stored.is_program != 0;
+      module.is_allocator = stored.is_allocator != 0;
+      is_hidden_.push_back(stored.is_heapmon);
+    });
+  }
+
+  AddressId address_of(const format::Node& node) {
+    const Mark mark = mark_of(node.module);
+    const ModuleId module = mark == Mark::none ? node.module : 0;
+    const uint64_t offset = mark == Mark::none ? node.offset() : 0;
+    const uint64_t key = uint64_t{node.module} << 48 | offset;
+    const auto fresh = static_cast<AddressId>(address_keys_.size());
+    const AddressId id = address_index_.find_or_add(mix_hash(0, key), fresh,
+                                                    [&](AddressId known) { return address_keys_[known] == key; });
+    if (id == fresh) {
+      address_keys_.push_back(key);
+      profile_.addresses.push_back({.offset = offset, .module = module, .mark = mark});
+    }
+    return id;
+  }
+
+  void read_nodes() {
+    profile_.nodes.reserve(tables_.count(TableId::nodes));
+    node_ids_.reserve(tables_.count(TableId::nodes));
+    tables_.for_each<format::Node>(TableId::nodes, 1, [&](uint32_t, const format::Node& node) {
+      const NodeId parent = node_of(node.parent);
+      const bool is_code = mark_of(node.module) == Mark::none;
+      file_.require(!is_code || node.module < is_hidden_.size(), "a frame lies in a module that it does not have");
+      if (is_code && is_hidden_[node.module] != 0) return node_ids_.push_back(parent);
+      node_ids_.push_back(static_cast<NodeId>(profile_.nodes.size()));
+      profile_.nodes.push_back({parent, address_of(node)});
+    });
+  }
+
+  [[nodiscard]] NodeId node_of(uint32_t stored) const {
+    file_.require(stored < node_ids_.size(), "a stack has a frame that it does not have");
+    return node_ids_[stored];
+  }
+
+  void read_threads() {
+    tables_.for_each<format::ThreadGroup>(TableId::threads, 1, [&](uint32_t, const format::ThreadGroup& group) {
+      profile_.threads.push_back({profile_.strings.intern(text_in(group.name)), node_of(group.creator_node),
+                                  profile_.nodes[node_of(group.start_node)].address, group.threads, group.first_tid});
+    });
+  }
+
+  void read_scopes() {
+    tables_.for_each<format::Scope>(TableId::scopes, 1, [&](uint32_t, const format::Scope& scope) {
+      const StringId name = profile_.strings.intern(tables_.text(scope.name));
+      profile_.scopes.push_back(completion_.is_cleared ? Scope{.name = name}
+                                                       : Scope{name, scope.calls, scope.nanoseconds, scope.by_call});
+    });
+  }
+
+  void read_timeline() {
+    std::vector<TimelinePoint>& timeline = profile_.timeline;
+    tables_.for_each<format::TimelinePoint>(TableId::timeline, 0, [&](uint32_t, const format::TimelinePoint& stored) {
+      // Thinning that was interrupted leaves old points behind the new ones.
+      if (!timeline.empty() && stored.time_ms < timeline.back().time_ms) return;
+      TimelinePoint point{stored.time_ms,
+                          static_cast<uint64_t>(at_least_zero(stored.live_bytes)),
+                          static_cast<uint64_t>(at_least_zero(stored.highest_bytes)),
+                          stored.allocations,
+                          stored.total_bytes,
+                          stored.resident_bytes,
+                          {}};
+      for (const auto& share : stored.largest) {
+        if (share.row != 0) point.largest.push_back({share.row, usable(share.live_bytes)});
+      }
+      timeline.push_back(std::move(point));
+    });
+    // The last point is the last sign of life of a process that was cut short while idle.
+    uint64_t& end_ms = profile_.processes[0].end_ms;
+    if (!timeline.empty()) end_ms = std::max(end_ms, timeline.back().time_ms);
+    file_.require(end_ms <= kLongestRunMs, "its timeline has an impossible time");
+  }
+
+  void link_timeline() {
+    for (TimelinePoint& point : profile_.timeline) {
+      for (auto& share : point.largest) share.row = share.row < row_ids_.size() ? row_ids_[share.row] : kNoRow;
+      std::erase_if(point.largest, [](const auto& share) { return share.row == kNoRow; });
+      join_rows_of_one_stack(point.largest);
+    }
+  }
+
+  // The timeline is most of a small profile, and its readers ask only for a row's stack.
+  void join_rows_of_one_stack(std::vector<TimelinePoint::Share>& shares) const {
+    const auto stack_of = [&](const TimelinePoint::Share& share) { return profile_.rows[share.row].node; };
+    auto end = shares.begin();
+    for (const TimelinePoint::Share& share : shares) {
+      const auto same = std::ranges::find(shares.begin(), end, stack_of(share), stack_of);
+      if (same == end) {
+        *end++ = share;
+      } else {
+        same->live_bytes = usable(same->live_bytes + share.live_bytes);
+      }
+    }
+    shares.erase(end, shares.end());
+  }
+
+  void add_row(const format::Row& stored) {
+    if (stored.counts.allocations == 0 && stored.counts.bytes == 0) return row_ids_.push_back(kNoRow);
+    row_ids_.push_back(static_cast<RowId>(profile_.rows.size()));
+    History history = format::history_of(stored, profile_.history_end_ms);
+    for (size_t i = 0; i < history.size(); ++i) history[i] = i < profile_.history_points ? usable(history[i]) : 0;
+    profile_.rows.push_back({.node = stored.node,
+                             .thread = stored.thread,
+                             .scope = stored.scope,
+                             .first_size = stored.first_size,
+                             .kind = static_cast<Kind>(stored.kind),
+                             .figures = figures_of(stored, completion_.header.books, profile_.history_end_ms),
+                             .history = history});
+  }
+
+  void read_rows() {
+    profile_.history_end_ms = profile_.processes[0].end_ms;
+    profile_.history_step_ms = format::history_step_ms(profile_.history_end_ms);
+    profile_.history_points = static_cast<uint32_t>(profile_.history_end_ms / profile_.history_step_ms);
+    profile_.rows.reserve(tables_.count(TableId::rows));
+    const std::vector<uint32_t>& completed = completion_.row_ids;
+    size_t next = 0;
+    tables_.for_each<format::Row>(TableId::rows, 0, [&](uint32_t id, const format::Row& row) {
+      if (next < completed.size() && completed[next] == id) {
+        add_row(completion_.rows[next++]);
+      } else {
+        add_row(completion_.is_cleared ? cleared(row) : row);
+      }
+    });
+  }
+
+  // Node ids are as in the file unless heapmon's own frames were left out.
+  void link_rows() {
+    if (profile_.nodes.size() == node_ids_.size()) return;
+    for (Row& row : profile_.rows) row.node = node_of(row.node);
+  }
+
+  void read_findings() {
+    tables_.for_each<format::Finding>(TableId::findings, 0, [&](uint32_t, const format::Finding& finding) {
+      file_.require(std::max(finding.row, finding.holder) < row_ids_.size(),
+                    "a finding is of a row that it does not have");
+      const RowId row = row_ids_[finding.row];
+      if (row == kNoRow) return;
+      const int64_t blocks = as_signed(finding.blocks);
+      const int64_t bytes = as_signed(finding.bytes);
+      if (finding.kind == format::FindingKind::vtable) {
+        return profile_.vtables.push_back({row, profile_.nodes[node_of(finding.node)].address, blocks, bytes});
+      }
+      const bool is_indirect = finding.kind == format::FindingKind::leaked_indirectly;
+      file_.require(is_indirect || finding.kind == format::FindingKind::leaked_directly,
+                    "a finding is of no known kind");
+      if (is_indirect && row_ids_[finding.holder] != kNoRow) {
+        profile_.held_leaks.push_back({row, row_ids_[finding.holder], blocks, bytes});
+      }
+      profile_.rows[row].figures += Figures{.leaked_allocations = blocks,
+                                            .leaked_bytes = bytes,
+                                            .indirectly_leaked_allocations = is_indirect ? blocks : 0,
+                                            .indirectly_leaked_bytes = is_indirect ? bytes : 0};
+    });
+  }
+
+  const ProfileFile& file_;
+  const Completion& completion_;
+  MappedTables tables_;
+  Profile profile_;
+  // These three are indexed by the file's ids.
+  std::vector<uint8_t> is_hidden_{0};
+  std::vector<NodeId> node_ids_{0};
+  std::vector<RowId> row_ids_;
+  IdIndex address_index_;
+  std::vector<uint64_t> address_keys_{0};
+};
+
+}  // namespace
+
+Profile read_mapped(const ProfileFile& file) {
+  constexpr int kAttempts = 8;
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(50);
+  for (int attempt = 1;; ++attempt) {
+    const Completion completion = complete_mapped(file);
+    Profile profile = MappedReader(file, completion).read();
+    if (attempt == kAttempts || !has_moved_on(file, completion.header)) return profile;
+    // Rows of slightly different moments will do, but not rows from both sides of a clear.
+    const auto control = file.read<uint64_t>(offsetof(format::Header, control));
+    const bool was_cleared = completion.is_cleared || format::generation_of(control) != profile.processes[0].generation;
+    if (!was_cleared && std::chrono::steady_clock::now() > deadline) return profile;
+  }
+}
+
+}  // namespace heapmon

@@ -1,0 +1,92 @@
+#include "report/store/mapped_tables.h"
+
+#include <cstddef>
+
+namespace heapmon {
+namespace {
+
+using format::TableId;
+
+struct TableLimit {
+  TableId table;
+  uint64_t elements;
+};
+
+// In the order of reading. The limits are far above what the library writes.
+constexpr std::array<TableLimit, format::kTables> kLimits{{
+    {TableId::buffers, 1U << 18},
+    {TableId::findings, 1U << 28},
+    {TableId::timeline, 1U << 16},
+    {TableId::rows, 1U << 28},
+    {TableId::threads, 1U << 16},
+    {TableId::scopes, 1U << 16},
+    {TableId::nodes, 1U << 31},
+    {TableId::modules, 1U << 16},
+    {TableId::text, 1U << 31},
+}};
+
+const format::TableShape& shape_of(TableId table) { return format::kTableShapes[static_cast<size_t>(table)]; }
+
+uint64_t segment_elements(TableId table, size_t segment) {
+  return uint64_t{1} << (shape_of(table).first_shift + segment);
+}
+
+}  // namespace
+
+MappedTables::MappedTables(const ProfileFile& file) : file_(file) {
+  for (const TableLimit& limit : kLimits) {
+    const auto index = static_cast<size_t>(limit.table);
+    tables_[index] = file.read<format::Table>(offsetof(format::Header, tables) + index * sizeof(format::Table));
+  }
+  const uint64_t size = file.size();
+  uint64_t all_bytes = 0;
+  for (const auto [table, most] : kLimits) {
+    const format::Table& entry = tables_[static_cast<size_t>(table)];
+    file.require(entry.count <= most, "a table has an impossible number of elements");
+    uint64_t left = entry.count;
+    for (size_t segment = 0; left > 0; ++segment) {
+      file.require(segment < format::kSegments && entry.offsets[segment] >= sizeof(format::Header),
+                   "a table lacks a segment");
+      const uint64_t elements = std::min(left, segment_elements(table, segment));
+      const uint64_t bytes = elements * shape_of(table).element_size;
+      if (entry.offsets[segment] > size || bytes > size - entry.offsets[segment]) throw file.truncated();
+      all_bytes += bytes;
+      left -= elements;
+    }
+  }
+  file.require(all_bytes <= size, "its tables overlap");
+}
+
+uint64_t MappedTables::offset_of(TableId table, uint64_t element) const {
+  const format::Place place = format::place_of(table, element);
+  return tables_[static_cast<size_t>(table)].offsets[place.segment] + place.index * shape_of(table).element_size;
+}
+
+void MappedTables::read(TableId table, uint64_t first, uint64_t elements, void* into) const {
+  file_.require(first + elements <= count(table), "it refers to an element that it does not have");
+  auto* next = static_cast<char*>(into);
+  while (elements > 0) {
+    const format::Place place = format::place_of(table, first);
+    const uint64_t run = std::min(elements, segment_elements(table, place.segment) - place.index);
+    file_.read(offset_of(table, first), next, run * shape_of(table).element_size);
+    next += run * shape_of(table).element_size;
+    first += run;
+    elements -= run;
+  }
+}
+
+std::string MappedTables::text(format::Text run) const {
+  constexpr uint32_t kLongestText = 8192;
+  if (run.length == 0) return {};
+  file_.require(run.length <= kLongestText, "a name is impossibly long");
+  std::string text(run.length, '\0');
+  read(TableId::text, run.start, run.length, text.data());
+  return text;
+}
+
+void MappedTables::refuse_blank(std::span<const std::byte> bytes) const {
+  file_.require(std::ranges::any_of(bytes, [](std::byte byte) { return byte != std::byte{}; }),
+                "part of a table is blank");
+}
+
+}  // namespace heapmon

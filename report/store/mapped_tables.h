@@ -1,0 +1,52 @@
+// Copies elements out of a mapped profile's tables, within their bounds.
+//
+// The counts are fixed on construction, a table's before those of the tables it refers to. So even while the process
+// runs, an id that is out of range means a corrupt file.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/format/layout.h"
+#include "report/store/profile_file.h"
+
+namespace heapmon {
+
+class MappedTables {
+ public:
+  explicit MappedTables(const ProfileFile& file);
+
+  [[nodiscard]] uint32_t count(format::TableId table) const {
+    return static_cast<uint32_t>(tables_[static_cast<size_t>(table)].count);
+  }
+  [[nodiscard]] uint64_t offset_of(format::TableId table, uint64_t element) const;
+  void read(format::TableId table, uint64_t first, uint64_t elements, void* into) const;
+  [[nodiscard]] std::string text(format::Text run) const;
+
+  // Calls visit(id, element) from id `first` on.
+  template <typename Element, typename Visit>
+  void for_each(format::TableId table, uint32_t first, const Visit& visit) const {
+    std::vector<Element> chunk(std::min<size_t>(count(table), kChunkBytes / sizeof(Element)));
+    for (uint32_t id = first; id < count(table);) {
+      const std::span part(chunk.data(), std::min<size_t>(chunk.size(), count(table) - id));
+      read(table, id, part.size(), part.data());
+      if (part.size_bytes() > kChunkBytes / 2) refuse_blank(std::as_bytes(part));
+      for (const Element& element : part) visit(id++, element);
+    }
+  }
+
+ private:
+  static constexpr size_t kChunkBytes = size_t{128} << 10;
+
+  // A sparse file can claim any size, so a hole must not be read as millions of elements.
+  void refuse_blank(std::span<const std::byte> bytes) const;
+
+  const ProfileFile& file_;
+  std::array<format::Table, format::kTables> tables_{};
+};
+
+}  // namespace heapmon

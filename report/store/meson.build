@@ -1,0 +1,14 @@
+report_sources += files(
+  'checks.cpp',
+  'compact_reader.cpp',
+  'compact_writer.cpp',
+  'mapped_completion.cpp',
+  'mapped_process.cpp',
+  'mapped_reader.cpp',
+  'mapped_tables.cpp',
+  'profile_file.cpp',
+  'read.cpp',
+  'settle.cpp',
+)
+report_packages += dependency('zlib')
+cpp.has_header('protozero/pbf_reader.hpp', required: true)

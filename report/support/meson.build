@@ -1,0 +1,8 @@
+report_sources += files(
+  'fmt_library.cpp',
+  'log.cpp',
+  'output.cpp',
+  'progress.cpp',
+  'text.cpp',
+)
+cpp.has_header('utf8.h', required: true)

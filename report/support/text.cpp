@@ -1,0 +1,106 @@
+#include "report/support/text.h"
+
+#include <fmt/format.h>
+#include <utf8.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <iterator>
+
+namespace heapmon {
+namespace {
+
+bool starts_character(char byte) { return (static_cast<unsigned char>(byte) & 0xc0) != 0x80; }
+
+// Controls, and the marks that reorder the text around them.
+bool drives_terminal(char32_t code) {
+  return code < 0x20 || (code >= 0x7f && code <= 0x9f) || (code >= 0x2028 && code <= 0x202e) ||
+         (code >= 0x2066 && code <= 0x2069);
+}
+
+}  // namespace
+
+std::string human_bytes(int64_t bytes) {
+  if (bytes > -1024 && bytes < 1024) return fmt::format("{} B", bytes);
+  constexpr std::array kUnits{"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+  double value = static_cast<double>(bytes) / 1024;
+  size_t unit = 0;
+  for (; std::abs(value) >= 1023.95; ++unit) value /= 1024;
+  return fmt::format("{:.1f} {}", value, kUnits[unit]);
+}
+
+std::string human_count(int64_t count) {
+  std::string text = std::to_string(count);
+  const size_t sign = count < 0 ? 1 : 0;
+  for (size_t end = text.size(); end > sign + 3; end -= 3) text.insert(end - 3, 1, ',');
+  return text;
+}
+
+std::string human_seconds(double seconds) {
+  const double size = std::abs(seconds);
+  if (size == 0) return "0 ms";
+  if (size < 0.9995e-6) return fmt::format("{:.0f} ns", seconds * 1e9);
+  if (size < 0.9995e-3) return fmt::format("{:.0f} us", seconds * 1e6);
+  if (size < 0.9995) return fmt::format("{:.0f} ms", seconds * 1e3);
+  if (size < 120) return fmt::format("{:.1f} s", seconds);
+  const int64_t whole = std::llround(seconds);
+  if (size < 3600) return fmt::format("{} min {} s", whole / 60, std::abs(whole % 60));
+  if (size < 172800) return fmt::format("{} h {} min", whole / 3600, std::abs(whole % 3600 / 60));
+  return fmt::format("{} d {} h", whole / 86400, std::abs(whole % 86400 / 3600));
+}
+
+std::string counted(int64_t count, std::string_view one, std::string_view many) {
+  if (count == 1) return fmt::format("1 {}", one);
+  return many.empty() ? fmt::format("{} {}s", human_count(count), one) : fmt::format("{} {}", human_count(count), many);
+}
+
+std::string hexadecimal(std::span<const uint8_t> bytes) { return fmt::format("{:02x}", fmt::join(bytes, "")); }
+
+std::string valid_utf8(std::string_view bytes) {
+  // utfcpp 3.2 throws on a sequence that the end cuts short; one more character makes it an ordinary bad one.
+  std::string text = utf8::replace_invalid(std::string(bytes) + ' ');
+  text.pop_back();
+  return text;
+}
+
+std::string terminal_safe(std::string_view bytes) {
+  const std::string text = valid_utf8(bytes);
+  std::string safe;
+  for (auto at = text.begin(); at != text.end();) {
+    const auto start = at;
+    const uint32_t code = utf8::unchecked::next(at);
+    if (!drives_terminal(code)) {
+      safe.append(start, at);
+    } else {
+      safe += code < 0x100 ? fmt::format("\\x{:02x}", code) : fmt::format("\\u{:04x}", code);
+    }
+  }
+  return safe;
+}
+
+size_t text_width(std::string_view text) { return std::ranges::count_if(text, starts_character); }
+
+std::string shortened(std::string_view text, size_t width) {
+  if (text_width(text) <= width) return std::string(text);
+  const size_t dots = std::min<size_t>(width, 3);
+  const auto* end = text.begin();
+  utf8::unchecked::advance(end, width - dots);
+  return std::string(text.begin(), end).append(dots, '.');
+}
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& letter : lower) {
+    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+  }
+  return lower;
+}
+
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view kSpaces = " \t\r\n\v\f";
+  text.remove_prefix(std::min(text.size(), text.find_first_not_of(kSpaces)));
+  return text.substr(0, text.find_last_not_of(kSpaces) + 1);
+}
+
+}  // namespace heapmon

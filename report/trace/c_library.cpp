@@ -1,0 +1,190 @@
+#include "report/trace/c_library.h"
+
+#include <fmt/core.h>
+#include <link.h>
+#include <linux/futex.h>
+#include <sys/syscall.h>
+
+#include "report/support/text.h"
+
+namespace heapmon::trace {
+namespace {
+
+constexpr std::string_view kPreloadInstead = "start it with `heapmon run --collect 0` instead";
+
+struct UnsafePrefix {
+  std::string_view prefix;
+  Hazard hazard;
+};
+
+constexpr auto kUnsafeFunctions = std::to_array<UnsafePrefix>({
+    {"mall", Hazard::allocator},
+    {"__libc_calloc", Hazard::allocator},
+    {"__libc_realloc", Hazard::allocator},
+    {"__libc_free", Hazard::allocator},
+    {"__libc_memalign", Hazard::allocator},
+    {"__libc_valloc", Hazard::allocator},
+    {"__libc_pvalloc", Hazard::allocator},
+    {"aligned_alloc", Hazard::allocator},
+    {"posix_memalign", Hazard::allocator},
+    {"free_", Hazard::allocator},
+    {"dl", Hazard::loader},
+    {"_dl_", Hazard::loader},
+    {"fork", Hazard::c_library},
+    {"_Fork", Hazard::c_library},
+    {"vfork", Hazard::c_library},
+    {"exec", Hazard::c_library},
+    {"exit", Hazard::c_library},
+    {"quick_exit", Hazard::c_library},
+    {"abort", Hazard::c_library},
+    {"pthread_create", Hazard::c_library},
+    {"pthread_exit", Hazard::c_library},
+    {"pthread_setattr_default_np", Hazard::c_library},
+    {"pthread_getattr_default_np", Hazard::c_library},
+});
+
+template <typename... Numbers>
+bool is_one_of(long number, Numbers... numbers) {
+  return ((number == numbers) || ...);
+}
+
+// The C library's internal locks use FUTEX_WAIT; condition variables, semaphores and joins use the other wait.
+bool is_long_wait(const SystemCall& call) {
+  if (call.number == SYS_futex) return (call.second_argument & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET;
+  return is_one_of(call.number, SYS_wait4, SYS_waitid, SYS_clock_nanosleep, SYS_nanosleep, SYS_poll, SYS_ppoll,
+                   SYS_pselect6, SYS_rt_sigtimedwait, SYS_restart_syscall);
+}
+
+// Calls that the C library makes with its own locks held, or that concern the number of threads.
+bool is_internal(const SystemCall& call) {
+  return is_one_of(call.number, SYS_mmap, SYS_munmap, SYS_mremap, SYS_mprotect, SYS_madvise, SYS_brk, SYS_clone,
+                   SYS_clone3, SYS_fork, SYS_vfork, SYS_execve, SYS_execveat, SYS_rt_sigprocmask, SYS_tgkill,
+                   SYS_setuid, SYS_setgid, SYS_setreuid, SYS_setregid, SYS_setresuid, SYS_setresgid, SYS_setgroups);
+}
+
+bool defines(const Image& image, std::string_view name) {
+  return std::ranges::count(exported_functions(image), name, &Function::name) > 0;
+}
+
+bool is_glibc_loader(const Image& image) {
+  const std::string_view name = base_name(image.path);
+  return name.starts_with("ld-linux") || name.starts_with("ld-2.");
+}
+
+bool is_sanitizer(std::string_view library) {
+  constexpr std::array kPrefixes{"libasan.", "libtsan.", "liblsan.", "libclang_rt.asan", "libclang_rt.tsan"};
+  return std::ranges::any_of(kPrefixes, [&](const char* prefix) { return library.starts_with(prefix); });
+}
+
+// dlmopen loads further copies. Ours is the one in the list that the loader shows to debuggers.
+const Image* main_copy(const Target& target, const Image& program, const std::vector<const Image*>& copies) {
+  const auto list = target.read<r_debug>(dynamic_value(target, program, DT_DEBUG).value_or(0));
+  constexpr int kMaxModules = 100'000;
+  const link_map* next = list ? list->r_map : nullptr;
+  for (int count = 0; count < kMaxModules; ++count) {
+    const auto entry = target.read<link_map>(reinterpret_cast<uint64_t>(next));
+    if (!entry) break;
+    if (const auto copy = std::ranges::find(copies, entry->l_addr, &Image::bias); copy != copies.end()) return *copy;
+    next = entry->l_next;
+  }
+  throw Error(fmt::format("cannot tell which copy of the C library {} runs on; {}", target.label(), kPreloadInstead));
+}
+
+}  // namespace
+
+std::unique_ptr<CLibrary> CLibrary::find(const Target& target, const Images& images) {
+  const auto refuse = [&](std::string_view cause) {
+    return Error(fmt::format("cannot attach to {}: {}", target.label(), cause));
+  };
+  const Image* program = images.at(target.auxiliary_value(AT_PHDR).value_or(0));
+  if (program == nullptr) throw refuse("it is not a 64-bit ELF program; rebuild it for x86-64");
+  const uint64_t interpreter = target.auxiliary_value(AT_BASE).value_or(0);
+  const Image* loader = interpreter == 0 ? program : images.at(interpreter);
+  if (loader == nullptr || !is_glibc_loader(*loader)) {
+    if (interpreter == 0) {
+      throw refuse("it is statically linked, so no library can be loaded into it; link it dynamically");
+    }
+    throw refuse(fmt::format("it does not run on glibc (its loader is {}); build it against glibc",
+                             loader == nullptr ? "unknown" : loader->path));
+  }
+  if (program != loader && defines(*program, "malloc")) {
+    throw refuse(
+        "its allocator is built into the executable, where its calls cannot be redirected; link it against "
+        "the allocator's shared library, or build it without one");
+  }
+
+  std::vector<const Image*> copies;
+  for (const Image& image : images.all()) {
+    const std::string_view name = base_name(image.path);
+    if (is_sanitizer(name)) throw refuse("a sanitizer owns its allocator; build it without one");
+    if (name.starts_with("libc.so.6") || name.starts_with("libc-2.")) copies.push_back(&image);
+  }
+  if (copies.empty()) return nullptr;
+  const Image* library = copies.size() == 1 ? copies.front() : main_copy(target, *program, copies);
+  if (!defines(*library, "_dl_find_object")) {
+    throw refuse("its glibc is older than 2.35, which heapmon needs; run it on a newer system or container image");
+  }
+  return std::make_unique<CLibrary>(target, *library, *loader);
+}
+
+CLibrary::CLibrary(const Target& target, const Image& library, const Image& loader)
+    : library_(library),
+      loader_(loader),
+      functions_(exported_functions(library)),
+      string_functions_(chosen_functions(target, library)) {
+  std::ranges::sort(functions_, {}, &Function::start);
+}
+
+uint64_t CLibrary::function(std::string_view name) const {
+  const auto found = std::ranges::find(functions_, name, &Function::name);
+  if (found == functions_.end()) throw Error(fmt::format("{} has no function {}", library_.path, name));
+  return found->start;
+}
+
+std::span<const Function> CLibrary::functions_at(uint64_t address) const {
+  const auto after = std::ranges::upper_bound(functions_, address, {}, &Function::start);
+  if (after == functions_.begin() || address - after[-1].start >= after[-1].size) return {};
+  return {std::ranges::lower_bound(functions_, after[-1].start, {}, &Function::start), after};
+}
+
+bool CLibrary::is_ours(const RawFrame& frame) const {
+  return frame.image == &library_ || (frame.image != nullptr && frame.image->path == "[vdso]");
+}
+
+bool CLibrary::is_allocator(const Image& image) {
+  const auto [entry, is_new] = allocators_.try_emplace(&image);
+  if (is_new)
+    entry->second = base_name(image.path).find("malloc") != std::string_view::npos || defines(image, "malloc");
+  return entry->second;
+}
+
+// `frames` are those in the C library, up to the one that the program called.
+bool CLibrary::is_safe_inside(std::span<const RawFrame> frames, const std::optional<SystemCall>& call) const {
+  if (call) {
+    if (is_long_wait(*call)) return true;
+    // Any other call may be the allocator's or a lock's, unless the program made it through a wrapper or stdio.
+    const bool is_direct = call->number != SYS_futex || frames.size() <= 2;
+    return !is_internal(*call) && is_direct && !functions_at(frames.back().address).empty();
+  }
+  const auto start = start_of_unwind_rule(*frames.front().image, frames.front().address);
+  return frames.size() == 1 && start && std::ranges::count(string_functions_, *start) > 0;
+}
+
+Hazard CLibrary::hazard_of(const RawStack& stack, const std::optional<SystemCall>& call) {
+  for (const RawFrame& frame : stack.frames) {
+    if (frame.is_interrupted_by_signal) return Hazard::signal_handler;
+    if (frame.image == &loader_) return Hazard::loader;
+    if (frame.image == nullptr) continue;
+    if (!is_ours(frame) && is_allocator(*frame.image)) return Hazard::allocator;
+    for (const Function& function : functions_at(frame.address)) {
+      for (const auto& [prefix, hazard] : kUnsafeFunctions) {
+        if (function.name.starts_with(prefix)) return hazard;
+      }
+    }
+  }
+  const auto caller = std::ranges::find_if_not(stack.frames, [&](const RawFrame& frame) { return is_ours(frame); });
+  if (caller != stack.frames.begin() && !is_safe_inside({stack.frames.begin(), caller}, call)) return Hazard::c_library;
+  return stack.is_whole ? Hazard::none : Hazard::unknown_callers;
+}
+
+}  // namespace heapmon::trace

@@ -1,0 +1,79 @@
+// All that tracing needs to know of the processor: its registers, and the code that is put into the target.
+//
+// The borrowed thread runs that code on a stack of its own making, with its signals held back. It starts a helper
+// thread, puts back errno and the vector state, and reaches a checkpoint. There the tracer puts back the signal mask
+// and the registers, so that the kernel itself resumes an interrupted call, or ends it for a signal that came
+// meanwhile. If the tracer has died the code goes on and does both without it.
+#pragma once
+
+#include <elf.h>
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "core/format/thread_sample.h"
+#include "report/trace/tracee.h"
+
+namespace heapmon::trace {
+
+inline constexpr uint32_t kChosenFunctionRelocation = R_X86_64_IRELATIVE;
+
+format::SampledRegisters dwarf_registers(const Registers& registers);
+bool can_borrow_threads();  // Whether this processor has what the code needs.
+
+struct SystemCall {
+  long number;
+  uint64_t second_argument;
+};
+
+// The call that a thread was stopped in, or had just finished.
+std::optional<SystemCall> system_call_of(const Registers& registers);
+
+// Turns the EINTR that a stop has caused into a restart, unless a handler runs. Returns whether there was one.
+bool make_restartable(Registers& registers);
+
+// Through this the helper thread is asked to call functions. It leaves, closing `descriptors`, when asked to call
+// null or when nothing was asked for three seconds. Only in the first case does it unmap the mailbox: a late
+// write from the command must not land in memory that the program has mapped since.
+struct Mailbox {
+  enum State : uint64_t { idle, asked, left };
+  struct Request {
+    uint64_t function;
+    std::array<uint64_t, 6> arguments;
+    uint64_t int_result_to;  // An address, or 0.
+  };
+
+  State state;
+  Request request;
+  uint64_t result;
+  std::array<uint16_t, 12> descriptors;  // Where in the mailbox each is kept, or 0.
+  std::array<char, 32768 - 104> data;
+};
+
+// What the borrowed thread finds on its stack, under the red zone.
+struct Departure {
+  struct Functions {
+    uint64_t errno_location, pthread_create, pthread_detach;
+  };
+
+  Functions functions;
+  uint64_t own_mask, working_mask;
+  uint64_t mailbox;  // Set by the thread, like `error`.
+  uint64_t error;
+  std::array<uint64_t, 17> registers;  // In the order in which they are popped.
+};
+
+struct Diversion {
+  Departure departure;
+  uint64_t departure_address;
+  Registers registers;
+};
+
+std::vector<uint64_t> injected_code();
+Diversion divert(const Registers& own, uint64_t own_mask, const Departure::Functions& functions, uint64_t code);
+bool is_at_checkpoint(const Registers& registers, uint64_t code);
+
+}  // namespace heapmon::trace
