@@ -20,6 +20,7 @@ preload_sources = core_sources + files(
   'inspect/program_mappings.cpp',
   'inspect/registers_x86_64.cpp',
   'inspect/resident.cpp',
+  'inspect/sleeping_frames.cpp',
   'inspect/stopped_threads.cpp',
   'inspect/survey.cpp',
   'inspect/thread_pause.cpp',

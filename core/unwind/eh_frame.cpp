@@ -86,7 +86,9 @@ bool find_recipes(const UnwindTables& tables, uintptr_t pc, FrameRecipes& recipe
   const uint64_t length = description.formatted(dialect->pointer_encoding);
   if (dialect->has_extras) description.take(description.unsigned_leb());
   if (description.has_failed() || pc - start >= length) return false;
-  return run_frame_program(*dialect, tables.header, common, description, {start, pc}, recipes);
+  if (!run_frame_program(*dialect, tables.header, common, description, {start, pc}, recipes)) return false;
+  recipes.function_start = start;
+  return true;
 }
 
 }  // namespace heapmon

@@ -42,6 +42,7 @@ struct FrameRecipes {
   Recipe base;
   std::array<Recipe, kRegisters> registers;
   bool is_signal_frame;
+  uintptr_t function_start;
 };
 
 // `pc` lies inside the instruction that the frame is executing. False if nothing usable describes it.

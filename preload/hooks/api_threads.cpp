@@ -65,7 +65,7 @@ int heapmon_take_threads(heapmon_detail by, unsigned timeout_ms, heapmon_threads
                                  session->reader.tid};
   Registers registers{};
   capture_registers(registers);
-  for (const unsigned number : inspect::kPreservedRegisters) request.caller_registers.set(number, registers[number]);
+  for (const unsigned number : kPreservedRegisters) request.caller_registers.set(number, registers[number]);
 
   const int answer = make_file();
   if (answer < 0) return answer;

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "core/host/loaded_modules.h"
+#include "preload/inspect/sleeping_frames.h"
 
 namespace heapmon::inspect {
 namespace {
@@ -17,7 +18,16 @@ Root root_of(const T& words) {
 
 // There it keeps nothing below its stack pointer or in vector registers, though malloc may have left something.
 bool is_blocked_in_libc(const StoppedRegisters& registers) {
-  return registers.is_in_system_call && is_libc(module_at(registers.instruction));
+  return registers.is_in_system_call() && is_libc(module_at(registers.general[kProgramCounter]));
+}
+
+// Adds the roots in a thread's registers, and returns where the live part of its stack starts.
+uintptr_t add_registers(const StoppedRegisters& registers, SleepingFrames& sleeping, Roots& roots) {
+  if (const std::optional<uintptr_t> caller = sleeping.skip_wait(registers, roots.values)) return *caller;
+  roots.ranges.push_back(root_of(registers.general));  // The stack pointer too: a fiber's stack may be a block.
+  if (is_blocked_in_libc(registers)) return registers.general[kStackPointer];
+  roots.ranges.push_back(root_of(registers.vector));
+  return registers.general[kStackPointer] - kRedZoneBytes;
 }
 
 // glibc keeps the stack for the next thread, with the table of thread-local blocks. Until it is joined, the
@@ -29,15 +39,15 @@ Root root_of_ended_thread(const Piece& stack, const ProcessMemory& memory) {
 }
 
 Root root_of_stack(const Piece& stack, const FullFrame& own, std::span<const StoppedThread> threads,
-                   const ProcessMemory& memory) {
+                   std::span<const uintptr_t> live_from, const ProcessMemory& memory) {
   const bool is_main = stack.area->backing == Backing::main_stack;
   uintptr_t lowest = holds(stack, own.sp()) ? own.sp() : stack.end;
   bool is_alive = is_main ? system_call(SYS_gettid) == system_call(SYS_getpid)
                           : holds(stack, reinterpret_cast<uintptr_t>(__builtin_thread_pointer()));
-  for (const auto& [tid, signal, registers] : threads) {
+  for (size_t i = 0; i < threads.size(); ++i) {
+    const auto& [tid, signal, registers] = threads[i];
     is_alive = is_alive || (is_main ? tid == system_call(SYS_getpid) : holds(stack, registers.thread));
-    if (!holds(stack, registers.stack)) continue;
-    lowest = std::min(lowest, registers.stack - (is_blocked_in_libc(registers) ? 0 : kRedZoneBytes));
+    if (holds(stack, registers.general[kStackPointer])) lowest = std::min(lowest, live_from[i]);
   }
   if (lowest < stack.end) return {std::max(lowest, stack.start), stack.end};
   // Its thread is on a fiber or a signal stack, and left this one at an unknown depth.
@@ -79,13 +89,13 @@ FullFrame innermost_frame_of_program(FullFrame frame) {
   return innermost;
 }
 
-void find_roots(const Survey& survey, const FullFrame& own, std::span<const StoppedThread> threads, bool heap_is_root,
-                LastingVector<Root>& roots) {
-  roots.push_back(root_of(own.registers));  // The stack pointer too: a fiber's stack may be a block.
+bool find_roots(const Survey& survey, const FullFrame& own, std::span<const StoppedThread> threads, bool heap_is_root,
+                Roots& roots) {
+  roots.ranges.push_back(root_of(own.registers));
+  SleepingFrames sleeping;
+  ScratchVector<uintptr_t> live_from;
   for (const StoppedThread& thread : threads) {
-    roots.push_back(root_of(thread.registers.general));
-    roots.push_back(root_of(thread.registers.stack));
-    if (!is_blocked_in_libc(thread.registers)) roots.push_back(root_of(thread.registers.vector));
+    if (!live_from.push_back(add_registers(thread.registers, sleeping, roots))) return false;
   }
   for (const Piece& piece : survey.pieces()) {
     const Area& area = *piece.area;
@@ -95,12 +105,13 @@ void find_roots(const Survey& survey, const FullFrame& own, std::span<const Stop
         (is_heap && !heap_is_root))
       continue;
     if (piece.owner == MemoryOwner::stack) {
-      roots.push_back(root_of_stack(piece, own, threads, survey.memory()));
+      roots.ranges.push_back(root_of_stack(piece, own, threads, live_from, survey.memory()));
       continue;
     }
     const link_map* module = piece.owner == MemoryOwner::code ? module_at(piece.start) : nullptr;
-    if (!is_allocator_library(module)) roots.push_back({piece.start, piece.end, is_libc(module)});
+    if (!is_allocator_library(module)) roots.ranges.push_back({piece.start, piece.end, is_libc(module)});
   }
+  return !roots.ranges.has_failed();
 }
 
 bool program_uses_slack(const Survey& survey) {

@@ -97,18 +97,18 @@ bool mark(const InspectedProcess& inspected, const FullFrame& own, void (*while_
     return blocks.push_back({.address = address, .size = block.size, .row = block.row});
   });
   if (!std::ranges::is_sorted(blocks, {}, &MarkedBlock::address)) std::ranges::sort(blocks, {}, &MarkedBlock::address);
-  ScratchVector<Root> roots;
-  find_roots(survey, own, threads.all(), !inspected.knows_every_block, roots);
-  add_start_arguments(inspected.tracker, roots);
+  Roots roots;
+  add_start_arguments(inspected.tracker, roots.ranges);
+  if (!find_roots(survey, own, threads.all(), !inspected.knows_every_block, roots)) return false;
   WordReader reader(survey);
-  if (blocks.has_failed() || blocks.size() >= MarkedBlock::kReached || roots.has_failed() || !reader.is_usable())
-    return false;
+  if (blocks.has_failed() || blocks.size() >= MarkedBlock::kReached || !reader.is_usable()) return false;
 
   const bool has_slack = program_uses_slack(survey);
   LeakMarker marker(blocks, [&](const MarkedBlock& block, auto visit) {
     reader.for_each_word(block.address, has_slack ? end_with_slack(block, blocks) : block.end(), visit);
   });
-  for (const Root& root : roots) mark_from(root, blocks, reader, marker);
+  for (const uintptr_t value : roots.values) marker.add_root(value);
+  for (const Root& root : roots.ranges) mark_from(root, blocks, reader, marker);
   return marker.finish();
 }
 

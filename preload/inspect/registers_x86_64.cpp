@@ -20,18 +20,16 @@ constexpr long kRestartUnlessHandled = 514;  // The kernel's ERESTARTNOHAND.
 bool read_registers_of_stopped(pid_t tid, StoppedRegisters& registers) {
   user_regs_struct all{};
   if (system_call(SYS_ptrace, PTRACE_GETREGS, tid, 0L, &all) != 0) return false;
-  registers.stack = all.rsp;
-  registers.instruction = all.rip;
   registers.thread = all.fs_base;
-  registers.is_in_system_call = static_cast<long>(all.orig_rax) >= 0;
-  registers.general = {all.rax, all.rbx, all.rcx, all.rdx, all.rsi, all.rdi, all.rbp, all.r8,
-                       all.r9,  all.r10, all.r11, all.r12, all.r13, all.r14, all.r15};
+  registers.system_call = static_cast<long>(all.orig_rax);
+  registers.general = {all.rax, all.rdx, all.rcx, all.rbx, all.rsi, all.rdi, all.rbp, all.rsp, all.r8,
+                       all.r9,  all.r10, all.r11, all.r12, all.r13, all.r14, all.r15, all.rip};
   iovec vector{registers.vector.data(), sizeof registers.vector};
   if (system_call(SYS_ptrace, PTRACE_GETREGSET, tid, NT_X86_XSTATE, &vector) != 0) {
     system_call(SYS_ptrace, PTRACE_GETREGSET, tid, NT_PRFPREG, &vector);
   }
   // epoll_wait and a few others fail after any stop; test_sleeping_threads_notice_nothing.
-  if (registers.is_in_system_call && static_cast<long>(all.rax) == -EINTR && all.orig_rax != SYS_close) {
+  if (registers.is_in_system_call() && static_cast<long>(all.rax) == -EINTR && all.orig_rax != SYS_close) {
     all.rax = -kRestartUnlessHandled;
     system_call(SYS_ptrace, PTRACE_SETREGS, tid, 0L, &all);
   }

@@ -6,6 +6,8 @@
 #include <array>
 #include <cstdint>
 
+#include "core/arch/registers.h"
+
 namespace heapmon::inspect {
 
 inline constexpr uintptr_t kRedZoneBytes = 128;  // A leaf function keeps data this far below the stack pointer.
@@ -15,12 +17,12 @@ inline constexpr uintptr_t kThreadVectorOffset = 8;  // The pointer to its table
 inline constexpr uintptr_t kThreadIdOffset = 0x2d0;  // -1 once it is joined.
 
 struct StoppedRegisters {
-  uintptr_t stack = 0;
-  uintptr_t instruction = 0;
   uintptr_t thread = 0;  // Its descriptor.
-  bool is_in_system_call = false;
-  std::array<uintptr_t, 15> general{};
+  long system_call = -1;
+  Registers general{};
   std::array<uintptr_t, 320> vector{};  // The XSAVE area, as far as AVX-512.
+
+  [[nodiscard]] bool is_in_system_call() const { return system_call >= 0; }
 };
 
 // For the tracer of a thread. Also arranges that a system call that the stop interrupted is restarted.

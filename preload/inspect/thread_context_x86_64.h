@@ -10,12 +10,10 @@
 #include <cstring>
 
 #include "core/arch/processor.h"
+#include "core/arch/registers.h"
 #include "core/format/thread_sample.h"
 
 namespace heapmon::inspect {
-
-// The DWARF numbers of the registers that a call preserves.
-inline constexpr std::array<unsigned, 8> kPreservedRegisters{3, 6, 7, 12, 13, 14, 15, 16};
 
 inline format::SampledRegisters registers_in(const ucontext_t& context) {
   format::SampledRegisters registers{};

@@ -76,6 +76,13 @@ def test_the_frames_of_an_ending_or_a_sleep_hide_no_leak(tmp_path, level, ending
         "lose_block": (4, 400), "lose_cycle": (2, 64), "lose_vector": (2, 424), "lose_resized": (1, 5000)}
 
 
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_a_wait_in_libc_hides_no_leak_and_keeps_what_it_holds(tmp_path, level):
+    done = profile([compile_program("leaks_sleepers.c", level)], tmp_path, leaks=1)
+    count = int(done.stdout)
+    assert leaks_of(done.report("--by", "function")["rows"]) == {"lost": (count, 100 * count)}
+
+
 @pytest.mark.parametrize("command, has_leaks", [(["perl", "-e", "my %h; $h{$_} = $_ for 1..1000"], True),
                                                 (["git", "--version"], False)], ids=["perl", "git"])
 def test_memcheck_agrees_on_real_programs(tmp_path, command, has_leaks):

@@ -1,0 +1,8 @@
+// The few machine instructions that heapmon recognises in other code, for the processor that this build is for.
+#pragma once
+
+#if defined(__x86_64__)
+#include "core/arch/x86_64/instructions.h"
+#else
+#error "heapmon does not support this processor"
+#endif
