@@ -26,9 +26,10 @@ std::vector<Claim> claims_in(std::span<const Area> areas, const Profile& profile
     if (area.has_own_flags) claims.push_back({area.start, area.end, MemoryOwner::heapmon});
   }
   for (const Module& module : profile.modules) {
-    const Area* first = area_at(areas, module.start);
+    const Area* first = area_at(areas, module.real_start);
     if (first == nullptr || first->backing != Backing::file || first->inode != module.inode) continue;
-    claims.push_back({module.start, round_up(module.end, kPageBytes), MemoryOwner::code});
+    const uint64_t real_end = module.real_start + (module.end - module.start);
+    claims.push_back({module.real_start, round_up(real_end, kPageBytes), MemoryOwner::code});
   }
   return claims;
 }

@@ -6,6 +6,7 @@ cli_sources = files(
   'diff.cpp',
   'help.cpp',
   'internal.cpp',
+  'latest_run.cpp',
   'main.cpp',
   'manual.cpp',
   'profile_arguments.cpp',

@@ -9,6 +9,7 @@
 #include <set>
 #include <utility>
 
+#include "report/cli/latest_run.h"
 #include "report/live/profile_of_pid.h"
 #include "report/store/read.h"
 #include "report/support/error.h"
@@ -17,58 +18,76 @@
 namespace heapmon::cli {
 namespace {
 
+bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+
+bool is_profile(const std::string& path) {
+  try {
+    read_process(path);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+// Other programs leave hidden companions that have a file's ending: macOS ._x.heapmon, and Emacs .#x.heapmon.
+bool stands_for_profile(const std::filesystem::directory_entry& entry) {
+  const std::string name = entry.path().filename();
+  std::error_code unknown;
+  return name.ends_with(kProfileSuffix) && !entry.is_directory(unknown) &&
+         (!name.starts_with('.') || is_profile(entry.path()));
+}
+
 std::vector<std::string> profiles_in(const std::string& folder) {
   std::vector<std::string> paths;
   std::error_code failure;
   for (std::filesystem::directory_iterator entry(folder, failure), end; entry != end; entry.increment(failure)) {
-    if (entry->path().native().ends_with(kProfileSuffix)) paths.push_back(entry->path());
+    if (stands_for_profile(*entry)) paths.push_back(entry->path());
   }
   if (failure) throw system_failure("cannot read the folder " + folder, failure.value());
-  if (paths.empty()) throw Error("the folder " + folder + " holds no .heapmon file");
   std::ranges::sort(paths);
   return paths;
 }
 
-bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
-
-// People also name a profile by its prefix, or by a CSV file beside it.
-std::string profile_meant_by(const std::string& argument) {
-  for (const std::string_view ending : {".stacks.csv", ".intervals.csv", ".csv", ""}) {
-    if (!argument.ends_with(ending) || (ending.empty() && exists(argument))) continue;
+// The file itself, or the profile beside a CSV file. Empty if the argument names no single file.
+std::string file_named_by(const std::string& argument) {
+  if ((argument.ends_with(kProfileSuffix) && exists(argument)) || is_profile(argument)) return argument;
+  for (const std::string_view ending : {".stacks.csv", ".intervals.csv", ".csv"}) {
+    if (!argument.ends_with(ending)) continue;
     std::string path = argument.substr(0, argument.size() - ending.size()).append(kProfileSuffix);
     if (exists(path)) return path;
   }
-  return argument;
+  return {};
 }
 
-// No run overwrites another's files, so the name that was asked for may still be that of an earlier one.
 void warn_of_later_run(const std::string& path) {
   if (!path.ends_with(kProfileSuffix)) return;
-  const auto numbered = [&](int copy) {
-    return fmt::format("{}.{}{}", path.substr(0, path.size() - kProfileSuffix.size()), copy, kProfileSuffix);
-  };
-  int copies = 1;
-  while (exists(numbered(copies + 1))) ++copies;
-  if (copies == 1) return;
+  const std::vector<std::string> latest = latest_run(path.substr(0, path.size() - kProfileSuffix.size()));
   try {
-    const Process named = read_process(path);
-    const Process last = read_process(numbered(copies));
-    if (last.session != named.session && last.start_realtime_ns > named.start_realtime_ns) {
-      log::warn(fmt::format("{} is not the latest run with its prefix: {} is", path, last.path));
-    }
+    if (latest.empty() || read_process(latest[0]).session == read_process(path).session) return;
+    log::warn(fmt::format("{} is not the latest run with its prefix: {} is", path, latest[0]));
   } catch (const Error& error) {
     log::debug(error.what());  // It is told when the file is read, if it is.
   }
 }
 
 std::vector<std::string> paths_of(const std::string& argument) {
-  const std::string path = profile_meant_by(argument);
-  struct stat status {};
-  if (stat(path.c_str(), &status) == 0) {
-    if (S_ISDIR(status.st_mode)) return profiles_in(path);
+  std::error_code absent;
+  const bool is_folder = std::filesystem::is_directory(argument, absent);
+  if (is_folder) {
+    if (std::vector<std::string> paths = profiles_in(argument); !paths.empty()) return paths;
+  } else if (const std::string path = file_named_by(argument); !path.empty()) {
     warn_of_later_run(path);
     return {path};
   }
+  // A prefix is often the name of the program, or of a folder, that lies beside its profiles.
+  if (std::vector<std::string> paths = latest_run(argument); !paths.empty()) {
+    if (paths.size() == 1 && paths[0] != argument + std::string(kProfileSuffix)) {
+      log::info(fmt::format("the latest run of {} is {}", argument, paths[0]));
+    }
+    return paths;
+  }
+  if (is_folder) throw Error("the folder " + argument + " holds no .heapmon file");
+  if (access(argument.c_str(), F_OK) == 0) return {argument};
   const bool is_number = !argument.empty() && argument.find_first_not_of("0123456789") == std::string::npos;
   if (!is_number) throw system_failure("cannot open " + argument);
   return {profile_of_pid(parse_pid(argument))};
@@ -101,7 +120,8 @@ void refuse_to_overwrite_profile(const std::string& output) {
 }
 
 Option profiles_argument(std::vector<std::string>& arguments) {
-  return {"PROFILE", "", "A .heapmon file, a folder of them, or the pid of a process under heapmon; several are merged",
+  return {"PROFILE", "",
+          "A .heapmon file, a folder of them, a prefix's latest run, or a profiled pid; several are merged",
           [&arguments](const std::string& argument) { arguments.push_back(argument); }, Arity::many};
 }
 

@@ -11,8 +11,8 @@
 
 namespace heapmon::cli {
 
-// The files that PROFILE arguments name: a file, every .heapmon file in a folder, or the profile of a pid. Each
-// appears once. Throws Error if an argument yields none.
+// The files that PROFILE arguments name: a file, every .heapmon file in a folder, the latest run of a prefix, or the
+// profile of a pid. Each appears once. Throws Error if an argument yields none.
 std::vector<std::string> profile_paths(std::span<const std::string> arguments);
 
 // For `-o FILE`, where a slip of the hand could cost the only copy of a profile.

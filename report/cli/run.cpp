@@ -40,12 +40,6 @@ void name_running(std::span<const Process> running) {
                         running.size() > 1 ? fmt::format(" and {} more", running.size() - 1) : "", running[0].pid));
 }
 
-// Such as env, or a script that ends with exec.
-bool is_mere_wrapper(const Process& process) {
-  return process.is_first && process.ending == Ending::replaced_by_exec &&
-         std::cmp_less(process.of(MemoryKind::heap).figures.total_bytes, process.settings.threshold_bytes);
-}
-
 // What differs between allocators. The bytes that a program asks for do not.
 void print_allocator_costs(std::span<const Process> processes) {
   int64_t allocator_ns = 0;
@@ -146,7 +140,8 @@ class Run {
     first.pid = static_cast<uint32_t>(pid_);
     first.ending = ending.was_killed ? Ending::killed : Ending::exited;
     first.exit_status = ending.status;
-    while (processes.size() > 1 && is_mere_wrapper(processes[0]) && processes[1].pid == first.pid) {
+    while (processes.size() > 1 && processes[0].is_first && is_mere_wrapper(processes[0]) &&
+           processes[1].pid == first.pid) {
       processes = processes.subspan(1);
       first.program = processes[0].program;
     }

@@ -37,10 +37,11 @@ enum class Symbols : uint8_t {
 };
 
 struct Module {
-  StringId path = 0;      // The bytes that open it, which need not be UTF-8.
-  StringId name = 0;      // Its base name.
-  StringId build_id = 0;  // In hexadecimal.
-  uint64_t load_bias = 0, start = 0, end = 0;
+  StringId path = 0;                           // The bytes that open it, which need not be UTF-8.
+  StringId name = 0;                           // Its base name.
+  StringId build_id = 0;                       // In hexadecimal.
+  uint64_t load_bias = 0, start = 0, end = 0;  // Made up: see report/store/load_addresses.h.
+  uint64_t real_start = 0;                     // For looking into the running process. It is never written out.
   uint64_t device = 0, inode = 0, file_size = 0, modified_ns = 0;
   bool is_program = false;
   bool is_allocator = false;
@@ -65,7 +66,7 @@ enum class Mark : uint8_t { none, truncated, no_unwind_data, overflow };
 
 // A return address: `offset - 1` lies in the call. Each appears once in a profile.
 struct Address {
-  uint64_t offset = 0;  // From the module's load bias; with module 0, generated code's own address.
+  uint64_t offset = 0;  // From the module's load bias; with module 0, a made-up address of generated code.
   ModuleId module = 0;
   uint32_t first_frame = 0;  // In Profile::frames, innermost first; all but the last are inlined.
   uint32_t frame_count = 0;  // 0 if it has no name.
@@ -215,6 +216,9 @@ Summary summarize(const Profile& profile, MemoryKind memory_kind = MemoryKind::h
 inline bool is_blind(const Summary& summary) {
   return (summary.gaps & (format::kGapAllocatorInProgram | format::kGapSanitizer | format::kGapAllocatorFirst)) != 0;
 }
+
+// Such as env, or a script that ends with exec.
+bool is_mere_wrapper(const Process& process);
 
 uint64_t milliseconds_since_start(const Process& process);  // Meaningful on its own host only.
 

@@ -47,17 +47,6 @@ Descriptor open_in_turn(const std::string& path, struct stat& status) {
   }
 }
 
-// A profile in progress is for its owner only, since it tells where the process's code is loaded, and so where that of
-// a parent that lives on is. A finished one may be shared.
-void replace_load_addresses(Profile& profile) {
-  constexpr uint64_t kModuleSpacing = uint64_t{1} << 36;
-  for (ModuleId id = 1; id < profile.modules.size(); ++id) {
-    Module& module = profile.modules[id];
-    const uint64_t shift = module.load_bias == 0 ? 0 : id * kModuleSpacing - module.load_bias;
-    for (uint64_t* address : {&module.load_bias, &module.start, &module.end}) *address += shift;
-  }
-}
-
 // One process's profile, and the files beside it. A file that cannot be written does not keep the others back.
 class Reporter {
  public:
@@ -76,12 +65,6 @@ class Reporter {
   [[nodiscard]] bool is_finished() const { return report_.profile.is_compact; }
   Process& process() { return report_.profile.processes[0]; }
 
-  // Such as env or a shell script. The summary of the program that it starts gives it a line.
-  bool is_mere_wrapper() {
-    const auto bytes = static_cast<uint64_t>(process().of(MemoryKind::heap).figures.total_bytes);
-    return process().ending == Ending::replaced_by_exec && bytes < settings().threshold_bytes;
-  }
-
   void find_symbols(SymbolOptions options) {
     if (settings().interval_ms != 0) intervals_.emplace(prefix_, report_.profile, mode_);
     options.debuginfod = settings().debuginfod;
@@ -92,7 +75,6 @@ class Reporter {
 
   // Also starts on the compact profile.
   void analyse_and_encode() {
-    replace_load_addresses(report_.profile);
     const auto encode = [this] { write_compact(report_.profile, compact_); };
     // Suppressions change the figures, and the profile keeps those from before.
     const bool must_be_first = process().leaks_scanned;
@@ -177,9 +159,21 @@ class Reporter {
   std::string failure_;
 };
 
-}  // namespace
+// The user may never have heard of the file, and it is all that is left of the run.
+void naming_profile(const std::string& path, const std::function<void()>& report) {
+  std::string cause;
+  try {
+    return report();
+  } catch (const std::bad_alloc&) {
+    cause = "out of memory";
+  } catch (const std::exception& failure) {
+    cause = failure.what();
+  }
+  if (cause.find(path) != std::string::npos) throw Error(cause);
+  throw Error("no report: " + cause + "; the profile is whole, run: heapmon report " + path);
+}
 
-void finish_profile(const std::string& path, const FinishOptions& options) {
+void write_final_reports(const std::string& path, const FinishOptions& options) {
   Reporter reporter(path, options);
   Process& process = reporter.process();
   const bool prints =
@@ -208,11 +202,12 @@ void finish_profile(const std::string& path, const FinishOptions& options) {
     if (!options.is_copy) reporter.replace_profile();
   }
   progress.reset();
-  if (prints && !reporter.is_mere_wrapper()) reporter.print_summary(options.name_children);
+  // The summary of the program that a wrapper starts gives it a line.
+  if (prints && !is_mere_wrapper(reporter.process())) reporter.print_summary(options.name_children);
   reporter.throw_if_failed();
 }
 
-void report_now(const std::string& path) {
+void write_present_reports(const std::string& path) {
   Reporter reporter(path);
   if (reporter.is_finished()) return;
   reporter.find_symbols({});
@@ -221,7 +216,7 @@ void report_now(const std::string& path) {
   reporter.throw_if_failed();
 }
 
-void report_interval(const std::string& path, bool is_copy) {
+void write_interval_reports(const std::string& path, bool is_copy) {
   FinishOptions options;
   options.is_copy = is_copy;
   Reporter reporter(path, options);
@@ -235,6 +230,20 @@ void report_interval(const std::string& path, bool is_copy) {
   reporter.analyse();
   reporter.write_interval(false);
   reporter.throw_if_failed();
+}
+
+}  // namespace
+
+void finish_profile(const std::string& path, const FinishOptions& options) {
+  naming_profile(path, [&] { write_final_reports(path, options); });
+}
+
+void report_now(const std::string& path) {
+  naming_profile(path, [&] { write_present_reports(path); });
+}
+
+void report_interval(const std::string& path, bool is_copy) {
+  naming_profile(path, [&] { write_interval_reports(path, is_copy); });
 }
 
 }  // namespace heapmon

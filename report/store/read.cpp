@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "report/store/compact_reader.h"
+#include "report/store/load_addresses.h"
 #include "report/store/mapped_process.h"
 #include "report/store/mapped_reader.h"
 #include "report/support/descriptor.h"
@@ -23,7 +24,9 @@ Profile read_profile(const std::string& path) { return read_profile(open_profile
 
 Profile read_profile(int descriptor, const std::string& path) {
   const ProfileFile file(descriptor, path);
-  return file.is_compact() ? read_compact(file) : read_mapped(file);
+  Profile profile = file.is_compact() ? read_compact(file) : read_mapped(file);
+  replace_load_addresses(profile);
+  return profile;
 }
 
 Process read_process(const std::string& path, bool* is_compact) {

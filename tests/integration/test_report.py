@@ -210,7 +210,8 @@ def test_a_profile_is_found_by_its_prefix_or_its_csv(done):
 def test_a_later_run_with_the_same_prefix_is_pointed_out(tmp_path):
     for _ in range(3):
         profile([compile_program("named_frames.c")], tmp_path, output="out")
-    assert "not the latest run with its prefix: out.3.heapmon is" in heapmon("report", "out", folder=tmp_path).stderr
+    warning = heapmon("report", "out.heapmon", folder=tmp_path).stderr
+    assert "not the latest run with its prefix: out.3.heapmon is" in warning
     assert heapmon("report", "out.3", folder=tmp_path).stderr == ""
 
 
