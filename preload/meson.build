@@ -28,6 +28,7 @@ preload_sources = core_sources + files(
   'inspect/vtables.cpp',
   'runtime/attach.cpp',
   'runtime/command.cpp',
+  'runtime/command_environment.cpp',
   'runtime/descendants.cpp',
   'runtime/ending.cpp',
   'runtime/freeze.cpp',

@@ -10,7 +10,9 @@
 #include <csignal>
 
 #include "core/os/system.h"
+#include "preload/runtime/command_environment.h"
 #include "preload/runtime/launch.h"
+#include "preload/runtime/messages.h"
 #include "preload/runtime/signal_action.h"
 
 namespace heapmon {
@@ -20,12 +22,15 @@ namespace {
 constexpr size_t kStackBytes = 1536;
 // An exit status from here up is this plus an errno value.
 constexpr int kErrorStatus = 128;
-constexpr int kKilledStatus = 127;
+// One from here up is this plus the signal that killed the command.
+constexpr int kKilledStatus = 64;
+constexpr int kHighestNamedSignal = 31;
 
 PathText command_path;
 
 struct Job {
   std::array<const char*, 12> arguments;
+  const char* const* environment;
   CommandFiles files;
   char* stack;
 };
@@ -36,7 +41,7 @@ int wait_for(long child, int options) {
   int status = 0;
   while (system_call(SYS_wait4, child, &status, options, nullptr) == -EINTR) {
   }
-  return WIFEXITED(status) ? WEXITSTATUS(status) : kKilledStatus;
+  return WIFEXITED(status) ? WEXITSTATUS(status) : kKilledStatus + std::min(WTERMSIG(status), kHighestNamedSignal + 1);
 }
 
 int start_command(void* argument) {
@@ -50,8 +55,7 @@ int start_command(void* argument) {
     ending_signals |= uint64_t{1} << (number - 1);
   }
   system_call(SYS_rt_sigprocmask, SIG_UNBLOCK, &ending_signals, nullptr, sizeof ending_signals);
-  return error_status(
-      system_call(SYS_execve, command_path.c_str(), job.arguments.data(), launch.command_environment.data()));
+  return error_status(system_call(SYS_execve, command_path.c_str(), job.arguments.data(), job.environment));
 }
 
 void arrange_files(CommandFiles files) {
@@ -91,6 +95,21 @@ int go_between(void* argument) {
   return child < 0 ? error_status(child) : wait_for(child, 0);
 }
 
+int run_job(Job& job) {
+  alignas(16) std::array<char, kStackBytes> stack;
+  job.stack = stack.data();
+  const SignalsBlocked blocked;
+  // A debugger that heard of it would stop every thread, and so fail their epoll_wait; test_the_api_under_gdb.
+  const long child = raw_clone(CLONE_VM | CLONE_VFORK | CLONE_UNTRACED, job.stack + kStackBytes, go_between, &job);
+  const int status = child < 0 ? error_status(child) : wait_for(child, __WALL);
+  return status >= kErrorStatus ? kErrorStatus - status : status;
+}
+
+bool can_start(const char* const* environment) {
+  Job job{{"heapmon", "--version"}, environment, {}, nullptr};
+  return run_job(job) == 0;
+}
+
 bool is_program(const PathText& path) {
   struct stat status {};
   return system_call(SYS_newfstatat, AT_FDCWD, path.c_str(), &status, 0) == 0 && S_ISREG(status.st_mode);
@@ -117,15 +136,35 @@ void find_command() {
 
 int run_command(std::initializer_list<const char*> arguments, CommandFiles files) {
   if (launch.is_sandboxed) return -EPERM;
-  alignas(16) std::array<char, kStackBytes> stack;
-  Job job{{"heapmon", "internal"}, files, stack.data()};
+  // libdebuginfod is loaded on demand, so the command would start without it.
+  const char* const* environment = command_environment(launch.settings.debuginfod, can_start);
+  Job job{{"heapmon", "internal"}, environment, files, nullptr};
   std::copy(arguments.begin(), arguments.end(), job.arguments.begin() + 2);
+  return run_job(job);
+}
 
-  const SignalsBlocked blocked;
-  // A debugger that heard of it would stop every thread, and so fail their epoll_wait; test_the_api_under_gdb.
-  const long child = raw_clone(CLONE_VM | CLONE_VFORK | CLONE_UNTRACED, job.stack + kStackBytes, go_between, &job);
-  const int status = child < 0 ? error_status(child) : wait_for(child, __WALL);
-  return status >= kErrorStatus ? kErrorStatus - status : status;
+std::string_view describe_command_failure(int status) {
+  if (status < 0) return describe_error(status);
+  switch (status) {
+    // The dynamic loader's statuses. It has printed the library's name.
+    case 1:
+    case 127:
+      return "a shared library that it needs is missing, too old or could not be loaded";
+    case kKilledStatus + SIGKILL:
+      return "it was killed by SIGKILL, perhaps for lack of memory";
+    case kKilledStatus + SIGXCPU:
+      return "it reached the limit on processor time";
+    case kKilledStatus + SIGSYS:
+      return "a seccomp filter killed it";
+    case kKilledStatus + SIGABRT:
+    case kKilledStatus + SIGBUS:
+    case kKilledStatus + SIGFPE:
+    case kKilledStatus + SIGILL:
+    case kKilledStatus + SIGSEGV:
+      return "it crashed";
+    default:
+      return status > kKilledStatus ? "a signal interrupted it" : "it failed";
+  }
 }
 
 }  // namespace heapmon

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <string_view>
 
 namespace heapmon {
 
@@ -21,5 +22,8 @@ inline constexpr int kExplainedFailure = 2;
 
 // Runs `heapmon internal ARGUMENTS`. Returns 0, its exit status, or a negative errno value if it could not be started.
 int run_command(std::initializer_list<const char*> arguments, CommandFiles files);
+
+// The cause behind any other result of run_command() than 0 and kExplainedFailure.
+std::string_view describe_command_failure(int status);
 
 }  // namespace heapmon

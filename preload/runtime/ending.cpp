@@ -78,9 +78,8 @@ void write_reports(Ending ending) {
   const bool may_start = !session->has_new_pid_namespace || ending == Ending::exited;
   const int status = may_start ? run_finish() : -EBUSY;
   if (status == 0 || status == kExplainedFailure) return;
-  const std::string_view cause = status > 0                       ? "it was killed, or crashed"
-                                 : session->has_new_pid_namespace ? "it would be in another pid namespace"
-                                                                  : describe_error(status);
+  const std::string_view cause = status < 0 && session->has_new_pid_namespace ? "it would be in another pid namespace"
+                                                                              : describe_command_failure(status);
   say(LogLevel::error, {"no report: the heapmon command could not run (", cause,
                         "); the profile is whole, run: heapmon report ", path.view()});
 }

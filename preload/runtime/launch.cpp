@@ -7,6 +7,7 @@
 #include "core/host/loaded_object.h"
 #include "core/os/system.h"
 #include "preload/bind/real.h"
+#include "preload/runtime/command_environment.h"
 #include "preload/runtime/messages.h"
 
 namespace heapmon {
@@ -67,19 +68,6 @@ void prepare_absolute_preload(const char* entry) {
   }
 }
 
-void copy_command_environment(const char* const* environment) {
-  static FixedText<8192> entries;
-  size_t count = 0;
-  for (; *environment != nullptr && count + 1 < launch.command_environment.size(); ++environment) {
-    const std::string_view entry = *environment;
-    const auto prefixes = {"PATH=", "HOME=", "TERM=", "LANG=", "NO_COLOR=", "DEBUGINFOD_"};
-    if (std::ranges::none_of(prefixes, [&](const char* prefix) { return entry.starts_with(prefix); })) continue;
-    if (entries.size() + entry.size() + 2 > 8192) continue;
-    launch.command_environment[count++] = entries.c_str() + entries.size();
-    entries << std::string_view(entry.data(), entry.size() + 1);
-  }
-}
-
 }  // namespace
 
 void describe_program(const char* const* arguments) {
@@ -113,10 +101,10 @@ void read_launch(char** arguments, char** environment) {
   launch.first_environment = trusted;
   remember_standard_error();
   describe_program(arguments);
+  copy_command_environment(trusted, launch.start_folder.view());
   const char* session_entry = find_entry(trusted, kSessionVariable);
   join_session(session_entry);
   prepare_absolute_preload(find_entry(trusted, "LD_PRELOAD"));
-  copy_command_environment(trusted);
 
   const bool is_clean = read_settings(trusted, launch.settings, nullptr, nullptr);
   set_log_level(launch.settings.log);

@@ -32,8 +32,7 @@ struct Launch {
   // If LD_PRELOAD names the library by a relative path: that entry, and the same with an absolute one.
   PathText relative_preload_entry;
   FixedText<8192> absolute_preload_entry;
-  // The environment of the heapmon command, and that which %q{} reads.
-  std::array<const char*, 16> command_environment;
+  // What %q{} reads until libc has an environment.
   const char* const* first_environment;
 };
 
