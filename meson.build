@@ -13,7 +13,6 @@ root = include_directories('.')
 
 subdir('core')
 subdir('preload')
-subdir('report')
 
 # Defined here so that both land at the top of the build folder, side by side.
 libheapmon = shared_library(
@@ -22,7 +21,16 @@ libheapmon = shared_library(
   kwargs: preload_options,
   install: true,
 )
-heapmon = executable('heapmon', cli_sources, dependencies: cli_dependencies, install: true)
+if get_option('command')
+  subdir('report')
+  # These files only read the arguments and call the rest, so they are optimised for a short build.
+  heapmon = executable(
+    'heapmon', cli_sources,
+    dependencies: cli_dependencies,
+    override_options: ['optimization=1'],
+    install: true,
+  )
+endif
 
 subdir('scripts/install')
 

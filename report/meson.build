@@ -3,7 +3,10 @@ report_sources = []
 # Every profiled process waits for the command at its exit, and loading the shared C++ libraries would be a third of
 # that wait. So spdlog, fmt and libstdc++ are built into it.
 spdlog_headers = dependency('spdlog').partial_dependency(compile_args: true, includes: true)
-report_packages = [shared_dependency, spdlog_headers, dependency('threads')]
+# The linker takes from fmt's shared library only what support/fmt_library.cpp lacks, which is normally nothing.
+# The newest releases of fmt declare fmt::format in <fmt/core.h> only when asked to.
+fmt = declare_dependency(compile_args: '-DFMT_DEPRECATED_HEAVY_CORE', dependencies: dependency('fmt', version: '>=9'))
+report_packages = [shared_dependency, spdlog_headers, fmt, dependency('threads')]
 
 subdir('support')
 subdir('model')

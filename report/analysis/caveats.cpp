@@ -1,6 +1,6 @@
 #include "report/analysis/caveats.h"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
@@ -57,8 +57,8 @@ constexpr std::array kGapTexts{
 // "a, b, c and 4 more"
 std::string few_of(const std::set<std::string>& names) {
   constexpr size_t kNamed = 3;
-  if (names.size() <= kNamed) return fmt::format("{}", fmt::join(names, ", "));
-  return fmt::format("{} and {} more", fmt::join(names.begin(), std::next(names.begin(), kNamed), ", "),
+  if (names.size() <= kNamed) return join(names, ", ");
+  return fmt::format("{} and {} more", join(names.begin(), std::next(names.begin(), kNamed), ", "),
                      names.size() - kNamed);
 }
 

@@ -1,4 +1,4 @@
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <charconv>
@@ -45,7 +45,7 @@ std::set<Measure> parse_measures(const std::string& value) {
     const auto* name = std::ranges::find(kMeasureNames, lower_case(trimmed(value.substr(start, end - start))));
     if (name == kMeasureNames.end()) {
       throw Error(fmt::format("--growth-of cannot be '{}': it takes some of {}, separated by commas", value,
-                              fmt::join(kMeasureNames, ", ")));
+                              join(kMeasureNames, ", ")));
     }
     measures.insert(static_cast<Measure>(name - kMeasureNames.begin()));
     start = end + 1;

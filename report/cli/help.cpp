@@ -1,6 +1,7 @@
 #include "report/cli/help.h"
+#include "report/support/text.h"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <string_view>
@@ -35,7 +36,7 @@ std::string option_help(const Option& option) {
     label += fmt::format(" {}", option.value_name);
   }
   if (option.choices.empty()) return paragraph(label, 26, option.help);
-  return paragraph(label, 26, fmt::format("{} [{}]", option.help, fmt::join(option.choices, ", ")));
+  return paragraph(label, 26, fmt::format("{} [{}]", option.help, join(option.choices, ", ")));
 }
 
 }  // namespace

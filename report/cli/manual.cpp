@@ -1,11 +1,12 @@
 // The manual page, made from the verbs and the table of settings when the command is built.
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include "core/format/settings.h"
 #include "report/cli/help.h"
 #include "report/cli/verb.h"
 #include "report/run/build_facts.h"
 #include "report/support/output.h"
+#include "report/support/text.h"
 
 namespace heapmon::cli {
 namespace {
@@ -99,7 +100,7 @@ void write_option(const Option& option, Output& out) {
     out << fmt::format(" \\fI{}\\fR", roff(option.value_name));
   }
   out << '\n' << roff(option.help) << '\n';
-  if (!option.choices.empty()) out << roff(fmt::format("[{}]\n", fmt::join(option.choices, ", ")));
+  if (!option.choices.empty()) out << roff(fmt::format("[{}]\n", join(option.choices, ", ")));
 }
 
 void write_verb(const Verb& verb, Output& out) {

@@ -25,7 +25,7 @@ command_line_library = static_library(
   'command_line', 'command_line.cpp',
   cpp_args: '-DHEAPMON_VERSION="@0@"'.format(meson.project_version()),
   include_directories: root,
-  dependencies: dependency('CLI11'),
+  dependencies: [dependency('CLI11'), fmt],
   override_options: ['optimization=1'],
 )
 static_runtime = ['-static-libstdc++', '-static-libgcc']

@@ -1,6 +1,6 @@
 #include "report/cli/verb.h"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <optional>
@@ -61,7 +61,7 @@ Option choice_option(std::string names, std::string value_name, std::string help
     return found - words.begin();
   };
   return parsed_option({std::move(names), std::move(value_name), std::move(help), {}, Arity::optional, words},
-                       fmt::format("one of {}", fmt::join(words, ", ")), parse, std::move(set));
+                       fmt::format("one of {}", join(words, ", ")), parse, std::move(set));
 }
 
 Option required(Option option) {

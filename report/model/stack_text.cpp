@@ -1,6 +1,7 @@
 #include "report/model/stack_text.h"
+#include "report/support/text.h"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 
@@ -30,7 +31,7 @@ const std::string& StackTexts::of_address(AddressId address) {
   std::string& text = texts_[address];
   if (text.empty()) {
     const std::vector<std::string> frames = frame_texts(profile_, profile_.addresses[address]);
-    text = fmt::format("{}", fmt::join(frames.rbegin(), frames.rend(), ";"));
+    text = join(frames.rbegin(), frames.rend(), ";");
   }
   return text;
 }

@@ -1,6 +1,6 @@
 #include "report/render/tree_summary.h"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <map>
@@ -106,7 +106,7 @@ std::string tree_summary(const Process& first, const Report& all, const Report& 
 
   const std::string title =
       terminal_safe(fmt::format("heapmon: {} {}; {}", label_of(first), how_it_ended(first), headline(all, merged)));
-  return fmt::format("{}\n{}\n", has_colour ? fmt::format("\x1b[1m{}\x1b[0m", title) : title, fmt::join(lines, "\n"));
+  return fmt::format("{}\n{}\n", has_colour ? fmt::format("\x1b[1m{}\x1b[0m", title) : title, join(lines, "\n"));
 }
 
 }  // namespace heapmon

@@ -1,7 +1,7 @@
 #include "report/run/program_check.h"
 
 #include <fcntl.h>
-#include <fmt/format.h>
+#include <fmt/core.h>
 #include <gelf.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>

@@ -1,6 +1,6 @@
 #include "report/run/run_session.h"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 #include <glob.h>
 #include <unistd.h>
 

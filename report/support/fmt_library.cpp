@@ -1,11 +1,15 @@
-// The compiled part of fmt, which Debian has only as a shared library. See report/meson.build for why that is avoided.
-#include <fmt/format-inl.h>
+// Builds fmt's formatting code into the command. Distributions ship it only as a shared library, which is slow to load
+// (see report/meson.build), and fmt's header-only mode would compile it again in every file that formats something.
+//
+// So only this file uses the header-only mode. For strings and numbers, fmt::format() calls nothing but the public
+// fmt::vformat(), and keeping its address here makes the compiler emit it for the other files.
+#define FMT_HEADER_ONLY
+#include <fmt/format.h>
 
-#include <locale>
+#include <string>
 
-template auto fmt::detail::dragonbox::to_decimal(float) noexcept -> decimal_fp<float>;
-template auto fmt::detail::dragonbox::to_decimal(double) noexcept -> decimal_fp<double>;
-template fmt::detail::locale_ref::locale_ref(const std::locale&);
-template auto fmt::detail::locale_ref::get<std::locale>() const -> std::locale;
-template auto fmt::detail::thousands_sep_impl(locale_ref) -> thousands_sep_result<char>;
-template auto fmt::detail::decimal_point_impl(locale_ref) -> char;
+namespace heapmon {
+
+[[gnu::used]] std::string (*const kVformat)(fmt::string_view, fmt::format_args) = fmt::vformat;
+
+}  // namespace heapmon

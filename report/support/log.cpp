@@ -3,6 +3,7 @@
 // Built from its headers: see report/meson.build.
 #undef SPDLOG_COMPILED_LIB
 #undef SPDLOG_SHARED_LIB
+#define FMT_HEADER_ONLY
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
 

@@ -1,6 +1,6 @@
 #include "report/support/text.h"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 #include <utf8.h>
 
 #include <algorithm>
@@ -55,7 +55,11 @@ std::string counted(int64_t count, std::string_view one, std::string_view many) 
   return many.empty() ? fmt::format("{} {}s", human_count(count), one) : fmt::format("{} {}", human_count(count), many);
 }
 
-std::string hexadecimal(std::span<const uint8_t> bytes) { return fmt::format("{:02x}", fmt::join(bytes, "")); }
+std::string hexadecimal(std::span<const uint8_t> bytes) {
+  std::string text;
+  for (const uint8_t byte : bytes) text += fmt::format("{:02x}", byte);
+  return text;
+}
 
 std::string valid_utf8(std::string_view bytes) {
   // utfcpp 3.2 throws on a sequence that the end cuts short; one more character makes it an ordinary bad one.

@@ -16,6 +16,19 @@ std::string human_seconds(double seconds);                                      
 std::string counted(int64_t count, std::string_view one, std::string_view many = {});  // 1 site, 1,200 sites
 std::string hexadecimal(std::span<const uint8_t> bytes);
 
+// The texts from `first` to `last`, with `separator` between them. Unlike fmt::join, this needs no more of fmt than the
+// command has built in.
+template <typename Iterator>
+std::string join(Iterator first, Iterator last, std::string_view separator) {
+  std::string text;
+  for (Iterator at = first; at != last; ++at) text.append(at == first ? std::string_view() : separator).append(*at);
+  return text;
+}
+template <typename Texts>
+std::string join(const Texts& texts, std::string_view separator) {
+  return join(texts.begin(), texts.end(), separator);
+}
+
 // Replaces what is not UTF-8 by U+FFFD. Every string in a Profile has been through this, but for paths to open.
 std::string valid_utf8(std::string_view bytes);
 

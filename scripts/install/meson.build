@@ -7,6 +7,10 @@ import('pkgconfig').generate(
   variables: {'preload': '${prefix}' / get_option('libdir') / 'libheapmon.so'},
 )
 
+if not get_option('command')
+  subdir_done()
+endif
+
 custom_target(
   'manual',
   output: 'heapmon.1',

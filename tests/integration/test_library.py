@@ -1,7 +1,7 @@
 """The built library brings nothing into a program."""
 import re
 
-from harness import LIBRARY, ROOT, run
+from harness import COMMAND, LIBRARY, ROOT, run
 
 STAND_INS = set("""
     malloc calloc realloc reallocarray free free_sized free_aligned_sized
@@ -48,3 +48,9 @@ def test_its_thread_state_is_one_static_word():
 
 def test_it_does_not_make_stacks_executable():
     assert re.search(r"GNU_STACK.* RW ", readelf("--segments"))
+
+
+def test_the_command_loads_no_cxx_library():
+    """Every profiled process waits for the command, and would wait for these to load."""
+    needed = re.findall(r"\(NEEDED\).*\[(.*?)\.so", run(["readelf", "--dynamic", COMMAND]).stdout)
+    assert "libc" in needed and not {"libstdc++", "libfmt", "libspdlog"} & set(needed)

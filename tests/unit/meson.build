@@ -1,16 +1,24 @@
 subdir('core')
-subdir('report')
 
-catch2 = dependency('catch2', version: ['>=2.13', '<3'])
+catch2 = dependency('catch2', version: '>=2.13')
 quick_build = ['optimization=0', 'b_ndebug=false']
-catch_main = static_library('catch_main', 'main.cpp', dependencies: catch2, override_options: quick_build)
-catch_dependency = declare_dependency(link_with: catch_main, dependencies: [catch2, dependency('threads')])
+if catch2.version().version_compare('>=3')
+  catch_main = dependency('catch2-with-main')
+else
+  catch_main = declare_dependency(
+    link_with: static_library('catch_main', 'main.cpp', dependencies: catch2, override_options: quick_build),
+  )
+endif
+catch_dependency = declare_dependency(dependencies: [catch_main, catch2, dependency('threads')])
 
-test('report', executable(
-  'report_tests', report_test_sources,
-  dependencies: [catch_dependency, report_dependency],
-  override_options: quick_build,
-), timeout: 300)
+if get_option('command')
+  subdir('report')
+  test('report', executable(
+    'report_tests', report_test_sources,
+    dependencies: [catch_dependency, report_dependency],
+    override_options: quick_build,
+  ), timeout: 300)
+endif
 
 # The core is compiled into each of these, so that the sanitizers see it too.
 foreach name, sanitizer_args : {

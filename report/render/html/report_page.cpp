@@ -1,7 +1,9 @@
-#include <fmt/chrono.h>
+#include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <ctime>
 
 #include "report/analysis/caveats.h"
 #include "report/analysis/grouping.h"
@@ -18,7 +20,10 @@ using page::Json;
 
 std::string surroundings(const Process& process) {
   const auto started = static_cast<std::time_t>(process.start_realtime_ns / 1'000'000'000);
-  return fmt::format("Started {:%F %R} UTC on {}, with the {} allocator", fmt::gmtime(started), process.host,
+  std::tm parts{};
+  std::array<char, 32> when{};
+  const size_t length = gmtime_r(&started, &parts) == nullptr ? 0 : strftime(when.data(), when.size(), "%F %R", &parts);
+  return fmt::format("Started {} UTC on {}, with the {} allocator", std::string_view(when.data(), length), process.host,
                      process.allocator);
 }
 

@@ -1,10 +1,10 @@
-#include <catch2/catch.hpp>
 #include <map>
 #include <memory>
 #include <random>
 
 #include "core/track/shadow.h"
 #include "core/track/sparse_blocks.h"
+#include "tests/unit/catch.h"
 
 namespace heapmon {
 namespace {

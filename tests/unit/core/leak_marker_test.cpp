@@ -1,9 +1,10 @@
 #include "core/track/leak_marker.h"
 
-#include <catch2/catch.hpp>
 #include <random>
 #include <set>
 #include <vector>
+
+#include "tests/unit/catch.h"
 
 namespace heapmon {
 namespace {

@@ -1,6 +1,5 @@
 #include "core/os/memory_map.h"
-
-#include <catch2/catch.hpp>
+#include "tests/unit/catch.h"
 
 namespace heapmon {
 namespace {

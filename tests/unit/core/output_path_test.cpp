@@ -1,10 +1,11 @@
 #include "core/format/output_path.h"
 
 #include <array>
-#include <catch2/catch.hpp>
 #include <cerrno>
 #include <string>
 #include <vector>
+
+#include "tests/unit/catch.h"
 
 namespace heapmon {
 namespace {

@@ -1,10 +1,10 @@
-#include <catch2/catch.hpp>
 #include <random>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "core/format/settings.h"
+#include "tests/unit/catch.h"
 
 namespace heapmon {
 namespace {

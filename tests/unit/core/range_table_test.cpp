@@ -1,9 +1,10 @@
 #include "core/track/range_table.h"
 
-#include <catch2/catch.hpp>
 #include <map>
 #include <random>
 #include <vector>
+
+#include "tests/unit/catch.h"
 
 namespace heapmon {
 namespace {

@@ -3,9 +3,10 @@
 #include <linux/audit.h>
 #include <linux/seccomp.h>
 
-#include <catch2/catch.hpp>
 #include <cstddef>
 #include <vector>
+
+#include "tests/unit/catch.h"
 
 namespace heapmon {
 namespace {

@@ -1,16 +1,15 @@
 #include "core/format/settings.h"
 
 #include <algorithm>
-#include <catch2/catch.hpp>
 #include <cstring>
 #include <random>
 #include <string>
 #include <vector>
 
+#include "tests/unit/catch.h"
+
 namespace heapmon {
 namespace {
-
-using Catch::Contains;
 
 struct Reading {
   Settings settings;
@@ -129,7 +128,7 @@ TEST_CASE("a bad value is named, and leaves the default", "[settings]") {
       as<std::string>{}, "HEAPMON_THRESHOLD=lots", "HEAPMON_INTERVAL=-1", "HEAPMON_TOP=1.5", "HEAPMON_SORT=size",
       "HEAPMON_DETAIL=2", "HEAPMON_DEPTH=0", "HEAPMON_DEPTH=4097", "HEAPMON_DEPTH=4294967297", "HEAPMON_SAMPLE=2TiB",
       "HEAPMON_MAX_STACKS=4000001", "HEAPMON_OUTPUT=a%", "HEAPMON_OUTPUT=%x", "HEAPMON_OUTPUT=%q{A", "HEAPMON_LOG=o");
-  CHECK_THAT(complaint_about(entry), Catch::StartsWith(entry + " is not accepted: use "));
+  CHECK_THAT(complaint_about(entry), StartsWith(entry + " is not accepted: use "));
   CHECK(is_default(read({entry}).settings));
 }
 
@@ -142,22 +141,24 @@ TEST_CASE("one bad value does not stop the others", "[settings]") {
 TEST_CASE("text fits whole or is refused", "[settings]") {
   const std::string longest(1023, 'x');
   CHECK(read({"HEAPMON_SKIP=" + longest}).settings.skip.data() == longest);
-  CHECK_THAT(complaint_about("HEAPMON_SKIP=x" + longest), Contains("xxx... is not") && Contains("1023 bytes"));
+  CHECK_THAT(complaint_about("HEAPMON_SKIP=x" + longest),
+             ContainsSubstring("xxx... is not") && ContainsSubstring("1023 bytes"));
 }
 
 TEST_CASE("an unknown name gets the near one, or else all", "[settings]") {
   CHECK(complaint_about("HEAPMON_TRESHOLD=1") == "HEAPMON_TRESHOLD is not a setting: did you mean HEAPMON_THRESHOLD?");
-  CHECK_THAT(complaint_about("HEAPMON_OUT=x"), Contains("HEAPMON_OUTPUT?"));
-  CHECK_THAT(complaint_about("HEAPMON_LOG_LEVEL=off"), Contains("HEAPMON_LOG?"));
-  CHECK_THAT(complaint_about("HEAPMON_EXPORTKEEP=1"), Contains("HEAPMON_EXPORT_KEEP?"));
-  CHECK_THAT(complaint_about("heapmon_top=1"), Contains("HEAPMON_TOP?"));
+  CHECK_THAT(complaint_about("HEAPMON_OUT=x"), ContainsSubstring("HEAPMON_OUTPUT?"));
+  CHECK_THAT(complaint_about("HEAPMON_LOG_LEVEL=off"), ContainsSubstring("HEAPMON_LOG?"));
+  CHECK_THAT(complaint_about("HEAPMON_EXPORTKEEP=1"), ContainsSubstring("HEAPMON_EXPORT_KEEP?"));
+  CHECK_THAT(complaint_about("heapmon_top=1"), ContainsSubstring("HEAPMON_TOP?"));
   const std::string line = complaint_about("HEAPMON_" + std::string(500, 'Z') + "=1");
-  for (const SettingSpec& spec : setting_specs()) CHECK_THAT(line, Contains(std::string(spec.variable.substr(8))));
+  for (const SettingSpec& spec : setting_specs())
+    CHECK_THAT(line, ContainsSubstring(std::string(spec.variable.substr(8))));
 }
 
 TEST_CASE("a complaint cannot drive a terminal", "[settings]") {
-  CHECK_THAT(complaint_about("HEAPMON_TOP=a\nb\x1b[2J\xc2\x9bé"), Contains("=a?b?[2J?é is"));
-  CHECK_THAT(complaint_about("HEAPMON_TOP=" + std::string(59, 'x') + "é"), Contains("x... is"));
+  CHECK_THAT(complaint_about("HEAPMON_TOP=a\nb\x1b[2J\xc2\x9bé"), ContainsSubstring("=a?b?[2J?é is"));
+  CHECK_THAT(complaint_about("HEAPMON_TOP=" + std::string(59, 'x') + "é"), ContainsSubstring("x... is"));
 }
 
 TEST_CASE("any entry is either applied or gets one short line", "[settings]") {

@@ -1,7 +1,6 @@
 #include <sys/mman.h>
 
 #include <atomic>
-#include <catch2/catch.hpp>
 #include <mutex>
 #include <random>
 #include <thread>
@@ -9,6 +8,7 @@
 
 #include "core/format/accounting.h"
 #include "core/track/recorder.h"
+#include "tests/unit/catch.h"
 
 namespace heapmon {
 namespace {

@@ -1,9 +1,8 @@
 #include "report/analysis/budgets.h"
 
-#include <catch2/catch.hpp>
-
 #include "report/analysis/load.h"
 #include "report/support/error.h"
+#include "tests/unit/catch.h"
 
 namespace heapmon {
 namespace {
@@ -33,8 +32,8 @@ TEST_CASE("lost events are an error on either side, even if part of a run is all
   Budgets budgets = peak_budget(1000);
   budgets.allow_partial = true;
   CHECK(judge(whole, nullptr, budgets).at(0).outcome == Outcome::met);
-  CHECK_THROWS_WITH(judge(lossy, nullptr, budgets), Catch::Contains("lost 3 events"));
-  CHECK_THROWS_WITH(judge(whole, &lossy, budgets), Catch::Contains("lost 3 events"));
+  CHECK_THROWS_WITH(judge(lossy, nullptr, budgets), ContainsSubstring("lost 3 events"));
+  CHECK_THROWS_WITH(judge(whole, &lossy, budgets), ContainsSubstring("lost 3 events"));
 }
 
 TEST_CASE("each gap in a profile has its consequence", "[budgets]") {

@@ -1,15 +1,13 @@
-#include <catch2/catch.hpp>
 #include <protozero/pbf_writer.hpp>
 
 #include "report/store/compact_schema.h"
 #include "report/support/error.h"
+#include "tests/unit/catch.h"
 #include "tests/unit/report/mapped_builder.h"
 #include "tests/unit/report/profile_bytes.h"
 
 namespace heapmon::test {
 namespace {
-
-using Catch::Contains;
 
 Profile named_profile() {
   MappedBuilder built = varied_profile();
@@ -80,9 +78,9 @@ TEST_CASE("every changed byte and every cut of a compact profile is noticed", "[
     std::string damaged = whole;
     damaged[at] ^= 0x10;
     REQUIRE_THROWS_AS(read_bytes(damaged), Error);
-    REQUIRE_THROWS_WITH(read_bytes(whole.substr(0, at)), Contains("truncated"));
+    REQUIRE_THROWS_WITH(read_bytes(whole.substr(0, at)), ContainsSubstring("truncated"));
   }
-  CHECK_THROWS_WITH(read_bytes(whole + whole), Contains("follows its end"));
+  CHECK_THROWS_WITH(read_bytes(whole + whole), ContainsSubstring("follows its end"));
 }
 
 TEST_CASE("fields of a later release are skipped", "[compact]") {
@@ -98,7 +96,7 @@ TEST_CASE("a good checksum does not make a chunk trusted", "[compact]") {
   std::string message;
   protozero::pbf_writer writer(message);
   const auto check_refusal = [&] {
-    CHECK_THROWS_WITH(read_bytes(with_chunk(compact_bytes(named_profile()), message)), Contains("corrupt"));
+    CHECK_THROWS_WITH(read_bytes(with_chunk(compact_bytes(named_profile()), message)), ContainsSubstring("corrupt"));
   };
   SECTION("a field of the wrong type") {
     writer.add_uint64(compact::kModule, 5);
@@ -130,7 +128,7 @@ TEST_CASE("a small file cannot ask for a stack of gigabytes", "[compact]") {
   profile.nodes.push_back({0, address});
   CHECK_NOTHROW(read_bytes(compact_bytes(profile)));
   for (int i = 0; i < 100; ++i) profile.nodes.push_back({static_cast<NodeId>(profile.nodes.size() - 1), address});
-  CHECK_THROWS_WITH(read_bytes(compact_bytes(profile)), Contains("impossibly long"));
+  CHECK_THROWS_WITH(read_bytes(compact_bytes(profile)), ContainsSubstring("impossibly long"));
 }
 
 }  // namespace

@@ -1,12 +1,12 @@
 #include "report/analysis/grouping.h"
 
-#include <catch2/catch.hpp>
 #include <random>
 #include <set>
 
 #include "report/analysis/load.h"
 #include "report/model/stack_text.h"
 #include "report/render/csv.h"
+#include "tests/unit/catch.h"
 #include "tests/unit/report/mapped_builder.h"
 #include "tests/unit/report/profile_bytes.h"
 

@@ -1,8 +1,9 @@
 #include "report/analysis/growth.h"
 
-#include <catch2/catch.hpp>
 #include <random>
 #include <vector>
+
+#include "tests/unit/catch.h"
 
 namespace heapmon {
 namespace {

@@ -1,4 +1,3 @@
-#include <catch2/catch.hpp>
 #include <cmath>
 #include <random>
 
@@ -7,13 +6,13 @@
 #include "report/render/formats.h"
 #include "report/support/error.h"
 #include "report/support/log.h"
+#include "tests/unit/catch.h"
 #include "tests/unit/report/mapped_builder.h"
 #include "tests/unit/report/profile_bytes.h"
 
 namespace heapmon::test {
 namespace {
 
-using Catch::Contains;
 using format::BufferState;
 
 MappedBuilder with_rows(uint32_t count) {
@@ -130,7 +129,7 @@ TEST_CASE("a profile without its process was cut short", "[reader]") {
 TEST_CASE("a bad mapped profile is refused with its cause", "[reader]") {
   MappedBuilder built = varied_profile();
   const auto check_refusal = [&](const std::string& cause) {
-    CHECK_THROWS_WITH(read_bytes(built.bytes()), Contains("test.heapmon") && Contains(cause));
+    CHECK_THROWS_WITH(read_bytes(built.bytes()), ContainsSubstring("test.heapmon") && ContainsSubstring(cause));
   };
   SECTION("newer") {
     ++built.header.version;
@@ -161,7 +160,7 @@ TEST_CASE("a bad mapped profile is refused with its cause", "[reader]") {
 TEST_CASE("a mapped profile cut at any length is refused", "[reader]") {
   const std::string whole = varied_profile().bytes();
   for (size_t length = 1; length < whole.size(); length += 97) {
-    REQUIRE_THROWS_WITH(read_bytes(whole.substr(0, length)), Contains("truncated"));
+    REQUIRE_THROWS_WITH(read_bytes(whole.substr(0, length)), ContainsSubstring("truncated"));
   }
 }
 

@@ -1,7 +1,6 @@
 #include "report/model/merge.h"
 
-#include <catch2/catch.hpp>
-
+#include "tests/unit/catch.h"
 #include "tests/unit/report/mapped_builder.h"
 #include "tests/unit/report/profile_bytes.h"
 

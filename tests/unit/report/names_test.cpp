@@ -1,10 +1,10 @@
 #include "report/symbols/names.h"
 
-#include <catch2/catch.hpp>
 #include <random>
 
 #include "report/symbols/standard_library.h"
 #include "report/symbols/wrappers.h"
+#include "tests/unit/catch.h"
 
 namespace heapmon::symbols {
 namespace {

@@ -1,8 +1,8 @@
 #include "report/render/html/page_stacks.h"
 
-#include <catch2/catch.hpp>
 #include <map>
 
+#include "tests/unit/catch.h"
 #include "tests/unit/report/random_report.h"
 
 namespace heapmon::page {

@@ -1,9 +1,10 @@
 #include "report/analysis/site_matching.h"
 
 #include <array>
-#include <catch2/catch.hpp>
 #include <numeric>
 #include <random>
+
+#include "tests/unit/catch.h"
 
 namespace heapmon {
 namespace {

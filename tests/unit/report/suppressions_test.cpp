@@ -1,11 +1,9 @@
 #include "report/analysis/suppressions.h"
-
-#include <catch2/catch.hpp>
+#include "tests/unit/catch.h"
 
 namespace heapmon {
 namespace {
 
-using Catch::Contains;
 using namespace std::string_view_literals;
 
 TEST_CASE("suppression files are read as people save them", "[suppressions]") {
@@ -17,12 +15,14 @@ TEST_CASE("suppression files are read as people save them", "[suppressions]") {
 }
 
 TEST_CASE("a bad suppression file is refused with its line and the cause", "[suppressions]") {
-  CHECK_THROWS_WITH(parse_suppressions("leak:a\r\n\r\nFoo::bar\r\n", "f"), Contains("f:3: expected leak:PATTERN"));
-  CHECK_THROWS_WITH(parse_suppressions("leak: # all", "f"), Contains("f:1") && Contains("must follow"));
-  CHECK_THROWS_WITH(parse_suppressions("{\n name\n Memcheck:Leak\n}", "f"), Contains("Valgrind"));
-  CHECK_THROWS_WITH(parse_suppressions("\xFF\xFEl\0e\0"sv, "f"), Contains("UTF-8"));
-  CHECK_THROWS_WITH(read_suppressions("/"), Contains("Is a directory"));
-  CHECK_THROWS_WITH(read_suppressions("/dev/zero"), Contains("too large"));
+  CHECK_THROWS_WITH(parse_suppressions("leak:a\r\n\r\nFoo::bar\r\n", "f"),
+                    ContainsSubstring("f:3: expected leak:PATTERN"));
+  CHECK_THROWS_WITH(parse_suppressions("leak: # all", "f"),
+                    ContainsSubstring("f:1") && ContainsSubstring("must follow"));
+  CHECK_THROWS_WITH(parse_suppressions("{\n name\n Memcheck:Leak\n}", "f"), ContainsSubstring("Valgrind"));
+  CHECK_THROWS_WITH(parse_suppressions("\xFF\xFEl\0e\0"sv, "f"), ContainsSubstring("UTF-8"));
+  CHECK_THROWS_WITH(read_suppressions("/"), ContainsSubstring("Is a directory"));
+  CHECK_THROWS_WITH(read_suppressions("/dev/zero"), ContainsSubstring("too large"));
 }
 
 TEST_CASE("patterns match as in LeakSanitizer", "[suppressions]") {

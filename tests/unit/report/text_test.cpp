@@ -1,7 +1,8 @@
 #include "report/support/text.h"
 
-#include <catch2/catch.hpp>
 #include <limits>
+
+#include "tests/unit/catch.h"
 
 namespace heapmon {
 namespace {

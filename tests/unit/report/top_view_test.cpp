@@ -1,7 +1,7 @@
 #include <algorithm>
-#include <catch2/catch.hpp>
 
 #include "report/render/top/view.h"
+#include "tests/unit/catch.h"
 #include "tests/unit/report/random_report.h"
 
 namespace heapmon::top {
