@@ -11,6 +11,8 @@ shared_sources = files(
   'format/settings.cpp',
   'format/settings_reader.cpp',
   'host/address_space.cpp',
+  'os/blocked_thread.cpp',
+  'os/last_run.cpp',
   'os/memory_map.cpp',
   'os/seccomp_filter.cpp',
   'os/system.cpp',

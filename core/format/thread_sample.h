@@ -6,6 +6,9 @@
 #include <array>
 #include <cstdint>
 
+#include "core/arch/registers.h"
+#include "core/os/blocked_thread.h"
+
 namespace heapmon::format {
 
 // A sample is a ThreadSampleHeader and then chunks, each followed by its bytes.
@@ -24,10 +27,18 @@ struct SampleChunk {
 
 // By DWARF number. Of a thread that is blocked the kernel tells only some.
 struct SampledRegisters {
-  static constexpr unsigned kCount = 17;
-
-  std::array<uint64_t, kCount> values;
+  Registers values;
   uint64_t known;  // A bit for each.
+
+  static SampledRegisters of(const BlockedThread& thread) {
+    SampledRegisters registers{};
+    for (size_t i = 0; thread.call.number >= 0 && i < kSystemCallArguments.size(); ++i) {
+      registers.set(kSystemCallArguments[i], thread.call.arguments[i]);
+    }
+    registers.set(kStackPointer, thread.stack_pointer);
+    registers.set(kProgramCounter, thread.program_counter);
+    return registers;
+  }
 
   void set(unsigned number, uint64_t value) {
     values[number] = value;

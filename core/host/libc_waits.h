@@ -1,5 +1,5 @@
-// The functions of libc that do nothing but wait, or wait and move bytes. None of them returns, stores or frees a pointer
-// that only its own frame holds, so the leak scan can leave out their local variables.
+// The functions of libc that do nothing but wait, or wait and move bytes. None of them returns, stores or frees a
+// pointer that only its own frame holds, so the leak scan can leave out their local variables.
 //
 // A function that is missing here can only hide a leak. One that does not belong here, such as getline or fgets, could
 // make a reachable block look leaked.

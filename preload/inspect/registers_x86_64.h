@@ -10,8 +10,6 @@
 
 namespace heapmon::inspect {
 
-inline constexpr uintptr_t kRedZoneBytes = 128;  // A leaf function keeps data this far below the stack pointer.
-
 // In glibc's thread descriptor.
 inline constexpr uintptr_t kThreadVectorOffset = 8;  // The pointer to its table of thread-local blocks.
 inline constexpr uintptr_t kThreadIdOffset = 0x2d0;  // -1 once it is joined.

@@ -1,9 +1,9 @@
 // A thread that sleeps in libc has libc's frames where the program's dead frames used to be. The slots that libc did
 // not write still hold the program's old pointers, and would hide the leak of those blocks.
 //
-// Not every frame of libc can be left out of the scan: while scanf waits for input, its frames may hold the only pointer
-// to a block that it will hand to the program. So only the frames of libc's plain waits are left out, such as sleep,
-// poll and pthread_cond_wait. Those allocate nothing and give no pointer back, so a block that only their local
+// Not every frame of libc can be left out of the scan: while scanf waits for input, its frames may hold the only
+// pointer to a block that it will hand to the program. So only the frames of libc's plain waits are left out, such as
+// sleep, poll and pthread_cond_wait. Those allocate nothing and give no pointer back, so a block that only their local
 // variables point to is lost to the program. The registers that they saved, and the arguments of the system call, stay
 // roots.
 #pragma once

@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <optional>
 
+#include "core/arch/registers.h"
 #include "core/base/atomic.h"
 #include "core/base/fixed_text.h"
-#include "core/format/blocked_thread_x86_64.h"
 #include "core/os/scratch_vector.h"
 #include "core/os/system.h"
 #include "preload/inspect/registers_x86_64.h"
@@ -49,14 +49,8 @@ ThreadStatus status_of(int64_t thread) {
   return status;
 }
 
-std::optional<format::BlockedThread> where_blocked(int64_t thread) {
-  std::optional<format::BlockedThread> found;
-  std::array<char, 256> room{};
-  for_each_line(path_of(thread, "syscall").c_str(), room, [&](std::string_view line) {
-    found = format::parse_blocked_thread(line);
-    return false;
-  });
-  return found;
+std::optional<BlockedThread> where_blocked(int64_t thread) {
+  return read_blocked_thread(path_of(thread, "syscall").c_str());
 }
 
 std::array<char, 16> name_of(int64_t thread) {
@@ -142,7 +136,7 @@ class Sampler {
   }
 
   void copy_stack(const SampledRegisters& registers) {
-    const uint64_t top = registers.values[format::kStackPointerNumber];
+    const uint64_t top = registers.values[kStackPointer];
     const uint64_t* end = std::ranges::upper_bound(mapping_ends_, top);
     if (end != mapping_ends_.end()) add_memory(top - kRedZoneBytes, std::min(*end, top + kMostStackBytes));
   }
@@ -150,12 +144,12 @@ class Sampler {
   [[nodiscard]] bool is_spared(int64_t id) const { return id == load_acquire(request_.spared); }
 
   bool sample_if_blocked(format::SampledThread& thread, const ThreadStatus& before) {
-    const std::optional<format::BlockedThread> blocked = where_blocked(thread.id);
+    const std::optional<BlockedThread> blocked = where_blocked(thread.id);
     if (!blocked) return false;
     const uint64_t size_before = size_;
-    copy_stack(blocked->registers);
+    copy_stack(SampledRegisters::of(*blocked));
     if (where_blocked(thread.id) && status_of(thread.id).switches == before.switches) {
-      thread.registers = blocked->registers;
+      thread.registers = SampledRegisters::of(*blocked);
       return true;
     }
     size_ = size_before;

@@ -6,6 +6,7 @@
 #include "report/support/text.h"
 #include "report/symbols/standard_library.h"
 #include "report/trace/frame_pointer_x86_64.h"
+#include "report/trace/interruption.h"
 #include "report/trace/x86_64.h"
 
 namespace heapmon {
@@ -15,7 +16,6 @@ bool is_heapmon(const trace::Image& image) {
   return base_name(image.path).find("libheapmon.so") != std::string_view::npos;
 }
 
-// A stop would cut a long write short, and make some calls begin their timeout anew.
 std::optional<trace::RawStack> unwind_if_asleep(const trace::Target& target, trace::Images& images, int thread,
                                                 size_t depth) {
   const auto switches = [&] {
@@ -25,10 +25,33 @@ std::optional<trace::RawStack> unwind_if_asleep(const trace::Target& target, tra
   const std::string before = switches();
   const auto blocked = trace::where_blocked(thread);
   if (!blocked || trace::status_field(thread, "State").starts_with('D')) return std::nullopt;
-  trace::RawStack stack = trace::unwind_finding_frame_pointer(target, images, blocked->registers, depth);
+  trace::RawStack stack =
+      trace::unwind_finding_frame_pointer(target, images, format::SampledRegisters::of(*blocked), depth);
   const bool has_stayed = trace::where_blocked(thread) && switches() == before;
-  return has_stayed && (stack.is_whole || stack.frames.size() == depth) ? std::optional(std::move(stack))
-                                                                        : std::nullopt;
+  return has_stayed ? std::optional(std::move(stack)) : std::nullopt;
+}
+
+// Stops the thread only if /proc does not give its whole stack, and only if that is harmless. Nothing if it has ended.
+std::optional<trace::RawStack> unwind_thread(const trace::Target& target, trace::Images& images, int thread,
+                                             const ThreadStackOptions& options) {
+  std::optional<trace::RawStack> stack = trace::RawStack{};
+  trace::wait_for(options.timeout, [&] {
+    const std::optional<trace::RawStack> asleep = unwind_if_asleep(target, images, thread, options.depth);
+    if (asleep) stack = asleep;
+    if (asleep && (asleep->is_whole || asleep->frames.size() == options.depth)) return true;
+    bool is_done = asleep.has_value();
+    trace::as_tracer([&] {
+      trace::Interruption interruption(target, images, thread);
+      if (!interruption.obstacle().empty()) return;
+      is_done = true;
+      if (interruption.stop(options.timeout) == trace::Stop::ended) stack.reset();
+      if (const auto& registers = interruption.registers()) {
+        stack = images.unwind(trace::dwarf_registers(*registers), options.depth);
+      }
+    });
+    return is_done;
+  });
+  return stack;
 }
 
 class Namer {
@@ -73,20 +96,9 @@ std::vector<RawThread> unwind_threads(const trace::Target& target, trace::Images
   const bool has_heapmon = std::ranges::any_of(images.all(), is_heapmon);
   std::vector<RawThread> threads;
   for (const int id : target.threads()) {
-    RawThread thread{id, trace::thread_name(id), {}};
-    if (has_heapmon && id != target.pid() && thread.name == format::kOwnThreadName) continue;
-    if (auto stack = unwind_if_asleep(target, images, id, options.depth)) {
-      threads.push_back({id, thread.name, *std::move(stack)});
-      continue;
-    }
-    trace::as_tracer([&] {
-      trace::Tracee tracee(id);
-      if (tracee.seize(target, options.timeout) == trace::Stop::ended) return;
-      if (const auto registers = tracee.registers())
-        thread.stack = images.unwind(trace::dwarf_registers(*registers), options.depth);
-      tracee.release();
-      threads.push_back(std::move(thread));
-    });
+    const std::string name = trace::thread_name(id);
+    if (has_heapmon && id != target.pid() && name == format::kOwnThreadName) continue;
+    if (auto stack = unwind_thread(target, images, id, options)) threads.push_back({id, name, *std::move(stack)});
   }
   if (!target.has_same_image()) throw Error(target.label() + " ended or called exec while its stacks were taken");
   return threads;

@@ -50,7 +50,7 @@ bool is_one_of(long number, Numbers... numbers) {
 
 // The C library's internal locks use FUTEX_WAIT; condition variables, semaphores and joins use the other wait.
 bool is_long_wait(const SystemCall& call) {
-  if (call.number == SYS_futex) return (call.second_argument & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET;
+  if (call.number == SYS_futex) return (call.arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET;
   return is_one_of(call.number, SYS_wait4, SYS_waitid, SYS_clock_nanosleep, SYS_nanosleep, SYS_poll, SYS_ppoll,
                    SYS_pselect6, SYS_rt_sigtimedwait, SYS_restart_syscall);
 }

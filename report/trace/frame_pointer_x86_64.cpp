@@ -1,14 +1,12 @@
 #include "report/trace/frame_pointer_x86_64.h"
 
-#include "core/format/blocked_thread_x86_64.h"
+#include "core/arch/registers.h"
 #include "report/symbols/inference/instruction.h"
 #include "report/symbols/module_files.h"
 
 namespace heapmon::trace {
 namespace {
 
-using format::kFramePointerNumber;
-using format::kStackPointerNumber;
 using symbols::ElfFile;
 using symbols::Instruction;
 using symbols::Operand;
@@ -31,8 +29,8 @@ std::optional<uint64_t> find_frame_setup(const ElfFile& file, const Image& image
     if (!start && rules == 0) break;
     if (start) {
       const auto move = symbols::decode(file, *start - image.bias - kMoveBytes);
-      if (move && move->operation == Operation::copy && is_register(move->target, kFramePointerNumber) &&
-          is_register(move->source, kStackPointerNumber)) {
+      if (move && move->operation == Operation::copy && is_register(move->target, kFramePointer) &&
+          is_register(move->source, kStackPointer)) {
         return move->next;
       }
     }
@@ -45,9 +43,9 @@ std::optional<uint64_t> find_frame_setup(const ElfFile& file, const Image& image
 
 // As alloca, an over-aligned variable and a loop that probes a large frame do.
 bool moves_stack_by_unknown_amount(const Instruction& step) {
-  if (step.operation == Operation::other) return step.written_registers == 1U << kStackPointerNumber;
-  return is_register(step.target, kStackPointerNumber) && step.source.kind != Operand::Kind::constant &&
-         step.source.base != kFramePointerNumber;
+  if (step.operation == Operation::other) return step.written_registers == 1U << kStackPointer;
+  return is_register(step.target, kStackPointer) && step.source.kind != Operand::Kind::constant &&
+         step.source.base != kFramePointer;
 }
 
 struct FrameShape {
@@ -66,7 +64,7 @@ FrameShape shape_of(const ElfFile& file, uint64_t setup, uint64_t offset) {
     if (step->is_jump() || step->operation == Operation::call) is_entry = false;
     if (!is_entry) continue;
     if (step->operation == Operation::push) shape.least_bytes += kWord;
-    if (step->operation == Operation::add && is_register(step->target, kStackPointerNumber) &&
+    if (step->operation == Operation::add && is_register(step->target, kStackPointer) &&
         step->source.kind == Operand::Kind::constant) {
       shape.least_bytes -= step->source.value;
     }
@@ -105,10 +103,10 @@ std::optional<uint64_t> find_frame_pointer(const ProcessView& process, const Ima
 RawStack unwind_finding_frame_pointer(const ProcessView& process, Images& images, format::SampledRegisters registers,
                                       size_t max_frames) {
   RawStack stack = images.unwind(registers, max_frames);
-  if (stack.is_whole || stack.frames.size() == max_frames || registers.has(kFramePointerNumber)) return stack;
+  if (stack.is_whole || stack.frames.size() == max_frames || registers.has(kFramePointer)) return stack;
   const std::optional<uint64_t> frame_pointer = find_frame_pointer(process, images, stack);
   if (!frame_pointer) return stack;
-  registers.set(kFramePointerNumber, *frame_pointer);
+  registers.set(kFramePointer, *frame_pointer);
   return images.unwind(registers, max_frames);
 }
 

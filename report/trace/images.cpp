@@ -11,7 +11,7 @@
 #include <set>
 #include <sstream>
 
-#include "core/format/blocked_thread_x86_64.h"
+#include "core/arch/registers.h"
 #include "report/support/descriptor.h"
 #include "report/support/text.h"
 #include "report/trace/x86_64.h"
@@ -118,12 +118,11 @@ std::optional<UnwindRule> unwind_rule_at(const Image& image, uint64_t address) {
   Dwarf_Op* base = nullptr;
   size_t steps = 0;
   const bool uses_frame_pointer = dwarf_frame_cfa(rule, &base, &steps) == 0 && steps == 1 &&
-                                  base->atom == DW_OP_bregx && base->number == format::kFramePointerNumber;
+                                  base->atom == DW_OP_bregx && base->number == kFramePointer;
   std::array<Dwarf_Op, 3> room{};
   Dwarf_Op* caller = nullptr;
   const bool is_outermost =
-      dwarf_frame_register(rule, format::kProgramCounterNumber, room.data(), &caller, &steps) == 0 && steps == 0 &&
-      caller != nullptr;
+      dwarf_frame_register(rule, kProgramCounter, room.data(), &caller, &steps) == 0 && steps == 0 && caller != nullptr;
   std::free(rule);
   return UnwindRule{start + bias, uses_frame_pointer, is_outermost};
 }
@@ -213,15 +212,15 @@ RawStack Images::unwind(const format::SampledRegisters& registers, size_t max_fr
     if (stack.frames.size() == limit || !dwfl_frame_pc(frame, &address, &is_exact)) return DWARF_CB_ABORT;
     if (!is_exact) --address;
     Dwarf_Word stack_pointer = 0;
-    dwfl_frame_reg(frame, format::kStackPointerNumber, &stack_pointer);
+    dwfl_frame_reg(frame, kStackPointer, &stack_pointer);
     stack.frames.push_back({address, images.at(address), is_exact && !stack.frames.empty(), stack_pointer});
     return DWARF_CB_OK;
   };
   registers_ = registers;
   const bool has_ended = dwfl_getthread_frames(dwfl_, kAnyThread, visit, &walk) == 0;
   RawStack& stack = walk.stack;
-  if (const uint64_t address = registers.values[format::kProgramCounterNumber]; stack.frames.empty()) {
-    stack.frames.push_back({address, at(address), false, registers.values[format::kStackPointerNumber]});
+  if (const uint64_t address = registers.values[kProgramCounter]; stack.frames.empty()) {
+    stack.frames.push_back({address, at(address), false, registers.values[kStackPointer]});
   }
   const RawFrame& last = stack.frames.back();
   // elfutils also ends without complaint where it cannot read a return address.

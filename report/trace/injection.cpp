@@ -1,14 +1,12 @@
 #include "report/trace/injection.h"
 
 #include <fmt/core.h>
-#include <sys/socket.h>
-#include <sys/syscall.h>
 
-#include <climits>
 #include <cstring>
 
 #include "core/format/attachment.h"
 #include "report/support/log.h"
+#include "report/trace/interruption.h"
 #include "report/trace/seccomp.h"
 
 namespace heapmon::trace {
@@ -31,14 +29,6 @@ std::string_view place_of(Hazard hazard) {
     default:
       return "inside the C library";
   }
-}
-
-// Any stop makes such a call return what it has done so far, and a program without handlers need not expect that.
-bool is_in_long_transfer(int thread) {
-  const auto blocked = where_blocked(thread);
-  if (!blocked) return false;
-  if (blocked->call == SYS_recvfrom) return (blocked->argument(3) & MSG_WAITALL) != 0;
-  return (blocked->call == SYS_write || blocked->call == SYS_sendto) && blocked->argument(2) > PIPE_BUF;
 }
 
 class Injection {
@@ -78,19 +68,20 @@ class Injection {
   }
 
   void attempt(int thread) {
-    if (!options_.allow_short_transfer && is_in_long_transfer(thread)) {
-      ++obstacles_["in a long write or recv, which only --allow-short-transfer may cut short"];
+    Interruption interruption(target_, *images_, thread, options_.allow_short_transfer);
+    if (!interruption.obstacle().empty()) {
+      ++obstacles_[interruption.obstacle()];
       return;
     }
-    Tracee tracee(thread);
-    const Stop stop = tracee.seize(target_, kStopLimit);
+    const Stop stop = interruption.stop(kStopLimit);
+    Tracee& tracee = interruption.tracee();
     if (stop == Stop::suspended) {
       throw Error(fmt::format("cannot attach to {}: it is stopped; let it go on with `kill -CONT {}`", target_.label(),
                               target_.pid()));
     }
     if (stop == Stop::late) ++obstacles_["in an uninterruptible wait"];
     const auto registers = tracee.registers();
-    if (stop != Stop::interrupted || !registers) return;
+    if (stop != Stop::interrupted || !registers || interruption.is_finishing_transfer()) return;
 
     Hazard hazard = Hazard::loader;
     if (library_)
@@ -122,13 +113,8 @@ class Injection {
     }
   }
 
-  // Only modules that are never unloaded will do.
   [[nodiscard]] uint64_t place_for(size_t size) const {
-    for (const Image* image :
-         {&library_->loader(), &library_->image(), images_->at(target_.auxiliary_value(AT_PHDR).value_or(0)),
-          images_->at(target_.auxiliary_value(AT_SYSINFO_EHDR).value_or(0))}) {
-      if (const auto room = image == nullptr ? std::nullopt : room_for_code(*image, size)) return *room;
-    }
+    if (const std::optional<uint64_t> place = place_for_code(target_, *images_)) return *place;
     throw Error(
         fmt::format("cannot attach to {}: its modules leave no room for {} bytes of code; start it with "
                     "`heapmon run --collect 0` instead",

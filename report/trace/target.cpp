@@ -46,8 +46,8 @@ std::string thread_name(int thread) {
   return name;
 }
 
-std::optional<format::BlockedThread> where_blocked(int thread) {
-  return format::parse_blocked_thread(file_text(fmt::format("/proc/{}/syscall", thread)));
+std::optional<BlockedThread> where_blocked(int thread) {
+  return read_blocked_thread(fmt::format("/proc/{}/syscall", thread).c_str());
 }
 
 Target::Target(int id) : pid_(number_in(status_field(id, "Tgid"))) {

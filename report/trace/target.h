@@ -11,7 +11,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/format/blocked_thread_x86_64.h"
+#include "core/os/blocked_thread.h"
 #include "report/support/descriptor.h"
 #include "report/support/error.h"
 #include "report/trace/process_view.h"
@@ -48,6 +48,6 @@ class Target final : public ProcessView {
 // A field of /proc/ID/status, or nothing.
 std::string status_field(int thread, std::string_view name);
 std::string thread_name(int thread);
-std::optional<format::BlockedThread> where_blocked(int thread);
+std::optional<BlockedThread> where_blocked(int thread);
 
 }  // namespace heapmon::trace

@@ -89,6 +89,7 @@ void Tracee::keep_waiting() const {
 
 void Tracee::release() {
   if (!std::exchange(is_seized_, false)) return;
+  if (before_release_) before_release_();
   siginfo_t event{};
   waitid(P_PID, thread_, &event, WSTOPPED | WNOHANG | WNOWAIT | __WALL);
   if (event.si_pid != 0) ptrace(PTRACE_DETACH, thread_, 0L, signal_held(event));

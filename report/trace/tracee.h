@@ -41,6 +41,7 @@ class Tracee {
   Stop interrupt(Duration limit);  // From a `system_call` stop it goes on to the next `interrupted`.
   Stop run_to_system_call(Duration limit);
   void release();
+  void before_release(std::function<void()> step) { before_release_ = std::move(step); }
 
   // These need it stopped, and fail once it has been killed.
   [[nodiscard]] std::optional<Registers> registers() const;
@@ -57,6 +58,7 @@ class Tracee {
 
   int thread_;
   bool is_seized_ = false;
+  std::function<void()> before_release_;
 };
 
 // Runs `work` in a thread of its own. A tracee that never stopped cannot be released, and would stop later with

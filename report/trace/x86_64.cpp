@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstring>
+#include <tuple>
 
 // Position independent, and only ever copied. The numbers are checked against the structures below.
 asm(R"(
@@ -162,13 +163,30 @@ heapmon_code_checkpoint:
   syscall
 .Lreturn:
   ret
+
+  syscall                               # The rest of a transfer. The kernel's restart leads here.
+heapmon_code_transferred:
+  pop rcx                               # The WayBack. A system call overwrites rcx anyway.
+  test rax, rax
+  jns .Ladd
+  xor eax, eax
+.Ladd:
+  add rax, rcx
+  .irp name, rdi, rsi, rdx, r10
+  pop \name
+  .endr
+  popfq
+  pop rcx
+  pop rsp
+  jmp rcx
 heapmon_code_end:
   .att_syntax
   .popsection
 )");
 
 extern "C" {
-[[gnu::visibility("hidden")]] extern const char heapmon_code_begin[], heapmon_code_checkpoint[], heapmon_code_end[];
+[[gnu::visibility("hidden")]] extern const char heapmon_code_begin[], heapmon_code_checkpoint[],
+    heapmon_code_transferred[], heapmon_code_end[];
 }
 
 namespace heapmon::trace {
@@ -182,11 +200,14 @@ static_assert(offsetof(Departure, own_mask) == 24 && offsetof(Departure, mailbox
 // What the kernel leaves as the result of a call that it may restart.
 constexpr long kRestart = -512, kRestartAlways = -513, kRestartWithoutHandler = -514, kRestartFromBlock = -516;
 constexpr uint64_t kSystemCallBytes = 2;
-constexpr uint64_t kRedZone = 128;
 constexpr uint64_t kDirectionAndAlignmentFlags = 0x400 | 0x40000;
 
 // glibc's setuid waits for every thread to take this signal, and holds a lock that pthread_create needs.
 constexpr int kSetIdSignal = 33;
+
+uint64_t offset_of(const char* label) {
+  return reinterpret_cast<uintptr_t>(label) - reinterpret_cast<uintptr_t>(heapmon_code_begin);
+}
 
 // The registers with which the thread can go on without the kernel's help.
 Registers resumable(Registers state) {
@@ -216,17 +237,18 @@ bool can_borrow_threads() {
 
 std::optional<SystemCall> system_call_of(const Registers& registers) {
   const auto number = static_cast<long>(registers.orig_rax);
-  return number < 0 ? std::nullopt : std::optional(SystemCall{number, registers.rsi});
+  const Registers& r = registers;
+  return number < 0 ? std::nullopt : std::optional(SystemCall{number, {r.rdi, r.rsi, r.rdx, r.r10, r.r8, r.r9}});
 }
 
 bool make_restartable(Registers& registers) {
   // Those of signal(7), with the calls that wait on a socket that has a timeout. None has done anything when it fails.
-  constexpr std::array<long, 24> kNeverRestarted{
+  constexpr std::array<long, 25> kNeverRestarted{
       SYS_epoll_wait,     SYS_epoll_pwait, SYS_epoll_pwait2, SYS_rt_sigtimedwait, SYS_semop,
       SYS_semtimedop,     SYS_accept,      SYS_accept4,      SYS_connect,         SYS_recvfrom,
       SYS_recvmsg,        SYS_recvmmsg,    SYS_sendto,       SYS_sendmsg,         SYS_sendmmsg,
       SYS_read,           SYS_readv,       SYS_write,        SYS_writev,          SYS_io_getevents,
-      SYS_io_uring_enter, SYS_splice,      SYS_sendfile,     SYS_preadv2};
+      SYS_io_uring_enter, SYS_splice,      SYS_sendfile,     SYS_preadv2,         SYS_pwritev2};
   const auto call = system_call_of(registers);
   if (!call || static_cast<long>(registers.rax) != -EINTR || std::ranges::count(kNeverRestarted, call->number) == 0) {
     return false;
@@ -235,9 +257,48 @@ bool make_restartable(Registers& registers) {
   return true;
 }
 
+bool will_restart(const Registers& registers, long call) {
+  return static_cast<long>(registers.orig_rax) == call && resumable(registers).rip != registers.rip;
+}
+
+std::optional<uint64_t> count_returned(const Registers& registers) {
+  return system_call_of(registers) && static_cast<long>(registers.rax) >= 0 ? std::optional(registers.rax)
+                                                                            : std::nullopt;
+}
+
+void set_arguments(Registers& registers, const SystemCall& call) {
+  Registers& r = registers;
+  std::tie(r.rdi, r.rsi, r.rdx, r.r10, r.r8, r.r9) = std::tuple_cat(call.arguments);
+}
+
+uint64_t below_red_zone(const Registers& registers) { return registers.rsp - kRedZoneBytes; }
+
+Detour enter_transfer(const Registers& own, const SystemCall& rest, uint64_t free_below, uint64_t code) {
+  Detour detour{.way_back = {own.rax, {own.rdi, own.rsi, own.rdx, own.r10}, own.eflags, own.rip, own.rsp},
+                .address = free_below - sizeof(Detour::WayBack),
+                .registers = own};
+  set_arguments(detour.registers, rest);
+  detour.registers.rax = kRestartWithoutHandler;
+  detour.registers.rip = code + offset_of(heapmon_code_transferred);
+  detour.registers.rsp = detour.address;
+  return detour;
+}
+
+std::optional<Registers> leave_transfer(const Target& target, const Registers& registers, uint64_t code) {
+  if (registers.rip != code + offset_of(heapmon_code_transferred)) return std::nullopt;
+  const auto way_back = target.read<Detour::WayBack>(registers.rsp);
+  if (!way_back) return std::nullopt;
+  Registers own = registers;
+  own.rax = way_back->done + count_returned(registers).value_or(0);
+  std::tie(own.rdi, own.rsi, own.rdx, own.r10) = std::tuple_cat(way_back->arguments);
+  own.eflags = way_back->flags;
+  own.rcx = own.rip = way_back->address;
+  own.rsp = way_back->stack_pointer;
+  return own;
+}
+
 std::vector<uint64_t> injected_code() {
-  const uintptr_t size =
-      reinterpret_cast<uintptr_t>(heapmon_code_end) - reinterpret_cast<uintptr_t>(heapmon_code_begin);
+  const uintptr_t size = offset_of(heapmon_code_end);
   std::vector<uint64_t> words((size + 7) / 8);
   std::memcpy(words.data(), heapmon_code_begin, size);
   return words;
@@ -252,7 +313,7 @@ Diversion divert(const Registers& own, uint64_t own_mask, const Departure::Funct
                                     .error = 0,
                                     .registers = {r.rax, r.rbx, r.rcx, r.rdx, r.rsi, r.rdi, r.rbp, r.r8, r.r9, r.r10,
                                                   r.r11, r.r12, r.r13, r.r14, r.r15, r.eflags, r.rip}},
-                      .departure_address = own.rsp - kRedZone - sizeof(Departure),
+                      .departure_address = below_red_zone(own) - sizeof(Departure),
                       .registers = own};
   diversion.registers.rip = code;
   diversion.registers.rsp = diversion.departure_address;
@@ -261,9 +322,12 @@ Diversion divert(const Registers& own, uint64_t own_mask, const Departure::Funct
   return diversion;
 }
 
+bool is_in_injected_code(const Registers& registers, uint64_t code) {
+  return registers.rip - code < offset_of(heapmon_code_end);
+}
+
 bool is_at_checkpoint(const Registers& registers, uint64_t code) {
-  return registers.rip - code ==
-         reinterpret_cast<uintptr_t>(heapmon_code_checkpoint) - reinterpret_cast<uintptr_t>(heapmon_code_begin);
+  return registers.rip - code == offset_of(heapmon_code_checkpoint);
 }
 
 }  // namespace heapmon::trace

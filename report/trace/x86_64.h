@@ -24,16 +24,37 @@ inline constexpr uint32_t kChosenFunctionRelocation = R_X86_64_IRELATIVE;
 format::SampledRegisters dwarf_registers(const Registers& registers);
 bool can_borrow_threads();  // Whether this processor has what the code needs.
 
-struct SystemCall {
-  long number;
-  uint64_t second_argument;
-};
-
 // The call that a thread was stopped in, or had just finished.
 std::optional<SystemCall> system_call_of(const Registers& registers);
 
 // Turns the EINTR that a stop has caused into a restart, unless a handler runs. Returns whether there was one.
 bool make_restartable(Registers& registers);
+
+bool will_restart(const Registers& registers, long call);
+std::optional<uint64_t> count_returned(const Registers& registers);  // By a call that has just succeeded.
+void set_arguments(Registers& registers, const SystemCall& call);
+uint64_t below_red_zone(const Registers& registers);
+
+// A thread that finishes a transfer makes one more call in the injected code, and returns the sum of both counts to the
+// program. It needs no tracer for that. If a signal handler runs first, it returns the first count, as the kernel
+// would.
+struct Detour {
+  struct WayBack {
+    uint64_t done;
+    std::array<uint64_t, 4> arguments;
+    uint64_t flags, address, stack_pointer;
+  };
+
+  WayBack way_back;
+  uint64_t address;  // Of `way_back`, on the thread's stack.
+  Registers registers;
+};
+
+// `own` has just returned the first count. The stack below `free_below` is unused.
+Detour enter_transfer(const Registers& own, const SystemCall& rest, uint64_t free_below, uint64_t code);
+
+// Of a thread that is stopped in that one more call: the registers with which the program's call would return now.
+std::optional<Registers> leave_transfer(const Target& target, const Registers& registers, uint64_t code);
 
 // Through this the helper thread is asked to call functions. It leaves, closing `descriptors`, when asked to call
 // null or when nothing was asked for three seconds. Only in the first case does it unmap the mailbox: a late
@@ -74,6 +95,7 @@ struct Diversion {
 
 std::vector<uint64_t> injected_code();
 Diversion divert(const Registers& own, uint64_t own_mask, const Departure::Functions& functions, uint64_t code);
+bool is_in_injected_code(const Registers& registers, uint64_t code);
 bool is_at_checkpoint(const Registers& registers, uint64_t code);
 
 }  // namespace heapmon::trace

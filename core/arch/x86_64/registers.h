@@ -13,6 +13,8 @@ using Registers = std::array<uintptr_t, kRegisters>;
 inline constexpr std::array<unsigned, 8> kPreservedRegisters{3, 6, 7, 12, 13, 14, 15, 16};  // By a call.
 inline constexpr std::array<unsigned, 6> kSystemCallArguments{5, 4, 1, 10, 8, 9};
 
+inline constexpr uintptr_t kRedZoneBytes = 128;  // A leaf function keeps data this far below the stack pointer.
+
 // A call leaves its return address this far from the caller's stack pointer.
 inline constexpr ptrdiff_t kReturnAddressOffset = -8;
 
