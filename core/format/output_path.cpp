@@ -7,6 +7,7 @@
 
 #include <array>
 #include <cerrno>
+#include <utility>
 
 #include "core/format/spelling.h"
 
@@ -73,13 +74,15 @@ bool put_pattern(Writer& path, std::string_view pattern, const OutputFacts& fact
 }
 
 // A raw system call, because another preloaded library may wrap stat() and allocate in it.
-bool is_folder(const char* path) {
+struct stat status_of(const char* path) {
   const int saved_errno = errno;
   struct stat status {};
-  const bool found = syscall(SYS_newfstatat, AT_FDCWD, path, &status, 0) == 0 && S_ISDIR(status.st_mode);
+  syscall(SYS_newfstatat, AT_FDCWD, path, &status, 0);
   errno = saved_errno;
-  return found;
+  return status;
 }
+
+bool is_folder(const char* path) { return S_ISDIR(status_of(path).st_mode); }
 
 // Whoever asks for out.csv wants that file, and not out.csv.csv.
 std::string_view own_ending_of(std::string_view pattern) {
@@ -101,6 +104,18 @@ void put_folder(Writer& path, std::string_view folder) {
 bool is_output_pattern(std::string_view pattern) {
   Writer nowhere({});
   return put_pattern(nowhere, pattern, {});
+}
+
+bool is_among_devices(char* prefix) {
+  const mode_t mode = status_of(prefix).st_mode;
+  if (S_ISCHR(mode) || S_ISBLK(mode)) return true;
+  // /dev/stdout may lead to a pipe or a file, and a mistyped /dev/nul leads nowhere.
+  char* const name = prefix + std::string_view(prefix).rfind('/') + 1;
+  const char first = std::exchange(*name, '\0');
+  const struct stat folder = status_of(prefix);
+  *name = first;
+  const struct stat devices = status_of("/dev");
+  return S_ISDIR(folder.st_mode) && folder.st_dev == devices.st_dev && folder.st_ino == devices.st_ino;
 }
 
 bool expand_output(std::string_view pattern, const OutputFacts& facts, std::span<char> prefix) {

@@ -21,4 +21,8 @@ bool is_output_pattern(std::string_view pattern);
 // default name inside it. Substituted text cannot add a path separator. Returns false if it does not fit.
 bool expand_output(std::string_view pattern, const OutputFacts& facts, std::span<char> prefix);
 
+// Whether an expanded prefix names a device or lies directly in /dev, where no file may be made. The text is changed
+// meanwhile, and put back.
+bool is_among_devices(char* prefix);
+
 }  // namespace heapmon

@@ -150,7 +150,7 @@ void put_profile_back() {
   if (is_worth_keeping()) remove_reports(profile().path());
   const int descriptor = create_beside(profile().path(), temporary);
   long error = descriptor < 0 ? descriptor : profile().move_to(descriptor);
-  if (error == 0) error = system_call(SYS_renameat, AT_FDCWD, temporary.c_str(), AT_FDCWD, profile().path().c_str());
+  if (error == 0) error = replace_finished_profile(temporary, profile().path());
   if (descriptor >= 0) system_call(SYS_close, descriptor);
   if (error == 0 || profile().is_at_its_path()) return;
   if (descriptor >= 0) system_call(SYS_unlinkat, AT_FDCWD, temporary.c_str(), 0);
@@ -262,6 +262,10 @@ int report_on_request(const char* step, int output) {
 }
 
 void complain_of_no_file(std::string_view path) {
+  if (session->file_error == -ENODEV) {
+    if (session->is_first) say(LogLevel::warn, {path, " is no place for files, so no profile or report is written"});
+    return;
+  }
   const std::string_view cause =
       session->file_error == -ELOOP ? "a link on the way belongs to someone else" : describe_error(session->file_error);
   say(LogLevel::error,

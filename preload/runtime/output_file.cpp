@@ -9,6 +9,7 @@
 #include <cstdio>
 
 #include "core/base/hash.h"
+#include "core/format/companion_files.h"
 #include "core/format/output_path.h"
 #include "core/os/system.h"
 #include "preload/runtime/launch.h"
@@ -63,6 +64,25 @@ int prepare_folders(std::string_view prefix, PathText& folder) {
   return 0;
 }
 
+// Without following a link, or waiting for a pipe's writer.
+bool begins_with(const PathText& path, std::string_view bytes) {
+  struct stat status {};
+  system_call(SYS_newfstatat, AT_FDCWD, path.c_str(), &status, AT_SYMLINK_NOFOLLOW);
+  if (!S_ISREG(status.st_mode)) return false;
+  std::array<char, 64> head{};
+  const long file = system_call(SYS_openat, AT_FDCWD, path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+  if (file < 0) return false;
+  const long size = system_call(SYS_read, file, head.data(), head.size());
+  system_call(SYS_close, file);
+  return size >= std::ssize(bytes) && std::string_view(head.data(), bytes.size()) == bytes;
+}
+
+const PathText& companion_of(const PathText& profile, std::string_view infix, const format::Companion& file) {
+  static PathText path;
+  format::name_companion(path, {profile.c_str(), profile.size() - kSuffix.size()}, infix, file);
+  return path;
+}
+
 }  // namespace
 
 int create_draft(PathText& path, PathText& draft) {
@@ -77,6 +97,10 @@ int create_draft(PathText& path, PathText& draft) {
   if (!expand_output(pattern, facts, prefix)) {
     path.cut_to(0) << pattern;
     return -ENAMETOOLONG;
+  }
+  if (is_among_devices(prefix.data())) {
+    path.cut_to(0) << prefix.data();
+    return -ENODEV;
   }
   const int folder_error = prepare_folders(prefix.data(), path);
   path.cut_to(0) << prefix.data() << kSuffix;
@@ -109,11 +133,21 @@ int publish(const PathText& draft, PathText& path) {
 }
 
 void remove_reports(const PathText& path) {
-  static PathText report;
-  for (const char* suffix : {".csv", ".stacks.csv"}) {
-    (report.cut_to(0) << path.view()).cut_to(path.size() - kSuffix.size()) << suffix;
-    system_call(SYS_unlinkat, AT_FDCWD, report.c_str(), 0);
+  for (const format::Companion* file : {&format::kSitesFile, &format::kStacksFile}) {
+    for (const std::string_view infix : format::kCompanionInfixes) {
+      const PathText& report = companion_of(path, infix, *file);
+      if (begins_with(report, file->first_bytes)) system_call(SYS_unlinkat, AT_FDCWD, report.c_str(), 0);
+    }
   }
+}
+
+int replace_finished_profile(const PathText& draft, const PathText& path) {
+  const format::Companion& state = format::kIntervalStateFile;
+  if (!begins_with(path, state.first_bytes)) return rename_to_new(draft, path);
+  for (const std::string_view infix : format::kCompanionInfixes) {
+    if (launch.settings.interval_ms == 0 || rename_to_new(path, companion_of(path, infix, state)) == 0) break;
+  }
+  return static_cast<int>(system_call(SYS_renameat, AT_FDCWD, draft.c_str(), AT_FDCWD, path.c_str()));
 }
 
 }  // namespace heapmon

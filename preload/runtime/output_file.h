@@ -1,5 +1,5 @@
-// Creates the profile's file. It never opens an existing file, and never follows a link that belongs to someone else.
-// One thread calls at a time.
+// Creates the profile's file. It never writes to, replaces or removes a file that is not heapmon's, and never follows a
+// link that belongs to someone else. One thread calls at a time.
 #pragma once
 
 #include "core/base/fixed_text.h"
@@ -7,7 +7,8 @@
 namespace heapmon {
 
 // A profile starts as a hidden draft, so that one killed at any instant is either whole or not there.
-// Returns a descriptor or a negative errno value, and in either case the path that the settings ask for.
+// Returns a descriptor or a negative errno value, and in either case the path that the settings ask for. The value
+// is -ENODEV if they name a device, such as /dev/null.
 int create_draft(PathText& path, PathText& draft);
 // The same, for a profile whose file was compacted or removed.
 int create_beside(const PathText& path, PathText& draft);
@@ -16,5 +17,8 @@ int publish(const PathText& draft, PathText& path);
 
 // Removes the CSV files that an ending left beside the profile, when the process turns out to go on.
 void remove_reports(const PathText& path);
+// Puts the draft where that ending left a compact profile, or nothing. The compact one is the reading from which the
+// next interval starts, and is kept as that. Returns 0 or a negative errno value.
+int replace_finished_profile(const PathText& draft, const PathText& path);
 
 }  // namespace heapmon

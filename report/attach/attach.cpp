@@ -84,6 +84,7 @@ std::string claim_profile(const std::string& program, int pid, const Settings& s
   if (!expand_output(settings.output.data(), {folder, program, host.data(), pid, environ}, prefix)) {
     throw Error("the output path is too long");
   }
+  if (is_among_devices(prefix.data())) throw Error(fmt::format("{} is no place for files", prefix.data()));
   std::error_code problem;
   fs::create_directories(fs::path(prefix.data()).parent_path(), problem);
   for (unsigned number = 1;; ++number) {

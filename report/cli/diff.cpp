@@ -4,7 +4,9 @@
 #include <array>
 #include <memory>
 
+#include "report/cli/format_choice.h"
 #include "report/cli/profile_arguments.h"
+#include "report/publish/own_files.h"
 #include "report/render/diff_data.h"
 #include "report/render/diff_text.h"
 #include "report/render/html.h"
@@ -29,6 +31,8 @@ constexpr std::array kFormats{
     DiffFormat{"html", render_html_diff},
 };
 
+constexpr std::array<std::string_view, kFormats.size()> kEndings{".txt", ".csv", ".json", ".html"};
+
 struct DiffOptions {
   std::string before, after;
   const DiffFormat* format = nullptr;
@@ -39,23 +43,19 @@ struct DiffOptions {
 
 const DiffFormat& format_of(const DiffOptions& options) {
   if (options.format != nullptr) return *options.format;
-  const std::string ending =
-      lower_case(options.output.substr(std::min(options.output.rfind('.'), options.output.size())));
-  const auto* named =
-      std::ranges::find(kFormats, ending, [](const DiffFormat& format) { return '.' + std::string(format.name); });
-  return named != kFormats.end() ? *named : kFormats[0];
+  return kFormats[format_for_file(options.output, kEndings)];
 }
 
 int run_diff(const DiffOptions& options) {
-  const DiffFormat& format = format_of(options);
   refuse_to_overwrite_profile(options.output);
+  const DiffFormat& format = format_of(options);
   const std::vector<std::string> before_paths = profile_paths({&options.before, 1});
   const Report after = load_report(profile_paths({&options.after, 1}), options.load);
   const Report before = load_report(before_paths, options_to_compare_with(after, options.load));
   View defaults = after.view;
   if (format.name == "text" && !options.view.threshold_bytes) defaults.top = kTextRows;
   const Diff diff = make_diff(before, after, options.view.over(defaults));
-  write_result(options.output, [&](Output& out) { format.render(diff, out); });
+  write_chosen_file(options.output, [&](Output& out) { format.render(diff, out); });
   if (!format.shows_caveats) {
     for (const std::string& caveat : diff.caveats) log::warn(caveat);
   }

@@ -4,6 +4,7 @@ cli_sources = files(
   'control.cpp',
   'check.cpp',
   'diff.cpp',
+  'format_choice.cpp',
   'help.cpp',
   'internal.cpp',
   'latest_run.cpp',

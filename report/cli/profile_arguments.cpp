@@ -53,7 +53,8 @@ std::string file_named_by(const std::string& argument) {
   if ((argument.ends_with(kProfileSuffix) && exists(argument)) || is_profile(argument)) return argument;
   for (const std::string_view ending : {".stacks.csv", ".intervals.csv", ".csv"}) {
     if (!argument.ends_with(ending)) continue;
-    std::string path = argument.substr(0, argument.size() - ending.size()).append(kProfileSuffix);
+    std::string path = argument.substr(0, argument.size() - ending.size());
+    if (!path.ends_with(kProfileSuffix)) path += kProfileSuffix;
     if (exists(path)) return path;
   }
   return {};

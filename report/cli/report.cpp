@@ -1,9 +1,10 @@
 #include <memory>
 
+#include "report/cli/format_choice.h"
 #include "report/cli/profile_arguments.h"
+#include "report/publish/own_files.h"
 #include "report/render/formats.h"
 #include "report/support/error.h"
-#include "report/support/text.h"
 
 namespace heapmon::cli {
 namespace {
@@ -18,19 +19,19 @@ struct ReportState {
   LoadOptions load;
 };
 
-const OutputFormat& format_for_file(std::string_view path) {
-  for (const OutputFormat& format : output_formats()) {
-    if (lower_case(path).ends_with(format.ending)) return format;
-  }
-  return output_formats().front();
+const OutputFormat& format_of(const ReportState& state) {
+  if (state.format != nullptr) return *state.format;
+  std::vector<std::string_view> endings;
+  for (const OutputFormat& format : output_formats()) endings.push_back(format.ending);
+  return output_formats()[format_for_file(state.output, endings)];
 }
 
 int run_report(const ReportState& state) {
-  const OutputFormat& format = state.format != nullptr ? *state.format : format_for_file(state.output);
+  const OutputFormat& format = format_of(state);
   Report report = load_report(profile_paths(state.profiles), state.load);
   if (format.name == "text" && !state.view.threshold_bytes) report.view.top = kTextRows;
   report.view = state.view.over(report.view);
-  write_result(state.output, [&](Output& out) {
+  write_chosen_file(state.output, [&](Output& out) {
     if (format.is_binary && out.is_terminal()) {
       throw Error(std::string(format.name) + " is a binary format: name a file with -o, or use a pipe");
     }

@@ -14,6 +14,7 @@
 #include "report/cli/setting_options.h"
 #include "report/cli/verb.h"
 #include "report/publish/finish.h"
+#include "report/publish/own_files.h"
 #include "report/render/tree_summary.h"
 #include "report/run/child.h"
 #include "report/run/helper_processes.h"
@@ -67,7 +68,9 @@ void print_tree(const Process& first, std::span<const Process> processes) {
     for (const std::string& caveat : caveats(all, make_table(all, all.view))) log::warn(caveat);
     return;
   }
-  log::block(tree_summary(first, all, largest, Output(STDERR_FILENO, "").wants_colour()));
+  const std::string& path = largest.profile.processes[0].path;
+  const std::string csv_path = existing_companion(path.substr(0, path.rfind('.')), format::kSitesFile);
+  log::block(tree_summary(first, all, largest, csv_path, Output(STDERR_FILENO, "").wants_colour()));
 }
 
 class Run {

@@ -7,6 +7,7 @@
 #include "report/cli/pid_argument.h"
 #include "report/cli/verb.h"
 #include "report/live/profile_of_pid.h"
+#include "report/publish/own_files.h"
 #include "report/store/compact.h"
 #include "report/store/read.h"
 #include "report/support/error.h"
@@ -49,7 +50,7 @@ int snapshot(const Request& request) {
     const Progress progress("reading symbols");
     symbolize(profile, {.debuginfod = request.debuginfod || process.settings.debuginfod});
   }
-  write_result(request.output, [&](Output& out) {
+  write_chosen_file(request.output, [&](Output& out) {
     if (out.is_terminal()) throw Error("a profile is a binary file: name one with -o, or use a pipe");
     write_compact(profile, out);
   });

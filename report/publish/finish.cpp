@@ -15,6 +15,7 @@
 #include "report/publish/descendant_profiles.h"
 #include "report/publish/export_folder.h"
 #include "report/publish/interval_files.h"
+#include "report/publish/own_files.h"
 #include "report/render/csv.h"
 #include "report/render/exit_summary.h"
 #include "report/store/compact.h"
@@ -97,23 +98,32 @@ class Reporter {
     sites_ = make_plain_table(report_, view());
     auto stacks = parallel(report_.profile.rows.size(), [this] {
       if (!settings().detail) return;
-      replace_file(prefix_ + ".stacks.csv",
-                   [&](Output& out) { write_csv(report_, make_stack_table(report_, sites_), out); });
+      replace_companion(prefix_, format::kStacksFile,
+                        [&](Output& out) { write_csv(report_, make_stack_table(report_, sites_), out); });
     });
     explain_rows(report_, sites_);
     attempt([&] { stacks.get(); });
-    attempt([&] { replace_file(prefix_ + ".csv", [&](Output& out) { write_csv(report_, sites_, out); }); });
+    attempt([&] {
+      csv_path_ = replace_companion(prefix_, format::kSitesFile, [&](Output& out) { write_csv(report_, sites_, out); });
+    });
   }
 
   void write_interval(bool is_last) {
-    if (intervals_)
+    // An exec may fail, and then the intervals go on.
+    is_last = is_last && process().ending != Ending::replaced_by_exec;
+    if (intervals_) {
       attempt([&] { is_last ? intervals_->append_last(report_, view()) : intervals_->append(report_, view()); });
+    }
     if (settings().export_folder[0] != '\0') attempt([&] { update_export_folder(report_); });
   }
 
   void replace_profile() {
     if (encoding_.valid()) encoding_.get();
-    attempt([&] { replace_file(path_, [&](Output& out) { out << compact_.text(); }); });
+    attempt([&] {
+      replace_file(path_, [&](Output& out) { out << compact_.text(); });
+      // It holds the same reading, and the library makes it the state again if its exec fails.
+      if (intervals_) intervals_->remove_state();
+    });
   }
 
   void print_summary(bool name_children) {
@@ -121,11 +131,10 @@ class Reporter {
       for (const std::string& caveat : caveats(report_, sites_)) log::warn(caveat);
       return;
     }
-    const std::string csv_path = prefix_ + ".csv";
+    if (is_finished()) csv_path_ = existing_companion(prefix_, format::kSitesFile);
     log::block(exit_summary(report_, sites_, answers_.get(),
                             name_children ? session_processes(process()) : std::vector<Process>{},
-                            access(csv_path.c_str(), F_OK) == 0 && failure_.empty() ? csv_path : "",
-                            Output(STDERR_FILENO, "").wants_colour()));
+                            failure_.empty() ? csv_path_ : "", Output(STDERR_FILENO, "").wants_colour()));
   }
 
   void throw_if_failed() const {
@@ -147,7 +156,7 @@ class Reporter {
     }
   }
 
-  std::string path_, prefix_;
+  std::string path_, prefix_, csv_path_;
   Descriptor file_;
   unsigned mode_ = 0;
   Report report_;

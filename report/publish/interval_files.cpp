@@ -8,13 +8,13 @@
 #include <utility>
 
 #include "report/analysis/interval.h"
+#include "report/publish/own_files.h"
 #include "report/render/interval_csv.h"
 #include "report/store/compact.h"
 #include "report/store/read.h"
 #include "report/support/descriptor.h"
 #include "report/support/error.h"
 #include "report/support/log.h"
-#include "report/support/text.h"
 
 namespace heapmon {
 namespace {
@@ -26,16 +26,29 @@ std::optional<Profile> read_state(const std::string& path) {
   try {
     return read_profile(file.get(), path);
   } catch (const Error& error) {
-    log::warn(fmt::format("{}; the intervals file starts anew", error.what()));
+    log::warn(fmt::format("{}; the next interval covers the whole run", error.what()));
     return std::nullopt;
   }
 }
 
+bool is_from_this_run(const std::string& path, const Process& process) {
+  struct stat status {};
+  if (lstat(path.c_str(), &status) != 0) return false;
+  return static_cast<uint64_t>(status.st_mtim.tv_sec) * 1'000'000'000 + status.st_mtim.tv_nsec >
+         process.start_realtime_ns;
+}
+
 // `text(with_header)` gives the rows. A file that was rotated away gets its header again.
 template <typename Text>
-void add_rows(const std::string& path, bool is_first, const Text& text) {
+void add_rows(const std::string& prefix, const format::Companion& file, const Process& process, bool is_first,
+              const Text& text) {
+  // An interval also looks like the first when the state was lost, which must not cost the earlier rows.
+  if (is_first && !is_from_this_run(existing_companion(prefix, file), process)) {
+    replace_companion(prefix, file, [&](Output& out) { out << text(true); });
+    return;
+  }
+  const std::string path = companion_path(prefix, file, true);
   struct stat status {};
-  if (is_first) return replace_file(path, [&](Output& out) { out << text(true); });
   append_to_file(path, text(lstat(path.c_str(), &status) != 0 || status.st_size == 0));
 }
 
@@ -43,17 +56,15 @@ void add_rows(const std::string& path, bool is_first, const Text& text) {
 
 IntervalFiles::IntervalFiles(std::string prefix, Profile& profile, unsigned mode)
     : prefix_(std::move(prefix)), mode_(mode) {
-  const std::string_view name = base_name(prefix_);
-  state_path_ = fmt::format("{}.{}.state", prefix_.substr(0, prefix_.size() - name.size()), name);
-  earlier_ = read_state(state_path_);
+  earlier_ = read_state(existing_companion(prefix_, format::kIntervalStateFile));
   if (earlier_ && !is_earlier_reading(*earlier_, profile)) earlier_.reset();
   if (earlier_) reuse_symbols(*earlier_, profile);
 }
 
 void IntervalFiles::append(const Report& report, const View& view) const {
   // The new state takes effect only if the rows were written, and they are written only if it could be.
-  replace_file(
-      state_path_,
+  replace_companion(
+      prefix_, format::kIntervalStateFile,
       [&](Output& out) {
         write_compact(report.profile, out);
         out.flush();
@@ -63,17 +74,22 @@ void IntervalFiles::append(const Report& report, const View& view) const {
 }
 
 void IntervalFiles::append_last(const Report& report, const View& view) const {
-  unlink(state_path_.c_str());
+  remove_state();
   append_rows(report, view);
+}
+
+void IntervalFiles::remove_state() const {
+  const std::string path = existing_companion(prefix_, format::kIntervalStateFile);
+  if (!path.empty()) unlink(path.c_str());
 }
 
 void IntervalFiles::append_rows(const Report& report, const View& view) const {
   const Interval interval = interval_between(earlier_ ? &*earlier_ : nullptr, report, view);
   if (report.profile.scopes.size() > 1) {
-    add_rows(prefix_ + ".scopes.csv", !earlier_ || earlier_->scopes.size() == 1,
+    add_rows(prefix_, format::kScopesFile, report.profile.processes[0], !earlier_ || earlier_->scopes.size() == 1,
              [&](bool with_header) { return interval_scopes_csv(interval, with_header); });
   }
-  add_rows(prefix_ + ".intervals.csv", !earlier_,
+  add_rows(prefix_, format::kIntervalsFile, report.profile.processes[0], !earlier_,
            [&](bool with_header) { return interval_sites_csv(report, interval, with_header); });
 }
 

@@ -18,12 +18,12 @@ class IntervalFiles {
 
   void append(const Report& report, const View& view) const;
   void append_last(const Report& report, const View& view) const;
+  void remove_state() const;
 
  private:
   void append_rows(const Report& report, const View& view) const;
 
   std::string prefix_;
-  std::string state_path_;
   unsigned mode_;
   std::optional<Profile> earlier_;
 };

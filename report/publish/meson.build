@@ -3,4 +3,5 @@ report_sources += files(
   'export_folder.cpp',
   'finish.cpp',
   'interval_files.cpp',
+  'own_files.cpp',
 )

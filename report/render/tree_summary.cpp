@@ -76,22 +76,22 @@ Lines program_lines(const Profile& profile) {
   return grid.lines();
 }
 
-std::string wrote_line(const Profile& profile, const Process& largest) {
-  std::string_view prefix = std::string_view(largest.path).substr(0, largest.path.rfind('.'));
-  if (prefix.starts_with(largest.start_folder + '/')) prefix.remove_prefix(largest.start_folder.size() + 1);
+std::string wrote_line(const Profile& profile, const Process& largest, std::string_view path) {
+  if (path.starts_with(largest.start_folder + '/')) path.remove_prefix(largest.start_folder.size() + 1);
   const size_t others = profile.processes.size() - 1;
-  return fmt::format("wrote {}.csv{}{}", prefix, others > 0 ? fmt::format(" and {} more", others) : "",
+  return fmt::format("wrote {}{}{}", path, others > 0 ? fmt::format(" and {} more", others) : "",
                      largest.settings.threshold_bytes != 0 ? " (children under the threshold are left out)" : "");
 }
 
 }  // namespace
 
-std::string tree_summary(const Process& first, const Report& all, const Report& largest, bool has_colour) {
+std::string tree_summary(const Process& first, const Report& all, const Report& largest, std::string_view csv_path,
+                         bool has_colour) {
   const Table merged = make_table(all, all.view);
   const Process& largest_process = largest.profile.processes[0];
   Lines notes = answer_lines(all, merged);
   std::ranges::move(caveats(all, merged), std::back_inserter(notes));
-  if (largest.profile.is_compact) notes.push_back(wrote_line(all.profile, largest_process));
+  if (!csv_path.empty()) notes.push_back(wrote_line(all.profile, largest_process, csv_path));
 
   Lines lines = program_lines(all.profile);
   const size_t room = kMostLines - std::min(kMostLines, lines.size() + notes.size() + 3);

@@ -13,6 +13,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "core/base/hash.h"
 #include "report/support/descriptor.h"
 #include "report/support/error.h"
 
@@ -43,6 +44,29 @@ std::string link_target(std::string path) {
     path = target[0] == '/' ? target.data() : folder_of(path) + target.data();
   }
   throw system_failure("cannot write " + path, ELOOP);
+}
+
+constexpr long kSealPeriodNs = 1'000'000;
+
+// In steps of 100 ns, which is as fine as some file systems keep time.
+long seal_of(const struct stat& status) {
+  constexpr long kStepNs = 100;
+  return static_cast<long>(1 + mix(status.st_size, status.st_ino) % (kSealPeriodNs / kStepNs - 1)) * kStepNs;
+}
+
+bool is_sealed(const struct stat& status) { return status.st_mtim.tv_nsec % kSealPeriodNs == seal_of(status); }
+
+// A file system with coarse times loses it, which leaves the file to be known by its content.
+void seal(const std::string& path) {
+  struct stat status {};
+  if (lstat(path.c_str(), &status) != 0) return;
+  std::array<timespec, 2> times{timespec{0, UTIME_OMIT}, status.st_mtim};
+  times[1].tv_nsec += seal_of(status) - times[1].tv_nsec % kSealPeriodNs;
+  // Never backwards: make would take the file for older than the profile that it came from.
+  if (times[1].tv_nsec < status.st_mtim.tv_nsec && times[1].tv_nsec + kSealPeriodNs < 1'000'000'000) {
+    times[1].tv_nsec += kSealPeriodNs;
+  }
+  utimensat(AT_FDCWD, path.c_str(), times.data(), AT_SYMLINK_NOFOLLOW);
 }
 
 }  // namespace
@@ -80,6 +104,11 @@ bool Output::wants_colour() const {
 }
 
 void replace_file(const std::string& path, const Writer& write, unsigned mode) {
+  write_and_name(path, write, mode, [&] { return path; });
+}
+
+std::string write_and_name(const std::string& path, const Writer& write, unsigned mode,
+                           const std::function<std::string()>& name) {
   std::string hidden;
   Descriptor file;
   for (int attempt = 0; !file; ++attempt) {
@@ -91,9 +120,10 @@ void replace_file(const std::string& path, const Writer& write, unsigned mode) {
   try {
     write_to(file.get(), path, write);
     // A network file system may report a failed write only now.
-    if (close(file.release()) != 0 || rename(hidden.c_str(), path.c_str()) != 0) {
-      throw system_failure("cannot write " + path);
-    }
+    if (close(file.release()) != 0) throw system_failure("cannot write " + path);
+    std::string place = name();
+    if (rename(hidden.c_str(), place.c_str()) != 0) throw system_failure("cannot write " + place);
+    return place;
   } catch (...) {
     unlink(hidden.c_str());
     throw;
@@ -115,12 +145,19 @@ void append_to_file(const std::string& path, std::string_view bytes, unsigned mo
   }
 }
 
-void write_result(const std::string& path, const Writer& write) {
+void write_result(const std::string& path, const Writer& write,
+                  const std::function<void(const std::string&)>& check_unsealed) {
   if (path.empty() || path == "-") return write_to(STDOUT_FILENO, "to standard output", write);
   const std::string target = link_target(path);
   struct stat status {};
-  if (lstat(target.c_str(), &status) != 0) return replace_file(target, write);
-  if (S_ISREG(status.st_mode)) return replace_file(target, write, status.st_mode & ACCESSPERMS);
+  const bool exists = lstat(target.c_str(), &status) == 0;
+  if (!exists || S_ISREG(status.st_mode)) {
+    return seal(write_and_name(target, write, exists ? status.st_mode & ACCESSPERMS : DEFFILEMODE, [&] {
+      const bool has_content = lstat(target.c_str(), &status) == 0 && status.st_size != 0;
+      if (has_content && !is_sealed(status) && check_unsealed) check_unsealed(target);
+      return std::string(target);
+    }));
+  }
   const int links = S_ISLNK(status.st_mode) ? 0 : O_NOFOLLOW;
   const Descriptor file(open(target.c_str(), O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC | links));
   if (!file) throw system_failure("cannot write " + path);

@@ -44,11 +44,19 @@ using Writer = std::function<void(Output&)>;
 // at `path` is replaced, not followed. `mode` is subject to the umask.
 void replace_file(const std::string& path, const Writer& write, unsigned mode = 0666);
 
+// The same, but `name` is asked for the place in that folder at the last moment, and may throw. Returns its answer.
+std::string write_and_name(const std::string& path, const Writer& write, unsigned mode,
+                           const std::function<std::string()>& name);
+
 // Appends, in one write, to a regular file of this user with no other name, creating it if need be.
 void append_to_file(const std::string& path, std::string_view bytes, unsigned mode = 0666);
 
 // For `-o FILE`. Empty or "-" is standard output; a device or a pipe is written to; a file goes through
 // replace_file(), following only a link that this user or root made.
-void write_result(const std::string& path, const Writer& write);
+//
+// The file gets a seal in the last digits of its modification time, which any later change breaks. Before a file that
+// has content and no seal is replaced, `check_unsealed` is called with its path, and may throw.
+void write_result(const std::string& path, const Writer& write,
+                  const std::function<void(const std::string&)>& check_unsealed = {});
 
 }  // namespace heapmon

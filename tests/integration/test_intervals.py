@@ -74,7 +74,7 @@ def test_what_is_cut_goes_to_other(tmp_path):
 
 
 def test_a_run_shorter_than_its_interval_has_one(tmp_path):
-    (tmp_path / "run.intervals.csv").write_text("from an earlier run\n")
+    (tmp_path / "run.intervals.csv").write_text("start_seconds,end_seconds,site,function,of an earlier run\n")
     with stepper(tmp_path, interval="1h") as program:
         program.do("a")
         program.end()
