@@ -2,6 +2,8 @@
 in_process_args = [
   '-fno-exceptions', '-fno-rtti', '-fno-threadsafe-statics', '-fno-plt', '-fno-stack-protector', '-fvisibility=hidden',
   '-ftls-model=initial-exec', '-U_FORTIFY_SOURCE', '-U_GLIBCXX_ASSERTIONS',
+  # A hook must leave its caller's vector registers alone: see os/shield.h.
+  '-mgeneral-regs-only',
 ]
 
 # What the library and the command both need.
@@ -14,17 +16,24 @@ shared_sources = files(
   'os/blocked_thread.cpp',
   'os/last_run.cpp',
   'os/memory_map.cpp',
+  'os/process_status.cpp',
   'os/seccomp_filter.cpp',
+  'os/signals.cpp',
   'os/system.cpp',
+  'os/system_calls.cpp',
 )
 shared_core = static_library('shared_core', shared_sources, include_directories: root, cpp_args: in_process_args, pic: true)
 shared_dependency = declare_dependency(link_with: shared_core, include_directories: root)
 
 core_sources = files(
+  'arch/x86_64/stack_switch.cpp',
   'host/loaded_object.cpp',
   'os/clock.cpp',
   'os/own_descriptors.cpp',
   'os/own_memory.cpp',
+  'os/sandbox.cpp',
+  'os/shield.cpp',
+  'os/substitutes.cpp',
   'track/aggregator.cpp',
   'track/buffer_queues.cpp',
   'track/module_names.cpp',

@@ -1,4 +1,6 @@
 preload_sources = core_sources + files(
+  '../core/arch/x86_64/string_functions.cpp',
+  'bind/install.cpp',
   'bind/real.cpp',
   'bind/redirect.cpp',
   'hooks/api_control.cpp',

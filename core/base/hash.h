@@ -22,9 +22,6 @@ class Random {
     return mix(mix(0, state_), state_);
   }
 
-  // In (0, 1].
-  double fraction() { return static_cast<double>((next() >> 11) + 1) * 0x1p-53; }
-
  private:
   uint64_t state_;
 };

@@ -33,15 +33,9 @@ constexpr uint32_t history_mark(uint64_t time_ms) {
   return static_cast<uint32_t>(history_level(time_ms) * kHistoryPoints + time_ms / history_step_ms(time_ms));
 }
 
-// Drops the bits that a float cannot hold first: an inexact conversion would raise a flag that the program can see.
-constexpr float to_float(int64_t value) {
-  const int excess = std::max(0, 63 - __builtin_clrsbll(value) - 24);
-  return static_cast<float>(value >> excess << excess);
-}
-
 // Fills in the points that passed while the row did not change.
 inline void advance_history(Row& row, uint32_t mark) {
-  const float live = to_float(row.counts.live_bytes());
+  const PackedBytes live(row.counts.live_bytes());
   size_t filled = row.history_mark % kHistoryPoints;
   for (size_t level = row.history_mark / kHistoryPoints; level < mark / kHistoryPoints && filled > 0; ++level) {
     filled /= 2;
@@ -52,7 +46,7 @@ inline void advance_history(Row& row, uint32_t mark) {
 }
 
 // The first `now_ms / history_step_ms(now_ms)` points are valid. `now_ms` is at least Books::latest_ms.
-inline std::array<float, kHistoryPoints> history_of(Row row, uint64_t now_ms) {
+inline std::array<PackedBytes, kHistoryPoints> history_of(Row row, uint64_t now_ms) {
   advance_history(row, history_mark(now_ms));
   return row.history;
 }

@@ -8,6 +8,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "core/format/packed_bytes.h"
+
 namespace heapmon::format {
 
 // Module ids of frames that lie in no module.
@@ -117,7 +119,7 @@ struct Row {
   uint8_t history_mark;
   uint8_t on_timeline;
   uint16_t stack_tag;  // Some bits of the stack's hash, shared by its rows.
-  std::array<float, kHistoryPoints> history;
+  std::array<PackedBytes, kHistoryPoints> history;
 };
 
 // What one thread did to one row while it held a buffer.
@@ -154,7 +156,7 @@ inline constexpr size_t kTimelinePoints = 256;
 struct TimelinePoint {
   struct Share {
     uint32_t row;  // 0 if unused.
-    float live_bytes;
+    PackedBytes live_bytes;
   };
   uint64_t time_ms;
   uint64_t live_bytes;

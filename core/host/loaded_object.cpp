@@ -100,14 +100,14 @@ uintptr_t LoadedObject::dynamic_value(ElfW(Sxword) tag) const {
   return 0;
 }
 
-ElfW(Sym) * LoadedObject::symbol(std::string_view name) const {
+ElfW(Sym) * LoadedObject::symbol(std::string_view name, SymbolVersion version) const {
   ElfW(Sym)* best = nullptr;
   const auto consider = [&](uint32_t index) {
     ElfW(Sym)& candidate = table<ElfW(Sym)>(DT_SYMTAB)[index];
     if (candidate.st_shndx == SHN_UNDEF || !is_named(table<char>(DT_STRTAB) + candidate.st_name, name)) return;
     const auto* versions = table<const ElfW(Half)>(DT_VERSYM);
     const bool is_old_version = versions != nullptr && (versions[index] & 0x8000U) != 0;
-    if (best == nullptr || !is_old_version) best = &candidate;
+    if (best == nullptr || is_old_version == (version == SymbolVersion::old)) best = &candidate;
   };
   if (const auto* hashes = table<const uint32_t>(DT_GNU_HASH)) {
     for_each_gnu_candidate(hashes, name, consider);
@@ -117,8 +117,8 @@ ElfW(Sym) * LoadedObject::symbol(std::string_view name) const {
   return best;
 }
 
-void* LoadedObject::address_of(std::string_view name) const {
-  const ElfW(Sym)* found = symbol(name);
+void* LoadedObject::address_of(std::string_view name, SymbolVersion version) const {
+  const ElfW(Sym)* found = symbol(name, version);
   if (found == nullptr) return nullptr;
   void* address = reinterpret_cast<void*>(map_->l_addr + found->st_value);
   return ELF64_ST_TYPE(found->st_info) == STT_GNU_IFUNC ? reinterpret_cast<void* (*)()>(address)() : address;

@@ -8,9 +8,10 @@
 #include <span>
 #include <string_view>
 
+#include "core/os/environment.h"
+
 // The loader's own. Weak, so that the library lists libc as its only dependency.
 #pragma weak _r_debug
-extern "C" [[gnu::weak]] void* __libc_stack_end;
 
 namespace heapmon {
 
@@ -19,6 +20,8 @@ struct AddressRange {
 
   [[nodiscard]] bool contains(uintptr_t address) const { return address - start < end - start; }
 };
+
+enum class SymbolVersion : uint8_t { current, old };
 
 class LoadedObject {
  public:
@@ -32,10 +35,10 @@ class LoadedObject {
   [[nodiscard]] AddressRange extent() const;
   [[nodiscard]] std::span<const uint8_t> build_id() const;
 
-  // This module's own definition of a dynamic symbol, in its default version if there is one. Null if none.
-  [[nodiscard]] ElfW(Sym) * symbol(std::string_view name) const;
+  // This module's own definition of a dynamic symbol, in that version if there is a choice. Null if none.
+  [[nodiscard]] ElfW(Sym) * symbol(std::string_view name, SymbolVersion version = SymbolVersion::current) const;
   // As symbol(), with an indirect function resolved.
-  [[nodiscard]] void* address_of(std::string_view name) const;
+  [[nodiscard]] void* address_of(std::string_view name, SymbolVersion version = SymbolVersion::current) const;
 
   // Calls `visit(name, word)` for each word that the loader fills with a named symbol's address.
   template <class Visit>

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "core/base/atomic.h"
+#include "core/os/sandbox.h"
 #include "core/os/system.h"
 
 namespace heapmon {
@@ -30,7 +31,7 @@ int run_errand(void* argument) {
 bool run_on_new_thread(Errand& errand, char* stack_top) {
   constexpr int kAsThread = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM;
   const SignalsBlocked blocked;
-  const long tid = raw_clone(kAsThread | CLONE_UNTRACED, stack_top, run_errand, &errand);
+  const long tid = start_task(kAsThread | CLONE_UNTRACED, stack_top, run_errand, &errand);
   if (tid < 0) return false;
   while (load_acquire(errand.is_running) != 0) system_call(SYS_futex, &errand.is_running, FUTEX_WAIT, 1, nullptr);
   wait_until_thread_is_gone(static_cast<uint32_t>(tid));

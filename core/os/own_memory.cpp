@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/os/shield.h"
+
 namespace heapmon {
 namespace {
 
@@ -20,7 +22,9 @@ void* map_zeroed(size_t bytes, int on_fork) {
 
 }  // namespace
 
-void* map_wiped_on_fork(size_t bytes) { return map_zeroed(bytes, MADV_WIPEONFORK); }
+void* map_wiped_on_fork(size_t bytes) {
+  return shielded([&] { return map_zeroed(bytes, MADV_WIPEONFORK); });
+}
 
 bool release_pages(void* start, size_t bytes) { return system_call(SYS_madvise, start, bytes, MADV_DONTNEED) == 0; }
 
@@ -36,7 +40,9 @@ void wipe(void* start, size_t bytes) {
   std::memset(begin + head + pages, 0, bytes - head - pages);
 }
 
-void* OwnMemory::map(size_t bytes) { return keep(map_zeroed(bytes, MADV_DONTFORK), bytes, false); }
+void* OwnMemory::map(size_t bytes) {
+  return shielded([&] { return keep(map_zeroed(bytes, MADV_DONTFORK), bytes, false); });
+}
 
 void* OwnMemory::map_permanent(size_t bytes) { return keep(map_wiped_on_fork(bytes), bytes, true); }
 

@@ -1,43 +1,19 @@
 #include "core/os/system.h"
 
 #include <linux/membarrier.h>
-#include <sys/single_threaded.h>
 
 #include <cerrno>
 #include <csignal>
 #include <ctime>
 
 namespace heapmon {
-namespace {
-
-constexpr uint64_t bit_of(int signal) { return uint64_t{1} << (signal - 1); }
-
-uint64_t change_signal_mask(int how, uint64_t signals) {
-  uint64_t before = 0;
-  system_call(SYS_rt_sigprocmask, how, &signals, &before, sizeof signals);
-  return before;
-}
-
-}  // namespace
-
-uint64_t block_signals() { return change_signal_mask(SIG_BLOCK, ~bit_of(kUnblockableSignal)); }
-
-SignalsBlocked::~SignalsBlocked() { change_signal_mask(SIG_SETMASK, before_); }
-
-Unstoppable::Unstoppable() {
-  constexpr uint64_t kFaults = bit_of(SIGSEGV) | bit_of(SIGBUS) | bit_of(SIGTRAP) | bit_of(SIGSYS);
-  constexpr uint64_t kHeldBack = ~(kFaults | bit_of(kUnblockableSignal) | bit_of(SIGKILL) | bit_of(SIGSTOP));
-  if (__libc_single_threaded == 0) newly_blocked_ = kHeldBack & ~change_signal_mask(SIG_BLOCK, kHeldBack);
-}
-
-// What was blocked meanwhile stays so.
-Unstoppable::~Unstoppable() {
-  if (newly_blocked_ != 0) change_signal_mask(SIG_UNBLOCK, newly_blocked_);
-}
 
 bool is_readable(uintptr_t address) {
-  // The kernel reads the new mask before it refuses the unknown operation.
-  return address != 0 && system_call(SYS_rt_sigprocmask, -1, address, nullptr, sizeof(uint64_t)) != -EFAULT;
+  if (address == 0) return false;
+  // The kernel reads the new mask, or the new limit, before it refuses the unknown operation.
+  long result = system_call(SYS_rt_sigprocmask, -1, address, nullptr, sizeof(uint64_t));
+  if (result == -EPERM) result = system_call(SYS_prlimit64, 0, -1, address / 16 * 16, nullptr);
+  return result != -EFAULT;
 }
 
 void sleep_microseconds(long microseconds) {

@@ -1,5 +1,5 @@
-// System calls for code inside the profiled program. They bypass libc, so they leave errno alone, are no cancellation
-// points and reach no other preloaded library. A failure is a negative errno value. Any thread may call them.
+// Small services of the kernel, for code inside the profiled program: descriptors, lines of a file, sleeps and fences.
+// They allocate nothing and leave errno alone. Any thread may call them.
 #pragma once
 
 #include <fcntl.h>
@@ -8,27 +8,11 @@
 #include <cstdint>
 #include <span>
 #include <string_view>
-#include <type_traits>
 
-#include "core/arch/processor.h"
+#include "core/os/signals.h"
+#include "core/os/system_calls.h"
 
 namespace heapmon {
-
-template <class T>
-long system_argument(T value) {
-  if constexpr (std::is_null_pointer_v<T>) {
-    return 0;
-  } else if constexpr (std::is_pointer_v<T>) {
-    return reinterpret_cast<long>(value);
-  } else {
-    return static_cast<long>(value);
-  }
-}
-
-template <class... Arguments>
-long system_call(long number, Arguments... arguments) {
-  return raw_system_call(number, {system_argument(arguments)...});
-}
 
 constexpr size_t round_up(size_t value, size_t unit) { return (value + unit - 1) / unit * unit; }
 
@@ -48,38 +32,6 @@ class Descriptor {
 
  private:
   long number_;
-};
-
-// glibc keeps it for itself, and lets no thread block it: setuid waits for every thread to answer it.
-inline constexpr int kUnblockableSignal = 33;
-
-// Returns the mask before.
-uint64_t block_signals();
-
-// Holds back the calling thread's signals for a scope. Not for a hook's usual path.
-class SignalsBlocked {
- public:
-  SignalsBlocked() : before_(block_signals()) {}
-  ~SignalsBlocked();
-  SignalsBlocked(const SignalsBlocked&) = delete;
-  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
-
- private:
-  uint64_t before_;
-};
-
-// Keeps a signal handler from stopping the thread in a scope that other threads may wait for. A garbage collector stops
-// threads that way and then calls mmap, which without heapmon waits for nobody; stop_the_world.c.
-// It costs nothing in a process with one thread, and faults still reach their handlers.
-class Unstoppable {
- public:
-  Unstoppable();
-  ~Unstoppable();
-  Unstoppable(const Unstoppable&) = delete;
-  Unstoppable& operator=(const Unstoppable&) = delete;
-
- private:
-  uint64_t newly_blocked_ = 0;
 };
 
 // Whether the word at `address` can be read, found out without risking a fault.

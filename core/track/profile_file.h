@@ -14,6 +14,7 @@
 #include "core/base/fixed_text.h"
 #include "core/format/layout.h"
 #include "core/os/own_memory.h"
+#include "core/os/shield.h"
 
 namespace heapmon {
 
@@ -65,7 +66,7 @@ class ProfileFile {
   bool reserve(TableId table, uint64_t id) {
     const size_t segment = format::place_of(table, id).segment;
     if (segment >= format::kSegments) return false;
-    return segments_[static_cast<size_t>(table)][segment] != nullptr || grow(table, segment);
+    return segments_[static_cast<size_t>(table)][segment] != nullptr || shielded([&] { return grow(table, segment); });
   }
   void set_size(TableId id, uint64_t size) const { store_release(table(id).count, size); }
 

@@ -2,29 +2,38 @@
 
 #include <bit>
 
-#include "core/arch/processor.h"
-
 namespace heapmon {
 namespace {
 
-// The library may not bring libm into the program. Both are good to about nine digits.
+// A hook may not touch the floating-point registers, so a number below 1 is held here as that many 2^-64ths.
+// The results are good to about six digits at worst, and usually to nine.
+__extension__ using Wide = unsigned __int128;
 
-double natural_log(double value) {
-  const auto bits = std::bit_cast<uint64_t>(value);
-  const auto exponent = static_cast<double>(static_cast<int>(bits >> 52) - 1023);
-  const auto mantissa = std::bit_cast<double>((bits & ((uint64_t{1} << 52) - 1)) | std::bit_cast<uint64_t>(1.0));
-  const double ratio = (mantissa - 1) / (mantissa + 1);
-  double series = 0;
-  for (int term = 19; term > 0; term -= 2) series = series * ratio * ratio + 1.0 / term;
-  return 2 * ratio * series + exponent * 0.6931471805599453;
+uint64_t times(uint64_t first, uint64_t second) { return static_cast<uint64_t>(Wide{first} * second >> 64); }
+
+// -log(fraction), with 32 bits after the point. Squaring a number doubles its logarithm, which brings out one bit.
+uint64_t minus_log(uint64_t fraction) {
+  constexpr uint64_t kLogOfTwo = 0xb17217f7d1cf79ab;
+  const int zeros = std::countl_zero(fraction | 1U);
+  uint64_t mantissa = (fraction | 1U) << zeros;
+  uint64_t bits = 0;
+  for (int bit = 0; bit < 32; ++bit) {
+    mantissa = times(mantissa, mantissa);
+    const uint64_t is_high = mantissa >> 63;
+    bits = bits << 1 | is_high;
+    mantissa <<= 1 - is_high;
+  }
+  return times((static_cast<uint64_t>(zeros + 1) << 32) - bits, kLogOfTwo);
 }
 
-// 1 - exp(-x), from its series at x / 4096 and twelve doublings.
-double chance_of_a_point(double means) {
-  const double small = std::min(means, 40.0) / 4096;
-  double chance = small * (1 - small / 2 * (1 - small / 3 * (1 - small / 4)));
-  for (int doubling = 0; doubling < 12; ++doubling) chance *= 2 - chance;
-  return chance;
+// 1 - exp(-bytes / mean_bytes), from its series at a 4096th of that and twelve doublings.
+uint64_t chance_of_a_point(Wide bytes, uint64_t mean_bytes) {
+  if (bytes >= Wide{mean_bytes} * 32) return UINT64_MAX;
+  const auto small = static_cast<uint64_t>((bytes << 52) / mean_bytes);
+  uint64_t chance = small;
+  for (const uint64_t term : {4, 3, 2}) chance = small - times(small, chance) / term;
+  for (int doubling = 0; doubling < 12; ++doubling) chance += chance - times(chance, chance);
+  return std::max<uint64_t>(chance, 1);
 }
 
 }  // namespace
@@ -36,15 +45,9 @@ void Sampler::start(uint64_t mean_bytes, uint64_t seed) {
 }
 
 uint32_t Sampler::take_sample(uint64_t size) {
-  const FloatingPointKept kept;
-  return draw(size);
-}
-
-[[gnu::noinline]] uint32_t Sampler::draw(uint64_t size) {
-  const auto mean = static_cast<double>(mean_bytes_);
-  gap_ = static_cast<uint64_t>(std::min(-natural_log(random_.fraction()) * mean, 0x1p62));
-  const double weight = 1 / chance_of_a_point((static_cast<double>(size) + 1) / mean);
-  return static_cast<uint32_t>(std::clamp(weight + 1 - random_.fraction(), 1.0, double{UINT32_MAX}));
+  gap_ = static_cast<uint64_t>(std::min(Wide{minus_log(random_.next())} * mean_bytes_ >> 32, Wide{1} << 62));
+  const Wide weight = (Wide{1} << 96) / chance_of_a_point(Wide{size} + 1, mean_bytes_);
+  return static_cast<uint32_t>(std::min<Wide>((weight + (random_.next() >> 32)) >> 32, UINT32_MAX));
 }
 
 }  // namespace heapmon

@@ -31,7 +31,6 @@ class Sampler {
 
  private:
   uint32_t take_sample(uint64_t size);
-  uint32_t draw(uint64_t size);
 
   uint64_t gap_;
   uint64_t mean_bytes_;

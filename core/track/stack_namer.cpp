@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/os/shield.h"
+
 namespace heapmon {
 
 void Tally::flush(const ProfileFile& profile) {
@@ -87,7 +89,7 @@ TaggedRow StackNamer::row(Caller caller, uint64_t size, format::Kind kind, const
 
 std::span<void* const> StackNamer::reference_stack(Caller caller, Backtrace backtrace) {
   is_in_reference_unwinder_ = true;
-  const int count = backtrace(addresses_, static_cast<int>(depth_ + kOwnFrames));
+  const int count = shielded([&] { return backtrace(addresses_, static_cast<int>(depth_ + kOwnFrames)); });
   is_in_reference_unwinder_ = false;
   void** const end = addresses_ + std::max(count, 0);
   return {std::find(addresses_, end, reinterpret_cast<void*>(caller.pc())), end};

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "core/format/accounting.h"
+#include "core/os/shield.h"
 
 namespace heapmon {
 
@@ -23,9 +24,11 @@ void Timeline::clear() {
 void Timeline::advance_to(uint64_t time_ms) {
   const uint64_t latest_ms = profile_->header().books.latest_ms;
   if (time_ms < last_point_ms_ + step_ms_) return;
-  // After a quiet spell, one point shows where the heap got to and another that it stayed there.
-  if (latest_ms > last_point_ms_ && time_ms > latest_ms + 2 * step_ms_) add_point(latest_ms);
-  add_point(time_ms);
+  shielded([&] {
+    // After a quiet spell, one point shows where the heap got to and another that it stayed there.
+    if (latest_ms > last_point_ms_ && time_ms > latest_ms + 2 * step_ms_) add_point(latest_ms);
+    add_point(time_ms);
+  });
 }
 
 void Timeline::admit(uint32_t id, format::Row& row) {
@@ -59,7 +62,7 @@ void Timeline::add_point(uint64_t time_ms) {
   const std::span rows(candidates_.data(), candidate_count_);
   std::sort(rows.begin(), rows.end(), [&](uint32_t a, uint32_t b) { return live_bytes(a) > live_bytes(b); });
   for (size_t i = 0; i < std::min(rows.size(), point.largest.size()) && live_bytes(rows[i]) > 0; ++i) {
-    point.largest[i] = {rows[i], format::to_float(live_bytes(rows[i]))};
+    point.largest[i] = {rows[i], format::PackedBytes(live_bytes(rows[i]))};
   }
   profile_->append<TableId::timeline>(point);
   highest_ = live;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/os/shield.h"
 #include "core/unwind/full_step.h"
 
 namespace heapmon {
@@ -14,6 +15,10 @@ uint16_t CodeMap::find_module(const void* map) const {
 }
 
 Rule CodeMap::learn(uintptr_t pc) {
+  return shielded([&] { return read_rule(pc); });
+}
+
+Rule CodeMap::read_rule(uintptr_t pc) {
   const link_map* map = LoadedObject::containing(reinterpret_cast<const void*>(pc - 1));
   // Not kept: nothing would tell us when generated code makes way for a module.
   if (map == nullptr) return {0, 0, Rule::Kind::unknown, 0};

@@ -70,6 +70,7 @@ class CodeMap {
 
   Bucket& bucket_of(uintptr_t pc) { return buckets_[pc * kGoldenRatio >> (64 - kBucketBits)]; }
   Rule learn(uintptr_t pc);
+  Rule read_rule(uintptr_t pc);
   [[nodiscard]] uint16_t find_module(const void* map) const;
   void forget(uint16_t module);
 

@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "core/os/shield.h"
 #include "core/unwind/expression.h"
 
 namespace heapmon {
@@ -58,14 +59,16 @@ UnwindTables find_unwind_tables(uintptr_t pc) {
   return {mapped.contains(header) ? mapped : LoadedObject(found.dlfo_link_map).extent(), header};
 }
 
-[[gnu::noinline]] bool is_in_signal_handler() {
-  static constinit StackMemory memory{};
-  FullFrame frame{};
-  capture_registers(frame.registers);
-  for (int depth = 0; depth < 1024 && !frame.was_interrupted; ++depth) {
-    if (step_fully(frame, find_unwind_tables(frame.pc() - 1), memory) != StepResult::stepped) break;
-  }
-  return frame.was_interrupted;
+bool is_in_signal_handler() {
+  return shielded([] {
+    static constinit StackMemory memory{};
+    FullFrame frame{};
+    capture_registers(frame.registers);
+    for (int depth = 0; depth < 1024 && !frame.was_interrupted; ++depth) {
+      if (step_fully(frame, find_unwind_tables(frame.pc() - 1), memory) != StepResult::stepped) break;
+    }
+    return frame.was_interrupted;
+  });
 }
 
 }  // namespace heapmon

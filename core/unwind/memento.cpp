@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/os/shield.h"
 #include "core/unwind/full_step.h"
 
 namespace heapmon {
@@ -90,7 +91,7 @@ void Memento::unwind(Caller caller) {
 
 // For a frame that its rule cannot step out of.
 void Memento::end_at(Rule rule, uint32_t last_step, Caller caller) {
-  if (rule.kind == Rule::Kind::unusual) return unwind_fully(caller);
+  if (rule.kind == Rule::Kind::unusual) return shielded([&] { unwind_fully(caller); });
   Step& step = steps_[last_step];
   step.uses_bp = false;
   end_ = rule.kind == Rule::Kind::outermost ? StackEnd::outermost : end_without_rule(step.sp);
@@ -137,7 +138,8 @@ void Memento::keep_unprovable(uint32_t steps, StackEnd end) {
   capture_registers(frame.registers);
   const auto step = [&] { return step_fully(frame, find_unwind_tables(frame.pc() - 1), memory_); };
   const auto caller_sp = reinterpret_cast<uintptr_t>(caller.sp);
-  while (frame.sp() < caller_sp && step() == StepResult::stepped) {
+  constexpr int kMostOwnFrames = 32;
+  for (int own = 0; own < kMostOwnFrames && frame.sp() != caller_sp && step() == StepResult::stepped; ++own) {
   }
   frame.registers[kStackPointer] = caller_sp;
   frame.registers[kFramePointer] = caller.bp;

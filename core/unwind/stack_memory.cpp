@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "core/base/hash.h"
+#include "core/os/shield.h"
 
 namespace heapmon {
 namespace {
@@ -30,13 +31,14 @@ AddressRange find_in_descriptor() {
 bool StackMemory::may_read_elsewhere(uintptr_t sp, uintptr_t address) {
   const uintptr_t page = address / kPageBytes;
   if (sp != 0 && page == (sp - sizeof sp) / kPageBytes) return true;
+  if (is_on_shield_stack(address)) return true;
   const bool is_own = own_.contains(address);
   const uint64_t key = mix(is_own ? 0 : sp, page) | 1U;
   uintptr_t& known = known_[key >> 32 & (known_.size() - 1)];
   if (known == key) return true;
   if (!is_readable(address)) return false;
-  if (is_own || (sp != 0 && LoadedObject::containing(reinterpret_cast<void*>(word_at(address))) != nullptr))
-    known = key;
+  const auto is_code = [&] { return LoadedObject::containing(reinterpret_cast<void*>(word_at(address))) != nullptr; };
+  if (is_own || (sp != 0 && shielded(is_code))) known = key;
   return true;
 }
 

@@ -1,4 +1,5 @@
-// The one list of the functions that the library stands in for. exports.map names them again for the linker.
+// The one list of the functions that the library stands in for. Their pointers in real.h and their redirections
+// in install.cpp are made from it, so a new hook is a line here and its definition in preload/hooks.
 #pragma once
 
 #include <malloc.h>
@@ -74,6 +75,10 @@
   X(FILE*, popen, (const char*, const char*))                                                                       \
   X(int, __libc_start_main, (void*, int, char**, void*, void*, void*, void*))
 
+// Of the above, those that libc has in two versions that behave differently. A program must get the one that it was
+// linked with. exports.map has a node for each version.
+#define HEAPMON_VERSIONED_HOOKS(X) X(posix_spawn) X(posix_spawnp) X(quick_exit)
+
 namespace heapmon {
 
 // The 20 replaceable forms of operator new and operator delete.
@@ -100,6 +105,14 @@ inline constexpr std::array<std::string_view, 20> kOperatorNames{
     "_ZdaPvSt11align_val_tRKSt9nothrow_t",
 };
 
+#define HEAPMON_COUNT(result, name, parameters) +1  // NOLINT(bugprone-macro-parentheses): a term of the sum.
+inline constexpr size_t kHookCount = kOperatorNames.size() HEAPMON_ALLOCATOR_HOOKS(HEAPMON_COUNT)
+                                         HEAPMON_JEMALLOC_HOOKS(HEAPMON_COUNT) HEAPMON_PROCESS_HOOKS(HEAPMON_COUNT);
+#undef HEAPMON_COUNT
+
 }  // namespace heapmon
 
 #define HEAPMON_EXPORT extern "C" [[gnu::visibility("default")]]
+
+// Exports the function `heapmon_versioned_FUNCTION` as "name@OLD_VERSION" or "name@@CURRENT_VERSION".
+#define HEAPMON_EXPORT_AS(function, symbol) asm(".symver heapmon_versioned_" #function ", " symbol)

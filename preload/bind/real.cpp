@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/fixed_text.h"
+#include "core/os/sandbox.h"
 
 namespace heapmon {
 
@@ -38,14 +39,15 @@ const link_map* find_other_definer(const link_map* map, std::string_view name) {
   return map;
 }
 
-void* find_other(const link_map* start, std::string_view name) {
+void* find_other(const link_map* start, std::string_view name, SymbolVersion version = SymbolVersion::current) {
   const link_map* map = find_other_definer(start, name);
-  return map != nullptr ? LoadedObject(map).address_of(name) : nullptr;
+  return map != nullptr ? LoadedObject(map).address_of(name, version) : nullptr;
 }
 
 template <class Function>
-void find(Function*& function, const link_map* start, std::string_view name) {
-  function = reinterpret_cast<Function*>(find_other(start, name));
+void find(Function*& function, const link_map* start, std::string_view name,
+          SymbolVersion version = SymbolVersion::current) {
+  function = reinterpret_cast<Function*>(find_other(start, name, version));
 }
 
 // Returns where the search for the allocator's functions starts.
@@ -109,6 +111,7 @@ bool is_preloaded() {
 }
 
 void find_real_functions() {
+  find_inherited_filter();
   real.own_module = find_own_module();
   real.is_preloaded = is_preloaded();
   real.is_second_copy = find_definer(LoadedObject::first(), kOwnSymbol) != real.own_module;
@@ -127,6 +130,9 @@ void find_real_functions() {
   }
   start = real.search_start;
   HEAPMON_PROCESS_HOOKS(HEAPMON_FIND)
+#undef HEAPMON_FIND
+#define HEAPMON_FIND(name) find(real.old_##name, start, #name##sv, SymbolVersion::old);
+  HEAPMON_VERSIONED_HOOKS(HEAPMON_FIND)
 #undef HEAPMON_FIND
 
   if (!real.has_sanitizer) {

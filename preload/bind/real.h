@@ -23,6 +23,9 @@ struct Real {
   HEAPMON_JEMALLOC_HOOKS(HEAPMON_POINTER)
   HEAPMON_PROCESS_HOOKS(HEAPMON_POINTER)
 #undef HEAPMON_POINTER
+#define HEAPMON_POINTER(name) decltype(name) old_##name;
+  HEAPMON_VERSIONED_HOOKS(HEAPMON_POINTER)
+#undef HEAPMON_POINTER
   std::array<void*, kOperatorNames.size()> operators;
   // Whether a form is known to be malloc or free by another name. If not it is only passed on, and whatever it takes
   // from malloc is counted there.

@@ -18,10 +18,6 @@ struct Redirection {
 // To undo it, call again with `from` and `to` exchanged. False if some page could not be written.
 bool redirect(std::span<const Redirection> redirections);
 
-// Redirects to our hooks, or back, every function whose real definition the loader would find before ours, and
-// jemalloc's own functions. Defined with the hooks.
-bool redirect_to_hooks(bool is_on);
-
 // Makes the loader overlook one of our exports from now on.
 void hide_export(std::string_view name);
 

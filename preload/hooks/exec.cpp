@@ -121,19 +121,21 @@ HEAPMON_EXPORT int execle(const char* path, const char* first, ...) noexcept {
   return result;
 }
 
-HEAPMON_EXPORT int posix_spawn(pid_t* pid, const char* path, const posix_spawn_file_actions_t* actions,
-                               const posix_spawnattr_t* attributes, char* const* arguments, char* const* environment) {
-  return with_descendant_environment(environment, [&](char* const* passed) {
-    return found_real().posix_spawn(pid, path, actions, attributes, arguments, passed);
-  });
-}
-
-HEAPMON_EXPORT int posix_spawnp(pid_t* pid, const char* name, const posix_spawn_file_actions_t* actions,
-                                const posix_spawnattr_t* attributes, char* const* arguments, char* const* environment) {
-  return with_descendant_environment(environment, [&](char* const* passed) {
-    return found_real().posix_spawnp(pid, name, actions, attributes, arguments, passed);
-  });
-}
+// The old versions hand a script that has no #! line to the shell.
+#define HEAPMON_SPAWN(function, symbol)                                                                             \
+  HEAPMON_EXPORT int heapmon_versioned_##function(                                                                  \
+      pid_t* pid, const char* path, const posix_spawn_file_actions_t* actions, const posix_spawnattr_t* attributes, \
+      char* const* arguments, char* const* environment) {                                                           \
+    return with_descendant_environment(environment, [&](char* const* passed) {                                      \
+      return found_real().function(pid, path, actions, attributes, arguments, passed);                              \
+    });                                                                                                             \
+  }                                                                                                                 \
+  HEAPMON_EXPORT_AS(function, symbol)
+HEAPMON_SPAWN(posix_spawn, "posix_spawn@@GLIBC_2.15");
+HEAPMON_SPAWN(old_posix_spawn, "posix_spawn@GLIBC_2.2.5");
+HEAPMON_SPAWN(posix_spawnp, "posix_spawnp@@GLIBC_2.15");
+HEAPMON_SPAWN(old_posix_spawnp, "posix_spawnp@GLIBC_2.2.5");
+#undef HEAPMON_SPAWN
 
 HEAPMON_EXPORT int system(const char* command) {
   prepare_own_environment();

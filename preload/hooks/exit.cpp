@@ -23,11 +23,18 @@ HEAPMON_EXPORT void _Exit(int status) noexcept {
   __builtin_unreachable();
 }
 
-HEAPMON_EXPORT void quick_exit(int status) noexcept {
+HEAPMON_EXPORT void heapmon_versioned_quick_exit(int status) noexcept {
   remember_quick_exit_status(status);
   found_real().quick_exit(status);
-  __builtin_unreachable();
 }
+HEAPMON_EXPORT_AS(quick_exit, "quick_exit@@GLIBC_2.24");
+
+// This version runs the thread-local destructors.
+HEAPMON_EXPORT void heapmon_versioned_old_quick_exit(int status) noexcept {
+  remember_quick_exit_status(status);
+  found_real().old_quick_exit(status);
+}
+HEAPMON_EXPORT_AS(old_quick_exit, "quick_exit@GLIBC_2.10");
 
 // Many programs close standard error before they exit, to learn of a failed write.
 HEAPMON_EXPORT int fclose(FILE* stream) {
@@ -42,7 +49,7 @@ HEAPMON_EXPORT int daemon(int keep_folder, int keep_files) noexcept {
   const pid_t child = fork();
   if (child > 0) _exit(0);
   if (child < 0 || setsid() < 0) return -1;
-  if (keep_folder == 0) system_call(SYS_chdir, "/");
+  [[maybe_unused]] const int ignored = keep_folder == 0 ? chdir("/") : 0;
   if (keep_files != 0) return 0;
   const auto null = static_cast<int>(system_call(SYS_openat, AT_FDCWD, "/dev/null", O_RDWR));
   if (null < 0) {

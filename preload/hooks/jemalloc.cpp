@@ -1,4 +1,4 @@
-#include "preload/hooks/jemalloc.h"
+#include "preload/bind/jemalloc_hooks.h"
 
 #include <algorithm>
 

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "core/host/loaded_modules.h"
+#include "core/os/shield.h"
 #include "core/unwind/full_step.h"
 #include "preload/hooks/intercept.h"
 #include "preload/inspect/program_mappings.h"
@@ -17,10 +18,7 @@ using inspect::Mapping;
 bool is_in_allocator() { return this_recorder != nullptr && this_recorder->mode() == Mode::in_allocator; }
 
 // A library that has more in it than an allocator may map memory for other reasons.
-bool is_from_allocator(Caller caller) {
-  return real.allocator_code.contains(caller.pc()) &&
-         (inspect::is_allocator_library(real.allocator_module) || is_in_allocator());
-}
+bool is_allocator_at_work() { return inspect::is_allocator_library(real.allocator_module) || is_in_allocator(); }
 
 format::Kind kind_of(MemoryOwner owner) {
   return owner == MemoryOwner::program_file ? format::Kind::file_mapping : format::Kind::anonymous_mapping;
@@ -43,15 +41,9 @@ size_t postponed_count;
 // Enters what a call has done in the table and, unless the allocator made it, in the profile.
 class Change {
  public:
-  Change(Caller caller, bool adds) : caller_(caller), is_allocators_(is_from_allocator(caller)) {
-    // A forked child that only unmaps what it inherited needs no recording.
-    if (!is_allocators_ && (adds || is_recording_started())) {
-      note_if_lost();
-      if (is_in_allocator() && is_in_signal_handler()) this_recorder->note_nested_call();
-      recording_.emplace();
-    }
-    table_ = lock_.emplace().table();
-    if (table_ == nullptr && is_recording()) (*recording_)->note_nested_call();
+  Change(Caller caller, bool is_allocators, Recorder* recorder)
+      : caller_(caller), is_allocators_(is_allocators), recorder_(recorder), table_(lock_.table()) {
+    if (table_ == nullptr && is_recording()) recorder_->note_nested_call();
     while (table_ != nullptr && is_recording() && postponed_count > 0) release(postponed[--postponed_count]);
   }
 
@@ -68,22 +60,21 @@ class Change {
     if (table_ == nullptr || owner == MemoryOwner::unknown) return;
     Mapping mapping{is_allocators_ ? MemoryOwner::allocator : owner};
     if (is_recording() && owner != MemoryOwner::allocator) {
-      const Block entry = (*recording_)->charge(kind_of(owner), size, caller_, old_size);
-      mapping = {owner, entry.row, entry.birth, (*recording_)->era()};
+      const Block entry = recorder_->charge(kind_of(owner), size, caller_, old_size);
+      mapping = {owner, entry.row, entry.birth, recorder_->era()};
     }
     const bool has_room = table_->insert({start, end, start + size, mapping}, [](auto... /*none left*/) {});
-    if (!has_room && is_recording()) (*recording_)->note_nested_call();
+    if (!has_room && is_recording()) recorder_->note_nested_call();
   }
 
  private:
-  [[nodiscard]] bool is_recording() const { return recording_ && *recording_; }
+  [[nodiscard]] bool is_recording() const { return recorder_ != nullptr; }
 
   void release(const Release& part) {
     const Mapping& mapping = part.mapping;
     if (mapping.row == 0 || mapping.era != session->tracker.era()) return;
     if (is_recording()) {
-      (*recording_)
-          ->discharge(kind_of(mapping.owner), {part.bytes, mapping.row, mapping.birth, part.is_last ? 1U : 0U});
+      recorder_->discharge(kind_of(mapping.owner), {part.bytes, mapping.row, mapping.birth, part.is_last ? 1U : 0U});
     } else if (postponed_count < postponed.size()) {
       postponed[postponed_count++] = part;
     }
@@ -91,15 +82,35 @@ class Change {
 
   Caller caller_;
   bool is_allocators_;
-  std::optional<Recording> recording_;
-  std::optional<inspect::MappingsLock> lock_;
-  inspect::MappingTable* table_ = nullptr;
+  Recorder* recorder_;
+  inspect::MappingsLock lock_;
+  inspect::MappingTable* table_;
 };
+
+// Calls `edit(change)` in a shield. The thread may have to wait before it can record, so that comes first.
+template <class Edit>
+void make_change(Caller caller, bool adds, Edit edit) {
+  const bool is_allocators = real.allocator_code.contains(caller.pc()) && shielded(is_allocator_at_work);
+  std::optional<Recording> recording;
+  // A forked child that only unmaps what it inherited needs no recording.
+  if (!is_allocators && (adds || is_recording_started())) {
+    note_if_lost();
+    // glibc's allocator calls no hook, so there is no need to ask how this call came about.
+    if (is_in_allocator() && (real.allocator_code.end == 0 || is_in_signal_handler()))
+      this_recorder->note_nested_call();
+    recording.emplace();
+  }
+  shielded([&] {
+    Change change(caller, is_allocators, recording && *recording ? &**recording : nullptr);
+    edit(change);
+  });
+}
 
 [[gnu::noinline]] void* note_map(Caller caller, void* start, size_t size, int flags) {
   if (start == MAP_FAILED) return start;
   const MemoryOwner owner = (flags & MAP_ANONYMOUS) != 0 ? MemoryOwner::program_mapping : MemoryOwner::program_file;
-  Change(caller, true).add(address_of(start), pages_end(start, size), size, owner);
+  make_change(caller, true,
+              [&](Change& change) { change.add(address_of(start), pages_end(start, size), size, owner); });
   return start;
 }
 
@@ -110,8 +121,10 @@ MemoryOwner owner_at(const void* address) {
 }
 
 [[gnu::noinline]] void note_break(Caller caller, uintptr_t before, uintptr_t after) {
-  if (after > before) Change(caller, true).add(before, after, after - before, MemoryOwner::program_mapping);
-  if (after < before) Change(caller, false).remove(after, before, UINT64_MAX);
+  if (after > before)
+    make_change(caller, true,
+                [&](Change& change) { change.add(before, after, after - before, MemoryOwner::program_mapping); });
+  if (after < before) make_change(caller, false, [&](Change& change) { change.remove(after, before, UINT64_MAX); });
 }
 
 }  // namespace
@@ -127,7 +140,9 @@ HEAPMON_EXPORT void* mmap64(void* place, size_t size, int protection, int flags,
 HEAPMON_EXPORT int munmap(void* start, size_t size) noexcept {
   const uint64_t newest = inspect::newest_mapping();
   const int result = found_real().munmap(start, size);
-  if (result == 0) Change(this_caller(), false).remove(address_of(start), pages_end(start, size), newest);
+  if (result == 0)
+    make_change(this_caller(), false,
+                [&](Change& change) { change.remove(address_of(start), pages_end(start, size), newest); });
   return result;
 }
 
@@ -140,10 +155,11 @@ HEAPMON_EXPORT void* mremap(void* old, size_t old_size, size_t size, int flags, 
   const MemoryOwner owner = owner_at(old);
   void* start = found_real().mremap(old, old_size, size, flags, place);
   if (start == MAP_FAILED) return start;
-  Change change(this_caller(), true);
-  const bool keeps_old = old_size == 0 || (flags & MREMAP_DONTUNMAP) != 0;
-  if (!keeps_old) change.remove(address_of(old), pages_end(old, old_size), newest);
-  change.add(address_of(start), pages_end(start, size), size, owner, keeps_old ? nullptr : &old_size);
+  make_change(this_caller(), true, [&](Change& change) {
+    const bool keeps_old = old_size == 0 || (flags & MREMAP_DONTUNMAP) != 0;
+    if (!keeps_old) change.remove(address_of(old), pages_end(old, old_size), newest);
+    change.add(address_of(start), pages_end(start, size), size, owner, keeps_old ? nullptr : &old_size);
+  });
   return start;
 }
 

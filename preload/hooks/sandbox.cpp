@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cstdarg>
 
-#include "core/os/seccomp_filter.h"
+#include "core/os/sandbox.h"
 #include "preload/bind/real.h"
 #include "preload/hooks/threads.h"
 #include "preload/runtime/attach.h"
@@ -50,18 +50,11 @@ long enter_namespaces(long kinds, Call call) {
   return result;
 }
 
-// All that a recording calls once it has given up files and other processes.
-constexpr std::array kRecordingCalls{
-    SYS_mmap,   SYS_munmap, SYS_mremap,    SYS_madvise,    SYS_futex,          SYS_getpid,          SYS_gettid,
-    SYS_tgkill, SYS_prctl,  SYS_prlimit64, SYS_membarrier, SYS_rt_sigprocmask, SYS_clock_nanosleep, SYS_clock_gettime};
-
-// `program` is null for the strict mode.
-bool allows_recording(const sock_fprog* program) {
+// Empty for the strict mode, and for a filter that the kernel will refuse.
+std::span<const sock_filter> steps_of(const sock_fprog* program) {
   const auto can_read = [](const void* place) { return is_readable(reinterpret_cast<uintptr_t>(place)); };
-  if (!can_read(program) || !can_read(program->filter) || !can_read(program->filter + program->len - 1)) return false;
-  return std::ranges::none_of(kRecordingCalls, [&](long call) {
-    return may_be_fatal({program->filter, program->len}, call);
-  });
+  if (!can_read(program) || !can_read(program->filter) || !can_read(program->filter + program->len - 1)) return {};
+  return {program->filter, program->len};
 }
 
 void stop_using_files() {
@@ -81,15 +74,15 @@ void stop_using_files() {
 }
 
 // A filter may kill the process for any system call that the program itself would not make.
-void before_seccomp(const sock_fprog* program) {
+void before_seccomp(std::span<const sock_filter> filter) {
   if (session == nullptr) return;
   // The hooks could not be taken out afterwards.
   if (session->is_attached) return detach_now();
   if (launch.is_sandboxed) {
-    if (is_own_recording() && !allows_recording(program)) close_recording(format::Ending::closed);
-    return;
+    if (is_own_recording() && !allows_recording(filter)) close_recording(format::Ending::closed);
+    return obey_filter(filter);
   }
-  if (is_own_recording() && allows_recording(program)) {
+  if (is_own_recording() && allows_recording(filter)) {
     stop_using_files();
   } else if (is_own_recording()) {
     say(LogLevel::warn, {launch.program.view(),
@@ -100,6 +93,7 @@ void before_seccomp(const sock_fprog* program) {
   if (session->pid != 0 && session->pid != system_call(SYS_getpid)) return;
   launch.is_sandboxed = true;
   if (session->state() == Session::State::unstarted) session->set_state(Session::State::off);
+  obey_filter(filter);
 }
 
 bool installs_filter(long number, const Arguments& arguments) {
@@ -115,7 +109,7 @@ template <class Call>
 long control_process(long number, const Arguments& arguments, Call call) {
   if (installs_filter(number, arguments)) {
     const bool is_strict = number == SYS_prctl && arguments[1] == SECCOMP_MODE_STRICT;
-    before_seccomp(is_strict ? nullptr : reinterpret_cast<const sock_fprog*>(arguments[2]));
+    before_seccomp(steps_of(is_strict ? nullptr : reinterpret_cast<const sock_fprog*>(arguments[2])));
   }
   const long result = call();
   if (result == 0 && number == SYS_prctl && arguments[0] == PR_SET_NAME && is_recording_started()) {

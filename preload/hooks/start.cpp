@@ -1,7 +1,6 @@
-// The library's start-up, and the installing of hooks that the loader does not install.
+// The library's start-up.
+#include "core/os/shield.h"
 #include "preload/bind/real.h"
-#include "preload/bind/redirect.h"
-#include "preload/hooks/jemalloc.h"
 #include "preload/runtime/launch.h"
 #include "preload/runtime/messages.h"
 #include "preload/runtime/reader.h"
@@ -21,7 +20,7 @@ namespace {
   if (!is_preloaded()) return;
   {
     const OwnWork own_work;
-    prepare_library(arguments, environment);
+    shielded([&] { prepare_library(arguments, environment); });
   }
   // A descendant that never allocates needs no file.
   if (launch.first_pid != 0) resting_recorder();
@@ -45,37 +44,7 @@ void before_main() {
   }
 }
 
-bool is_found_before_ours(void* function) {
-  const link_map* definer = LoadedObject::containing(function);
-  const link_map* map = LoadedObject::first()->l_next;
-  while (map != definer && map != real.own_module) map = map->l_next;
-  return definer != nullptr && map == definer;
-}
-
 }  // namespace
-
-bool redirect_to_hooks(bool is_on) {
-  static std::array<Redirection, 80> list;
-  size_t count = 0;
-  const auto add = [&](std::string_view name, void* function, void* hook) {
-    if (function != nullptr) list[count++] = {name, is_on ? function : hook, is_on ? hook : function};
-  };
-  const auto add_exported = [&](std::string_view name, void* function) {
-    if (is_found_before_ours(function)) add(name, function, LoadedObject(real.own_module).address_of(name));
-  };
-#define HEAPMON_ADD(result, name, parameters) add_exported(#name, reinterpret_cast<void*>(real.name));
-  HEAPMON_ALLOCATOR_HOOKS(HEAPMON_ADD)
-  HEAPMON_PROCESS_HOOKS(HEAPMON_ADD)
-#undef HEAPMON_ADD
-  for (size_t form = 0; form < kOperatorNames.size(); ++form) {
-    if (real.is_operator_plain[form]) add_exported(kOperatorNames[form], real.operators[form]);
-  }
-#define HEAPMON_ADD(result, name, parameters) \
-  add(#name, reinterpret_cast<void*>(real.name), reinterpret_cast<void*>(&jemalloc_hooks::name));
-  HEAPMON_JEMALLOC_HOOKS(HEAPMON_ADD)
-#undef HEAPMON_ADD
-  return count == 0 || redirect({list.data(), count});
-}
 
 // The first moment at which libc and every library are initialised.
 HEAPMON_EXPORT int __libc_start_main(void* main, int count, char** arguments, void* init, void* fini, void* loader_fini,

@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 
 #include <cerrno>
@@ -45,7 +46,8 @@ void confine_copy() {
   system_call(SYS_prctl, PR_SET_DUMPABLE, 0);
   system_call(SYS_rt_sigaction, SIGALRM, default_action.data(), nullptr, sizeof alarm_only);
   system_call(SYS_rt_sigprocmask, SIG_UNBLOCK, &alarm_only, nullptr, sizeof alarm_only);
-  system_call(SYS_alarm, 1);
+  const itimerval one_second{{}, {1, 0}};
+  system_call(SYS_setitimer, ITIMER_REAL, &one_second, nullptr);
 }
 
 template <typename Ask>

@@ -36,8 +36,4 @@ bool read_registers_of_stopped(pid_t tid, StoppedRegisters& registers) {
   return true;
 }
 
-[[gnu::naked]] void run_on_stack(void* /*argument*/, void (* /*work*/)(void*), void* /*top*/) {
-  __asm__("push %rbp; mov %rsp, %rbp; mov %rdx, %rsp; call *%rsi; leave; ret");
-}
-
 }  // namespace heapmon::inspect

@@ -26,7 +26,4 @@ struct StoppedRegisters {
 // For the tracer of a thread. Also arranges that a system call that the stop interrupted is restarted.
 bool read_registers_of_stopped(pid_t tid, StoppedRegisters& registers);
 
-// Runs `work(argument)` on another stack, whose top is aligned to 16 bytes.
-void run_on_stack(void* argument, void (*work)(void*), void* top);
-
 }  // namespace heapmon::inspect

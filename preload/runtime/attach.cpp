@@ -7,8 +7,8 @@
 
 #include "core/base/hash.h"
 #include "core/format/attachment.h"
+#include "preload/bind/install.h"
 #include "preload/bind/real.h"
-#include "preload/bind/redirect.h"
 #include "preload/runtime/ending.h"
 #include "preload/runtime/launch.h"
 #include "preload/runtime/reader.h"

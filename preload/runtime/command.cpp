@@ -9,11 +9,12 @@
 #include <cerrno>
 #include <csignal>
 
+#include "core/os/sandbox.h"
+#include "core/os/signals.h"
 #include "core/os/system.h"
 #include "preload/runtime/command_environment.h"
 #include "preload/runtime/launch.h"
 #include "preload/runtime/messages.h"
-#include "preload/runtime/signal_action.h"
 
 namespace heapmon {
 namespace {
@@ -49,9 +50,7 @@ int start_command(void* argument) {
   // The user may still interrupt a long report. The program's handlers must not run here.
   uint64_t ending_signals = 0;
   for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM}) {
-    SignalAction action{};
-    system_call(SYS_rt_sigaction, number, nullptr, &action, sizeof(uint64_t));
-    if (action.handler != SIG_IGN) SignalAction{SIG_DFL}.install(number);
+    if (SignalAction::of(number).handler != SIG_IGN) SignalAction{SIG_DFL}.install(number);
     ending_signals |= uint64_t{1} << (number - 1);
   }
   system_call(SYS_rt_sigprocmask, SIG_UNBLOCK, &ending_signals, nullptr, sizeof ending_signals);
@@ -91,7 +90,7 @@ int go_between(void* argument) {
   // The reports are for their owner to read, and not for everyone to write.
   system_call(SYS_umask, (system_call(SYS_umask, 0) & ~S_IRWXU) | S_IWOTH);
   SignalAction{SIG_DFL}.install(SIGCHLD);
-  const long child = raw_clone(CLONE_VM | CLONE_VFORK | SIGCHLD, job.stack + kStackBytes / 2, start_command, &job);
+  const long child = start_task(CLONE_VM | CLONE_VFORK | SIGCHLD, job.stack + kStackBytes / 2, start_command, &job);
   return child < 0 ? error_status(child) : wait_for(child, 0);
 }
 
@@ -100,7 +99,7 @@ int run_job(Job& job) {
   job.stack = stack.data();
   const SignalsBlocked blocked;
   // A debugger that heard of it would stop every thread, and so fail their epoll_wait; test_the_api_under_gdb.
-  const long child = raw_clone(CLONE_VM | CLONE_VFORK | CLONE_UNTRACED, job.stack + kStackBytes, go_between, &job);
+  const long child = start_task(CLONE_VM | CLONE_VFORK | CLONE_UNTRACED, job.stack + kStackBytes, go_between, &job);
   const int status = child < 0 ? error_status(child) : wait_for(child, __WALL);
   return status >= kErrorStatus ? kErrorStatus - status : status;
 }

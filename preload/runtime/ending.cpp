@@ -6,6 +6,9 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "core/os/own_descriptors.h"
+#include "core/os/sandbox.h"
+#include "core/os/shield.h"
 #include "core/unwind/full_step.h"
 #include "preload/bind/real.h"
 #include "preload/runtime/command.h"
@@ -35,7 +38,7 @@ bool is_worth_keeping() {
 bool writes_own_reports() { return profile().is_on_disk() && !session->is_attached && !launch.is_sandboxed; }
 
 void freeze_for_reports() {
-  if (launch.is_before_libc && writes_own_reports()) freeze_process();
+  if (launch.is_before_libc && writes_own_reports() && may_call(SYS_clone) && may_call(SYS_kill)) freeze_process();
 }
 
 // A process that has changed its user may no longer open its profile, so the command gets a copy.
@@ -74,6 +77,13 @@ void write_reports(Ending ending) {
   if (!is_worth_keeping()) {
     system_call(SYS_unlinkat, AT_FDCWD, path.c_str(), 0);
     return;
+  }
+  if (!may_call(SYS_clone) || !may_call(SYS_execve)) {
+    if (is_started_by_run(launch.session, launch.first_pid)) return;
+    return say(LogLevel::warn, {launch.program.view(),
+                                " is under a seccomp filter, which might kill it for starting the "
+                                "heapmon command; the profile is whole, run: heapmon report ",
+                                path.view()});
   }
   const bool may_start = !session->has_new_pid_namespace || ending == Ending::exited;
   const int status = may_start ? run_finish() : -EBUSY;
@@ -119,6 +129,17 @@ bool finish(const OwnWork& own_work, Ending ending, int status) {
   store_release(header.process.ending, ending);
   write_reports(ending);
   return is_quiet;
+}
+
+// An ending makes many system calls, so first it makes sure of the seccomp filters.
+bool may_end_recording() {
+  if (!is_recording_started()) return false;
+  return shielded([] {
+    look_for_new_filter();
+    if (!is_own_recording()) return false;
+    probe_filter(launch.settings.leaks ? Need::optional : Need::reporting);
+    return true;
+  });
 }
 
 // Waits for an ending on another thread. False if there is nothing left to end.
@@ -196,7 +217,12 @@ int run_on_live_profile(const char* action, int output) {
 
 void measure_own_memory() {
   if (launch.is_sandboxed) return;
-  const uint64_t bytes = session->tracker.memory.resident_bytes() + resident_bytes_in(session, sizeof *session);
+  uint64_t bytes = 0;
+  const auto measure = [&] {
+    bytes = session->tracker.memory.resident_bytes() + resident_bytes_in(session, sizeof *session);
+  };
+  // The substitute for mincore opens a file.
+  shielded([&] { may_call(SYS_mincore) ? measure() : without_racing_for_descriptors(measure); });
   store_relaxed(profile().header().statistics[Statistic::own_memory_bytes], bytes);
 }
 
@@ -209,47 +235,53 @@ void prepare_endings() {
 void remember_quick_exit_status(int status) { store_relaxed(quick_exit_status, status); }
 
 void end_process(int status) {
-  if (!is_own_recording()) return;
+  if (!may_end_recording()) return;
   block_signals();
-  const OwnWork own_work;
-  if (!begin_ending(own_work)) return;
-  finish(own_work, Ending::exited, status);
-  session->set_state(Session::State::off);
-  session->tracker.stop();
-  leave_ending(own_work);
+  shielded([status] {
+    const OwnWork own_work;
+    if (!begin_ending(own_work)) return;
+    finish(own_work, Ending::exited, status);
+    session->set_state(Session::State::off);
+    session->tracker.stop();
+    leave_ending(own_work);
+  });
 }
 
 int close_recording(Ending ending) {
-  if (!is_own_recording()) return -ESHUTDOWN;
+  if (!may_end_recording()) return -ESHUTDOWN;
   if (load_acquire(session->reader.tid) != own_tid()) retire_reader();
   const SignalsBlocked blocked;
-  const OwnWork own_work;
-  if (!begin_ending(own_work)) return -ESHUTDOWN;
-  const bool is_quiet = finish(own_work, ending, 0);
-  session->set_state(Session::State::off);
-  // A thread that is stuck in a hook will go on using the tables.
-  if (is_quiet) {
-    session->tracker.close();
-  } else {
-    session->tracker.stop();
-  }
-  leave_ending(own_work);
-  return is_quiet ? 0 : -EBUSY;
+  return shielded([ending] {
+    const OwnWork own_work;
+    if (!begin_ending(own_work)) return -ESHUTDOWN;
+    const bool is_quiet = finish(own_work, ending, 0);
+    session->set_state(Session::State::off);
+    // A thread that is stuck in a hook will go on using the tables.
+    if (is_quiet) {
+      session->tracker.close();
+    } else {
+      session->tracker.stop();
+    }
+    leave_ending(own_work);
+    return is_quiet ? 0 : -EBUSY;
+  });
 }
 
 PendingExec::PendingExec() {
-  if (!is_own_recording()) return;
+  if (!may_end_recording()) return;
   const SignalsBlocked blocked;
   own_work_.emplace();
-  has_ended_ = begin_ending(*own_work_);
-  if (has_ended_) finish(*own_work_, Ending::replaced_by_exec, 0);
+  shielded([this] {
+    has_ended_ = begin_ending(*own_work_);
+    if (has_ended_) finish(*own_work_, Ending::replaced_by_exec, 0);
+  });
 }
 
 PendingExec::~PendingExec() {
   if (!has_ended_) return;
   const SignalsBlocked blocked;
   store_release(profile().header().process.ending, Ending::running);
-  if (writes_own_reports() && !profile().is_at_its_path()) put_profile_back();
+  if (writes_own_reports() && !profile().is_at_its_path()) shielded(put_profile_back);
   session->tracker.release();
   leave_ending(*own_work_);
 }
@@ -258,7 +290,7 @@ void report_interval() { run_on_live_profile("interval", -1); }
 
 int report_on_request(const char* step, int output) {
   const OwnWork own_work;
-  return own_work.has_interrupted_heapmon() ? -EDEADLK : run_on_live_profile(step, output);
+  return own_work.has_interrupted_heapmon() ? -EDEADLK : shielded([&] { return run_on_live_profile(step, output); });
 }
 
 void complain_of_no_file(std::string_view path) {

@@ -4,10 +4,10 @@
 
 #include <csignal>
 
+#include "core/os/signals.h"
 #include "core/track/recorder.h"
 #include "preload/inspect/program_mappings.h"
 #include "preload/runtime/session.h"
-#include "preload/runtime/signal_action.h"
 
 namespace heapmon {
 namespace {
@@ -19,7 +19,8 @@ void signal_any_thread() { system_call(SYS_kill, session->pid, kUnblockableSigna
 
 void stand_still(int /*number*/) {
   signal_any_thread();
-  for (;;) system_call(SYS_pause);
+  const uint32_t never_woken = 0;
+  for (;;) wait_while(never_woken, 0);
 }
 
 }  // namespace

@@ -1,9 +1,9 @@
 #include "preload/runtime/inspection.h"
 
 #include "core/os/own_descriptors.h"
+#include "core/os/shield.h"
 #include "preload/bind/real.h"
 #include "preload/inspect/leak_scan.h"
-#include "preload/inspect/registers_x86_64.h"
 #include "preload/inspect/resident.h"
 #include "preload/inspect/vtables.h"
 #include "preload/runtime/launch.h"
@@ -20,8 +20,6 @@ constexpr uint32_t kUntrackedBlocks = format::kGapAllocatorInProgram | format::k
 
 // A forked child finds another pid here.
 long image_pid;
-// The ending thread's own may be tiny. Endings take turns.
-alignas(16) std::array<char, 64 << 10> inspection_stack;
 
 void claim_own_memory(LastingVector<Claim>& claims) {
   const auto claim = [&](uintptr_t start, size_t bytes) {
@@ -29,30 +27,27 @@ void claim_own_memory(LastingVector<Claim>& claims) {
   };
   claim(reinterpret_cast<uintptr_t>(session), sizeof *session);
   session->tracker.memory.for_each(claim);
+  // The first is part of the library's own module.
+  for (size_t index = 1; shield_stack(index) != 0; ++index) claim(shield_stack(index), kShieldStackBytes);
 }
 
 bool can_inspect(bool is_held) {
   return is_held && session->tracker.tables.profile.is_on_disk() && !launch.is_sandboxed;
 }
 
-// Calls `look(inspected)` on the inspection's stack.
 template <class Look>
 void inspect_with(Ending ending, Look look) {
-  auto job = [&] {
-    const format::Header& header = session->tracker.header();
-    ScratchVector<Claim> own_memory;
-    claim_own_memory(own_memory);
-    if (own_memory.has_failed()) return;
-    look(inspect::InspectedProcess{
-        .tracker = session->tracker,
-        .own_memory = own_memory,
-        .reader_tid = static_cast<pid_t>(load_acquire(session->reader.tid)),
-        .knows_every_block = (header.gaps & kUntrackedBlocks) == 0 && header.statistics[Statistic::lost_events] == 0 &&
-                             system_call(SYS_getpid) == image_pid,
-        .may_fork = ending == Ending::exited && !session->has_new_pid_namespace && !session->is_attached});
-  };
-  inspect::run_on_stack(
-      &job, [](void* it) { (*static_cast<decltype(job)*>(it))(); }, inspection_stack.end());
+  const format::Header& header = session->tracker.header();
+  ScratchVector<Claim> own_memory;
+  claim_own_memory(own_memory);
+  if (own_memory.has_failed()) return;
+  look(inspect::InspectedProcess{
+      .tracker = session->tracker,
+      .own_memory = own_memory,
+      .reader_tid = static_cast<pid_t>(load_acquire(session->reader.tid)),
+      .knows_every_block = (header.gaps & kUntrackedBlocks) == 0 && header.statistics[Statistic::lost_events] == 0 &&
+                           system_call(SYS_getpid) == image_pid,
+      .may_fork = ending == Ending::exited && !session->has_new_pid_namespace && !session->is_attached});
 }
 
 void measure(const inspect::InspectedProcess& inspected) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/os/sandbox.h"
 #include "preload/bind/real.h"
 #include "preload/runtime/attach.h"
 #include "preload/runtime/ending.h"
@@ -64,6 +65,8 @@ void read_until_asked_to_leave() {
       wait_while(reader.is_asked_to_leave, 0, static_cast<long>(std::min(kSweepMs, interval_end_ms - now_ms)));
     }
     if (load_acquire(reader.is_asked_to_leave) != 0) return;
+    if (const std::optional<ProcessStatus> status = read_process_status("/proc/self/status"))
+      look_for_new_filter(*status);
     // Whoever holds the lock does the same work, and may be waiting for this thread to leave.
     if (tracker.command_lock().try_lock()) {
       resident_bytes();
@@ -87,7 +90,7 @@ void* run_reader(void* /*unused*/) {
 
 void start_reader() {
   Session::Reader& reader = session->reader;
-  if (load_relaxed(reader.is_running) || launch.is_sandboxed) return;
+  if (load_relaxed(reader.is_running) || launch.is_sandboxed || !may_call(SYS_clone)) return;
   const OwnWork own_work;
   const Locked locked(reader.lock);
   const bool is_needed = session->is_attached ? is_window_watched() : load_acquire(reader.program_threads) != 0;

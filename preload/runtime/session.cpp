@@ -5,6 +5,8 @@
 #include <cerrno>
 
 #include "core/os/own_descriptors.h"
+#include "core/os/sandbox.h"
+#include "preload/bind/install.h"
 #include "preload/bind/real.h"
 #include "preload/bind/redirect.h"
 #include "preload/inspect/leak_support.h"
@@ -34,7 +36,10 @@ void before_fork() {
   launch.settings.collect = (load_relaxed(session->tracker.header().control) & format::kControlCollecting) != 0;
 }
 
+void in_forking_parent() { note_fork(false); }
+
 void in_forked_child() {
+  note_fork(true);
   // Where the kernel cannot wipe it, as under some emulators.
   if (session->pid != 0) wipe(session, sizeof *session);
   forget_this_thread();
@@ -51,7 +56,7 @@ bool prepare_session() {
   if (session == nullptr) return false;
   session->pid = prepared_pid = own_pid();
   prepare_threads();
-  pthread_atfork(before_fork, nullptr, in_forked_child);
+  pthread_atfork(before_fork, in_forking_parent, in_forked_child);
   prepare_endings();
   return true;
 }
@@ -119,6 +124,7 @@ bool start_own_recording() {
   }
   session->is_first = session->pid == launch.first_pid;
   if (!launch.is_enabled || launch.is_sandboxed || (!session->is_first && !launch.settings.follow)) return false;
+  probe_filter(launch.settings.leaks ? Need::optional : Need::reporting);
   // A child may be in a time namespace, where the kernel's page is another.
   if (session->pid != prepared_pid) launch.ticks = launch.ticks.checked();
 
@@ -144,6 +150,7 @@ void Session::set_state(State state) {
 void prepare_library(char** arguments, char** environment) {
   if (exchange(is_prepared, true)) return;
   if (found_real().is_second_copy) return;
+  probe_filter(Need::reporting);
   read_launch(arguments, environment);
   // With no C++ runtime so far, a plugin must go on finding its own operator new, which then calls malloc.
   for (size_t form = 0; form < kOperatorNames.size(); ++form) {
@@ -162,6 +169,7 @@ void prepare_library(char** arguments, char** environment) {
 bool prepare_for_attach(const char* const* arguments) {
   if (exchange(is_prepared, true)) return session != nullptr;
   found_real();
+  trust_inherited_filter();
   set_log_level(LogLevel::off);
   describe_program(arguments);
   return prepare_session();

@@ -2,6 +2,7 @@
 
 #include <cerrno>
 
+#include "core/os/shield.h"
 #include "preload/bind/real.h"
 #include "preload/runtime/launch.h"
 #include "preload/runtime/reader.h"
@@ -65,9 +66,9 @@ void adopt_recorder(Recorder& recorder) {
   this_recorder = &recorder;
 }
 
-Recorder* prepare_this_thread() {
-  found_real();
-  if (session != nullptr && session->state() == Session::State::off) return nullptr;
+namespace {
+
+Recorder* give_recorder() {
   stand_by();
   Recorder* recorder = nullptr;
   if (ensure_recording()) {
@@ -83,6 +84,14 @@ Recorder* prepare_this_thread() {
   adopt_recorder(*recorder);
   if (exchange(session->awaits_reader, false)) start_reader();
   return recorder;
+}
+
+}  // namespace
+
+Recorder* prepare_this_thread() {
+  found_real();
+  if (session != nullptr && session->state() == Session::State::off) return nullptr;
+  return shielded(give_recorder);
 }
 
 OwnWork::OwnWork() : recorder_(this_recorder), errno_before_(errno) {

@@ -1,6 +1,7 @@
 #include "report/store/mapped_reader.h"
 
 #include <algorithm>
+#include <bit>
 #include <chrono>
 #include <cmath>
 #include <limits>
@@ -165,7 +166,7 @@ class MappedReader {
                           stored.resident_bytes,
                           {}};
       for (const auto& share : stored.largest) {
-        if (share.row != 0) point.largest.push_back({share.row, usable(share.live_bytes)});
+        if (share.row != 0) point.largest.push_back({share.row, usable(std::bit_cast<float>(share.live_bytes))});
       }
       timeline.push_back(std::move(point));
     });
@@ -201,7 +202,7 @@ class MappedReader {
   void add_row(const format::Row& stored) {
     if (stored.counts.allocations == 0 && stored.counts.bytes == 0) return row_ids_.push_back(kNoRow);
     row_ids_.push_back(static_cast<RowId>(profile_.rows.size()));
-    History history = format::history_of(stored, profile_.history_end_ms);
+    auto history = std::bit_cast<History>(format::history_of(stored, profile_.history_end_ms));
     for (size_t i = 0; i < history.size(); ++i) history[i] = i < profile_.history_points ? usable(history[i]) : 0;
     profile_.rows.push_back({.node = stored.node,
                              .thread = stored.thread,

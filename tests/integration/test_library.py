@@ -33,11 +33,37 @@ def test_it_needs_no_newer_glibc_than_the_docs_say():
 
 
 def test_it_exports_a_fixed_list():
-    exports = symbols("--defined-only")
+    exports = {name.split("@")[0] for name in symbols("--defined-only") if not name.startswith("GLIBC_")}
     operators = {name for name in exports if re.match("_Z(nw|na|dl|da)", name)}
     api = set(re.findall(r"^HEAPMON_[A-Z]+\((heapmon_\w+),", (ROOT / "preload/include/heapmon.h").read_text(), re.M))
     assert len(operators) == 20
     assert exports - operators == STAND_INS | FOR_ATTACH | api
+
+
+def definitions(library):
+    """The address of each version of each function. A function without versions has the version ""."""
+    found = {}
+    for line in run(["nm", "--dynamic", "--defined-only", library]).stdout.splitlines():
+        address, _, symbol = line.split()
+        name, _, version = symbol.partition("@")
+        found.setdefault(name, {})[version] = address
+    return found
+
+
+def test_a_function_whose_versions_differ_has_a_hook_for_each():
+    ours = definitions(LIBRARY)
+    libc = definitions(run(["gcc", "-print-file-name=libc.so.6"]).stdout.strip())
+    differing = {name for name in ours if len(set(libc.get(name, {}).values())) > 1}
+    assert {"posix_spawn", "quick_exit"} <= differing
+    for name in STAND_INS:
+        assert set(ours[name]) == (set(libc[name]) if name in differing else {""}), name
+
+
+def test_its_code_touches_no_vector_register_that_it_does_not_put_back():
+    code = run(["objdump", "--disassemble", "--no-show-raw-insn", LIBRARY]).stdout
+    assert set(re.findall(r"%[xyz]mm\d+|%st\b|%mm\d", code)) == {"%xmm15"}
+    assert len(re.findall(r"movups +%xmm15,", code)) == len(re.findall(r"movups .*,%xmm15", code))
+    assert not [name for name in symbols("--undefined-only") if re.match("(mem|str|wcs)(?!errordesc)", name)]
 
 
 def test_its_thread_state_is_one_static_word():

@@ -1,4 +1,4 @@
-// What core/base needs from the processor.
+// The instructions of x86-64 that C++ has no words for. Include core/arch/processor.h instead.
 #pragma once
 
 #include <elf.h>
@@ -31,8 +31,7 @@ inline long raw_system_call(long number, const std::array<long, 6>& arguments) {
   return result;
 }
 
-// Runs `entry(argument)` in a new task on the given stack; the task ends with what it returns. Unlike libc's clone
-// it leaves errno alone and cannot be interposed.
+// See start_task() in core/os/sandbox.h.
 inline long raw_clone(unsigned long flags, void* stack_top, int (*entry)(void*), void* argument) {
   long result = 0;
   register int (*kept_entry)(void*) asm("r12") = entry;
@@ -69,35 +68,29 @@ template <class T>
 
 inline void relax_processor() { __builtin_ia32_pause(); }
 
-// Adds to two adjacent words, aligned to 16 bytes, with one store.
-inline void add_to_pair(uint64_t& pair, uint64_t first, uint64_t second) {
-  using Pair [[gnu::vector_size(16), gnu::may_alias]] = uint64_t;
-  auto* target = reinterpret_cast<volatile Pair*>(&pair);
-  *target = *target + Pair{first, second};
+// Adds to two adjacent words, aligned to 16 bytes, with one store, so that a kill cannot come between them. That takes
+// a vector register, which the hook's caller must find as it was.
+[[gnu::always_inline]] inline void add_to_pair(uint64_t& pair, uint64_t first, uint64_t second) {
+  std::array<uint64_t, 2> saved;
+  asm volatile(
+      "movups %%xmm15, %[saved]\n"
+      "movq %[first], %%xmm15\n"
+      "movhps %[second], %%xmm15\n"
+      "paddq %[pair], %%xmm15\n"
+      "movaps %%xmm15, %[pair]\n"
+      "movups %[saved], %%xmm15"
+      : [pair] "+m"(reinterpret_cast<uint64_t(&)[2]>(pair)), [saved] "=m"(saved)  // NOLINT(*-avoid-c-arrays)
+      : [first] "rm"(first), [second] "m"(second));
 }
 
 // The compiler would choose a string instruction, which takes longer to start than these stores do to finish.
 template <class T>
 [[gnu::always_inline]] inline void zero_in_place(T& object) {
-  using Pair [[gnu::vector_size(16), gnu::may_alias]] = uint64_t;
-  static_assert(alignof(T) >= sizeof(Pair));
-#pragma GCC unroll 16
-  for (size_t i = 0; i < sizeof object / sizeof(Pair); ++i) reinterpret_cast<volatile Pair*>(&object)[i] = Pair{};
+  using Word [[gnu::may_alias]] = uint64_t;
+  static_assert(alignof(T) >= sizeof(Word));
+#pragma GCC unroll 32
+  for (size_t i = 0; i < sizeof object / sizeof(Word); ++i) reinterpret_cast<volatile Word*>(&object)[i] = 0;
 }
-
-// Within its scope arithmetic rounds to nearest and cannot trap; afterwards the program finds its flags as they were.
-// The arithmetic must be in a function that is not inlined, or the compiler may move it outside.
-class FloatingPointKept {
- public:
-  FloatingPointKept() : before_(__builtin_ia32_stmxcsr()) { __builtin_ia32_ldmxcsr(kDefault); }
-  ~FloatingPointKept() { __builtin_ia32_ldmxcsr(before_); }
-  FloatingPointKept(const FloatingPointKept&) = delete;
-  FloatingPointKept& operator=(const FloatingPointKept&) = delete;
-
- private:
-  static constexpr unsigned kDefault = 0x1f80;
-  unsigned before_;
-};
 
 // Whether a relocation of this type stores a symbol's address in a word.
 constexpr bool stores_symbol_address(uint64_t type) {
