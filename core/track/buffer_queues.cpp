@@ -3,6 +3,7 @@
 #include <span>
 
 #include "core/os/clock.h"
+#include "core/os/shield.h"
 
 namespace heapmon {
 namespace {
@@ -65,7 +66,7 @@ Buffer* BufferQueues::acquire() {
     drain();
     buffer = take_free();
   }
-  if (buffer == nullptr) buffer = make_buffer();
+  if (buffer == nullptr) buffer = shielded([this] { return make_buffer(); });
   if (buffer == nullptr) return nullptr;
   const uint64_t in_use = fetch_add(statistics[Statistic::buffers_in_use], 1) + 1;
   uint64_t most = load_relaxed(statistics[Statistic::buffers_in_use_max]);

@@ -8,6 +8,7 @@
 #include <cerrno>
 
 #include "core/os/own_descriptors.h"
+#include "core/os/shield.h"
 
 namespace heapmon {
 namespace {
@@ -177,7 +178,11 @@ char* ProfileFile::map_through_last_window(uint64_t bytes) {
   return nullptr;
 }
 
-bool ProfileFile::grow(TableId table, size_t segment) {
+[[gnu::noinline]] bool ProfileFile::grow(TableId table, size_t segment) {
+  return shielded([=, this] { return add_segment(table, segment); });
+}
+
+bool ProfileFile::add_segment(TableId table, size_t segment) {
   const LockedUnstoppably locked(growth_lock_);
   if (is_full_) return false;
   const uint64_t offset = used_bytes_;

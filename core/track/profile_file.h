@@ -14,7 +14,6 @@
 #include "core/base/fixed_text.h"
 #include "core/format/layout.h"
 #include "core/os/own_memory.h"
-#include "core/os/shield.h"
 
 namespace heapmon {
 
@@ -66,7 +65,7 @@ class ProfileFile {
   bool reserve(TableId table, uint64_t id) {
     const size_t segment = format::place_of(table, id).segment;
     if (segment >= format::kSegments) return false;
-    return segments_[static_cast<size_t>(table)][segment] != nullptr || shielded([&] { return grow(table, segment); });
+    return segments_[static_cast<size_t>(table)][segment] != nullptr || grow(table, segment);
   }
   void set_size(TableId id, uint64_t size) const { store_release(table(id).count, size); }
 
@@ -98,6 +97,7 @@ class ProfileFile {
     for (size_t i = 0; i < load_acquire(window_count_); ++i) visit(windows_[i]);
   }
   bool grow(TableId table, size_t segment);
+  bool add_segment(TableId table, size_t segment);
   char* map_through_path(uint64_t bytes);
   char* map_through_last_window(uint64_t bytes);
   char* add_window(char* start, uint64_t bytes);

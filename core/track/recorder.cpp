@@ -3,6 +3,8 @@
 
 #include <span>
 
+#include "core/os/shield.h"
+
 namespace heapmon {
 namespace {
 
@@ -68,7 +70,7 @@ bool Recorder::refresh() {
       tracker_->wait_while_held();
     } else {
       const Locked commanding(tracker_->command_lock());
-      tracker_->clear_if_asked();
+      shielded([this] { tracker_->clear_if_asked(); });
     }
     set_mode(Mode::recording);
   }
@@ -101,12 +103,12 @@ void Recorder::rename(const ThreadName& name) {
 
 void Recorder::follow_name() {
   if (ThreadName name; load_relaxed(owner.is_renamed) && owner.take_name(name)) {
-    group_ = tracker_->tables.threads.rename(group_, name, load_relaxed(owner.tid));
+    group_ = shielded([&] { return tracker_->tables.threads.rename(group_, name, load_relaxed(owner.tid)); });
   }
 }
 
 bool Recorder::catch_up(uint64_t control) {
-  if ((is_new_thread_ || recording_ != tracker_->recording()) && !join_recording()) {
+  if ((is_new_thread_ || recording_ != tracker_->recording()) && !shielded([this] { return join_recording(); })) {
     lose_event(format::kGapOutOfMemory);
     return false;
   }

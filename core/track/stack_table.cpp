@@ -58,16 +58,19 @@ uint32_t StackTable::add(uint64_t key, const Memento& stack, Context context, ui
     profile_->note_gap(format::kGapStackLimit);
     return overflow_row(context.kind);
   }
-  format::Row row{};
-  row.node = store_frames(stack);
+  const uint32_t node = store_frames(stack);
+  const uint32_t id = profile_->size<TableId::rows>();
+  if (node == 0 || !profile_->reserve(TableId::rows, id)) return overflow_row(context.kind);
+  // In place, since a row is large and the caller's stack may be small.
+  format::Row& row = profile_->at<TableId::rows>(id);
+  row.node = node;
   row.thread = context.thread;
   row.scope = context.scope;
   row.first_size = size;
   row.depth = stack.frames().size() + (stack.end() == StackEnd::truncated ? 1 : 0);
   row.kind = static_cast<uint64_t>(context.kind);
   row.stack_tag = tag_of(stack);
-  const uint32_t id = row.node != 0 ? profile_->append<TableId::rows>(row) : 0;
-  if (id == 0) return overflow_row(context.kind);
+  profile_->set_size(TableId::rows, id + 1);
   index_->insert(key, id);
   return id;
 }

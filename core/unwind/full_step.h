@@ -1,5 +1,5 @@
 // Steps from a frame to its caller with every register and no cache. It is slow, and serves the frames that a Rule
-// cannot describe: signal frames, and hand-written code that keeps its frame base in an unusual place.
+// cannot describe: hand-written code that keeps its frame base in an unusual place.
 // Only the thread that owns the StackMemory calls; nothing blocks.
 #pragma once
 

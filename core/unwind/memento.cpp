@@ -49,6 +49,20 @@ uintptr_t Memento::find_change(uint32_t checks) const {
   return pc != 0;
 }
 
+// A timer's handler may allocate or map every few microseconds, so this must not need the full unwinder.
+[[gnu::noinline]] bool Memento::step_over_signal(Step& step, Rule rule, Interrupted& interrupted) {
+  is_provable_ = false;
+  step.uses_bp = false;
+  step.bp_slot = step.base_slot = 0;
+  uintptr_t unused = 0;
+  const uintptr_t slot = plus(step.sp, rule.offset);
+  return memory_.read(step.sp, slot, interrupted.sp) &&
+         memory_.read(step.sp, plus(slot, kInterruptedPcOffset), interrupted.pc) &&
+         memory_.read(step.sp, plus(slot, kInterruptedBpOffset), interrupted.bp) &&
+         // Later reads take the page below a frame's stack pointer on trust, and the signal may be that of an overflow.
+         memory_.read(0, (interrupted.sp - sizeof slot) / sizeof slot * sizeof slot, unused);
+}
+
 // The loader runs constructors from start-up code that has no unwind data and no caller.
 StackEnd Memento::end_without_rule(uintptr_t sp) const {
   return sp - own_stack().end + 16 <= 32 ? StackEnd::outermost : StackEnd::no_unwind_data;
@@ -82,7 +96,16 @@ void Memento::unwind(Caller caller) {
     step.pc = pc;
     step.bp = bp;
     step.place = code_->place_of(pc, rule);
-    if (rule.kind > Rule::Kind::through_bp) return end_at(rule, steps, caller);
+    if (rule.kind > Rule::Kind::through_bp) [[unlikely]] {
+      if (rule.kind != Rule::Kind::signal_frame) return end_at(rule, steps, caller);
+      Interrupted interrupted{};
+      if (!step_over_signal(step, rule, interrupted)) return end_at({0, 0, Rule::Kind::unusual, 0}, steps, caller);
+      sp = interrupted.sp;
+      pc = interrupted.pc + 1;
+      bp = interrupted.bp;
+      kept = 0;
+      continue;
+    }
     if (!step_out(step, rule, sp, pc, bp)) {
       return keep_unprovable(steps + 1, pc == 0 ? StackEnd::outermost : StackEnd::no_unwind_data);
     }

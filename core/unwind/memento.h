@@ -62,8 +62,13 @@ class Memento {
     bool uses_bp;
   };
 
+  struct Interrupted {
+    uintptr_t sp, pc, bp;
+  };
+
   [[nodiscard]] uintptr_t find_change(uint32_t checks) const;
   bool step_out(Step& step, Rule rule, uintptr_t& sp, uintptr_t& pc, uintptr_t& bp);
+  bool step_over_signal(Step& step, Rule rule, Interrupted& interrupted);
   void end_at(Rule rule, uint32_t last_step, Caller caller);
   void unwind_fully(Caller caller);
   void keep(uint32_t kept, uint32_t steps);

@@ -9,13 +9,29 @@ namespace {
 
 using Kind = Recipe::Kind;
 
-// The offset, if the expression is "bp plus an offset" followed by no more than the given operation.
-std::optional<int32_t> offset_from_bp(ByteReader code, std::optional<uint8_t> then) {
-  if (code.fixed<uint8_t>() != kOperationRegisterPlus + kFramePointer) return std::nullopt;
+// The offset, if the expression is "the register plus an offset" followed by no more than the given operation.
+std::optional<int32_t> offset_from(size_t number, ByteReader code, std::optional<uint8_t> then) {
+  if (code.fixed<uint8_t>() != kOperationRegisterPlus + number) return std::nullopt;
   const int64_t offset = code.signed_leb();
   if (then && code.fixed<uint8_t>() != *then) return std::nullopt;
   if (code.has_more() || code.has_failed() || offset != static_cast<int32_t>(offset)) return std::nullopt;
   return static_cast<int32_t>(offset);
+}
+
+// If the frame is the kernel's, in its usual form.
+std::optional<Rule> signal_frame_rule(const UnwindTables& tables, const FrameRecipes& recipes) {
+  if (!recipes.is_signal_frame || recipes.base.kind != Kind::expression) return std::nullopt;
+  const auto offset = offset_from(kStackPointer, tables.expression(recipes.base.value), kOperationDereference);
+  const auto is_saved_at = [&](size_t number, int32_t distance) {
+    const Recipe& recipe = recipes.registers[number];
+    return recipe.kind == Kind::at_expression &&
+           offset_from(kStackPointer, tables.expression(recipe.value), {}) == *offset + distance;
+  };
+  if (!offset || !is_saved_at(kProgramCounter, kInterruptedPcOffset) ||
+      !is_saved_at(kFramePointer, kInterruptedBpOffset)) {
+    return std::nullopt;
+  }
+  return Rule{*offset, 0, Rule::Kind::signal_frame, 0};
 }
 
 }  // namespace
@@ -28,14 +44,17 @@ Rule make_rule(const UnwindTables& tables, uintptr_t pc) {
   const Recipe& return_address = recipes.registers[kProgramCounter];
   if (return_address.kind == Kind::undefined) return {0, 0, Rule::Kind::outermost, 0};
 
+  if (const std::optional<Rule> rule = signal_frame_rule(tables, recipes)) return *rule;
+
   const Rule unusual{0, 0, Rule::Kind::unusual, 0};
   if (recipes.is_signal_frame || recipes.registers[kStackPointer].kind != Kind::unchanged ||
       return_address.kind != Kind::at_base_plus || return_address.value != kReturnAddressOffset) {
     return unusual;
   }
   if (base.kind == Kind::expression) {
-    const auto offset = offset_from_bp(tables.expression(base.value), kOperationDereference);
-    const bool is_bp_at_bp = bp.kind == Kind::at_expression && offset_from_bp(tables.expression(bp.value), {}) == 0;
+    const auto offset = offset_from(kFramePointer, tables.expression(base.value), kOperationDereference);
+    const bool is_bp_at_bp =
+        bp.kind == Kind::at_expression && offset_from(kFramePointer, tables.expression(bp.value), {}) == 0;
     return offset && is_bp_at_bp ? Rule{*offset, 0, Rule::Kind::through_bp, 0} : unusual;
   }
   if (base.source != kStackPointer && base.source != kFramePointer) return unusual;

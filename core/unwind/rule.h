@@ -9,9 +9,10 @@ namespace heapmon {
 
 struct Rule {
   enum class Kind : uint8_t {
-    from_sp,     // The frame base is sp + offset.
-    from_bp,     // It is bp + offset.
-    through_bp,  // A realigned frame: it is stored at bp + offset, and the caller's bp at bp.
+    from_sp,       // The frame base is sp + offset.
+    from_bp,       // It is bp + offset.
+    through_bp,    // A realigned frame: it is stored at bp + offset, and the caller's bp at bp.
+    signal_frame,  // The interrupted sp is stored at sp + offset, with the other registers around it.
     outermost,
     unknown,
     unusual,  // Needs step_fully().

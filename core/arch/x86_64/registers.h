@@ -18,6 +18,9 @@ inline constexpr uintptr_t kRedZoneBytes = 128;  // A leaf function keeps data t
 // A call leaves its return address this far from the caller's stack pointer.
 inline constexpr ptrdiff_t kReturnAddressOffset = -8;
 
+// Where a signal's frame has the interrupted pc and bp, from where it has the stack pointer.
+inline constexpr int32_t kInterruptedPcOffset = 8, kInterruptedBpOffset = -40;
+
 // A hook's caller, as it will be when the hook returns.
 struct Caller {
   const uintptr_t* sp;
