@@ -10,6 +10,7 @@ in_process_args = [
 shared_sources = files(
   'format/output_path.cpp',
   'format/quantities.cpp',
+  'format/secrets.cpp',
   'format/settings.cpp',
   'format/settings_reader.cpp',
   'host/address_space.cpp',

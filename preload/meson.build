@@ -28,6 +28,7 @@ preload_sources = core_sources + files(
   'inspect/thread_pause.cpp',
   'inspect/thread_sampler.cpp',
   'inspect/vtables.cpp',
+  'runtime/arguments.cpp',
   'runtime/attach.cpp',
   'runtime/command.cpp',
   'runtime/command_environment.cpp',

@@ -49,6 +49,7 @@ TaggedRow StackNamer::row_of_memento(uint64_t size, format::Kind kind, bool& is_
   const uint64_t key = StackTable::key_of(memento_, context, size);
   const uint32_t row = stacks.find(key);
   is_new = row == 0;
+  if (is_new && tracker_->host().on_new_stack != nullptr) tracker_->host().on_new_stack(tracker_->header());
   tally_->add(Statistic::stack_cache_misses);
   // All frames are counted as reused when their buffer is submitted, so this takes away those that were not.
   tally_->add(Statistic::frames_reused, memento_.reused_frames() - memento_.frames().size());

@@ -33,6 +33,7 @@ struct Host {
   const link_map* own_module;
   const link_map* allocator_module;
   Timeline::ResidentProbe resident_probe;
+  void (*on_new_stack)(format::Header& header);  // May be null.
 };
 
 // Stores the calling thread's return addresses, innermost first, and returns how many.

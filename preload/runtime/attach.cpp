@@ -9,6 +9,7 @@
 #include "core/format/attachment.h"
 #include "preload/bind/install.h"
 #include "preload/bind/real.h"
+#include "preload/runtime/arguments.h"
 #include "preload/runtime/ending.h"
 #include "preload/runtime/launch.h"
 #include "preload/runtime/reader.h"
@@ -82,7 +83,7 @@ void describe_window() {
   launch.start_monotonic_ns = precise_ns();
   launch.session = uint64_t{shared->pid} << 32 | static_cast<uint32_t>(mix(launch.start_monotonic_ns, own_pid()));
   launch.program.cut_to(0) << shared->program.data();
-  launch.command_line.cut_to(0) << shared->command.data();
+  adopt_command(shared->command.data());
   launch.start_folder.cut_to(0) << shared->start_folder.data();
   session->is_first = session->is_attached = true;
 }

@@ -11,6 +11,7 @@
 #include "core/os/shield.h"
 #include "core/unwind/full_step.h"
 #include "preload/bind/real.h"
+#include "preload/runtime/arguments.h"
 #include "preload/runtime/command.h"
 #include "preload/runtime/freeze.h"
 #include "preload/runtime/inspection.h"
@@ -108,6 +109,7 @@ bool finish(const OwnWork& own_work, Ending ending, int status) {
     is_quiet = tracker.hold();
   }
   format::Header& header = tracker.header();
+  honour_wiped_arguments(header);
   // It jumped out of the allocator, and every call since has passed for the allocator's own.
   if (own_work.was_in_allocator() && !is_in_signal_handler()) profile().count(Statistic::lost_events);
   if (real.earlier_free != nullptr && real.gaps == 0 && header.books.totals[0].allocations == 0) {
@@ -203,6 +205,7 @@ int run_on_live_profile(const char* action, int output) {
   {
     const Locked commanding(session->tracker.command_lock());
     session->tracker.collect();
+    honour_wiped_arguments(profile().header());
     measure_own_memory();
   }
   if (std::string_view(action) == "interval") {

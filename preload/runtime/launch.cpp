@@ -7,6 +7,7 @@
 #include "core/host/loaded_object.h"
 #include "core/os/system.h"
 #include "preload/bind/real.h"
+#include "preload/runtime/arguments.h"
 #include "preload/runtime/command_environment.h"
 #include "preload/runtime/messages.h"
 
@@ -78,10 +79,7 @@ void describe_program(const char* const* arguments) {
   const bool is_named = executed != nullptr && !std::string_view(executed).starts_with("/proc/") &&
                         !std::string_view(executed).starts_with("/dev/fd/");
   launch.program.cut_to(0) << base_name(is_named ? executed : *arguments != nullptr ? *arguments : "program");
-  launch.command_line.cut_to(0);
-  for (const char* const* argument = arguments; *argument != nullptr && launch.command_line.size() < 1023; ++argument) {
-    launch.command_line << (argument != arguments ? " " : "") << *argument;
-  }
+  remember_arguments(arguments);
   read_working_folder(launch.start_folder);
   const std::string_view name = real.own_module->l_name;
   launch.library_path.cut_to(0);

@@ -24,7 +24,6 @@ struct Launch {
   // A seccomp filter is in place, which may kill the process for opening a file or starting another.
   bool is_sandboxed;
   FixedText<256> program;
-  FixedText<1024> command_line;
   PathText start_folder;
   PathText library_path;
   // HEAPMON_SESSION=..., for descendants.

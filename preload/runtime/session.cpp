@@ -10,6 +10,7 @@
 #include "preload/bind/real.h"
 #include "preload/bind/redirect.h"
 #include "preload/inspect/leak_support.h"
+#include "preload/runtime/arguments.h"
 #include "preload/runtime/command.h"
 #include "preload/runtime/ending.h"
 #include "preload/runtime/launch.h"
@@ -71,7 +72,6 @@ void describe_process(format::Process& process) {
   process.parent_pid = static_cast<uint32_t>(system_call(SYS_getppid));
   process.is_first = session->is_first ? 1 : 0;
   copy_text(process.program, launch.program.view());
-  copy_text(process.command, launch.command_line.view());
   copy_text(process.host, system.nodename);
   copy_text(process.allocator, real.allocator_name);
   copy_text(process.start_folder, launch.start_folder.view());
@@ -95,8 +95,10 @@ int fill_profile(int descriptor, std::string_view path) {
   header.gaps = real.gaps | (launch.settings.collect ? 0U : format::kGapPaused) |
                 (session->is_attached ? format::kGapAttached : 0U);
   describe_process(header.process);
+  describe_command(header);
   const auto usable_size = real.allocator_name == "tcmalloc" ? usable_size_unrecorded : real.usable_size;
-  tracker.begin({launch.ticks, real.span_source, usable_size, real.own_module, real.allocator_module, resident_bytes});
+  tracker.begin({launch.ticks, real.span_source, usable_size, real.own_module, real.allocator_module, resident_bytes,
+                 honour_wiped_arguments});
   use_reference_unwinder();
   return 0;
 }

@@ -146,6 +146,9 @@ std::vector<std::string> caveats(const Report& report, const Table& table) {
     }
   }
   add_gaps(report.profile, lines);
+  say_of(
+      report.profile, lines, "the total bytes are too many to count, and are capped at 1 EiB; the other figures hold",
+      [&](const Process& process) { return process.of(table.view.memory_kind).figures.total_bytes == kCappedBytes; });
   add_repeats(report.profile, lines);
   add_statistics(summary, lines);
   add_modules(report, lines);

@@ -11,6 +11,7 @@
 #include <filesystem>
 
 #include "core/format/output_path.h"
+#include "core/format/secrets.h"
 #include "report/attach/attach_window.h"
 #include "report/live/control.h"
 #include "report/live/profile_of_pid.h"
@@ -192,11 +193,9 @@ class Attachment {
     format::Attachment attachment{};
     attachment.pid = pid_;
     attachment.settings = request_.settings;
-    std::string command = target().text("cmdline");
-    std::ranges::replace(command, '\0', ' ');
     copy_text(attachment.program, program_of(target()));
     copy_text(attachment.executable, executable_of(target()));
-    copy_text(attachment.command, trimmed(command));
+    mask_secrets(target().text("cmdline"), attachment.command);
     copy_text(attachment.start_folder, fs::current_path().native());
     copy_text(attachment.path, path_);
     const trace::SharedFile shared = trace::share_memory(helper, "heapmon");

@@ -10,6 +10,9 @@
 
 namespace heapmon {
 
+// What a total of bytes is set to when it is too large to hold.
+inline constexpr int64_t kCappedBytes = int64_t{1} << 60;
+
 struct Figures {
   int64_t allocations = 0;
   int64_t total_bytes = 0;

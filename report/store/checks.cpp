@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "core/format/secrets.h"
 #include "report/support/text.h"
 
 namespace heapmon {
@@ -11,7 +12,6 @@ namespace {
 constexpr uint32_t kDeepestStack = kMaxDepth + 16;  // With its marks.
 constexpr uint32_t kMostInlinedFrames = 4096;
 constexpr uint64_t kLongestStackText = uint64_t{256} << 20;
-constexpr uint64_t kLargestFigure = uint64_t{1} << 62;
 
 void check_symbols(const ProfileFile& file, const Profile& profile) {
   const auto is_string = [&](auto... ids) { return ((ids < profile.strings.size()) && ...); };
@@ -128,6 +128,10 @@ void check_process(const ProfileFile& file, Process& process) {
     for (const auto field : kFigureFields) bits |= static_cast<uint64_t>(totals.figures.*field);
     file.require(bits < kLargestFigure && totals.peak_ms <= kLongestRunMs, "it has an impossible total");
   }
+  // A file of release 0.1.0 has the command as it was typed.
+  decltype(format::Process::command) command;
+  mask_secrets(process.command, command);
+  process.command = command.data();
   for (std::string* text : {&process.program, &process.command, &process.host, &process.allocator}) {
     *text = valid_utf8(*text);
   }

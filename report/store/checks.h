@@ -9,8 +9,9 @@
 namespace heapmon {
 
 inline constexpr uint64_t kLongestRunMs = uint64_t{1} << 42;  // 139 years.
+inline constexpr uint64_t kLargestFigure = uint64_t{1} << 62;
 
-// Also makes its text valid UTF-8.
+// Also makes its text valid UTF-8, and masks the secrets in its command.
 void check_process(const ProfileFile& file, Process& process);
 
 // Every id is in range, no stack is deeper than the library's limit, and no sum of figures is negative or overflows.

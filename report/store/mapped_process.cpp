@@ -7,7 +7,10 @@
 #include <fstream>
 #include <string>
 
+#include "core/format/secrets.h"
+#include "report/model/local_pid.h"
 #include "report/store/checks.h"
+#include "report/store/large_totals.h"
 #include "report/support/text.h"
 
 namespace heapmon {
@@ -29,6 +32,17 @@ bool is_mapped_by(uint32_t pid, const ProfileFile& file) {
     if (line.find(" rw-s ") != std::string::npos && line.find(inode) != std::string::npos) return true;
   }
   return false;
+}
+
+// The process may have wiped an argument since the library last looked.
+void take_present_command(const ProfileFile& file, Process& process) {
+  const int pid = local_pid(process);
+  std::string arguments(2 * sizeof format::Process::command, '\0');
+  std::ifstream(fmt::format("/proc/{}/cmdline", pid)).read(arguments.data(), std::ssize(arguments));
+  decltype(format::Process::command) command;
+  mask_secrets(arguments, command);
+  const std::string_view present = trimmed(command.data());
+  if (!present.empty() && present != process.command && is_mapped_by(pid, file)) process.command = present;
 }
 
 Settings settings_of(const ProfileFile& file, const format::Header& header) {
@@ -98,6 +112,8 @@ Process process_of(const ProfileFile& file, const format::Header& header) {
     ours.peak_bytes = totals.peak_bytes;
     ours.peak_ms = totals.peak_ms;
   }
+  if (process.ending == Ending::running) take_present_command(file, process);
+  cap_large_totals(process);
   check_process(file, process);
   return process;
 }

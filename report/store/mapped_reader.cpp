@@ -9,6 +9,7 @@
 
 #include "core/format/accounting.h"
 #include "report/store/checks.h"
+#include "report/store/large_totals.h"
 #include "report/store/mapped_completion.h"
 #include "report/store/mapped_process.h"
 #include "report/store/mapped_tables.h"
@@ -78,6 +79,7 @@ class MappedReader {
     read_threads();
     link_timeline();
     if (!completion_.is_cleared) read_findings();
+    cap_large_totals(profile_);
     settle_figures(profile_);
     check_profile(file_, profile_);
     return std::move(profile_);

@@ -2,6 +2,7 @@ report_sources += files(
   'checks.cpp',
   'compact_reader.cpp',
   'compact_writer.cpp',
+  'large_totals.cpp',
   'load_addresses.cpp',
   'mapped_completion.cpp',
   'mapped_process.cpp',

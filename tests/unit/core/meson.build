@@ -6,6 +6,7 @@ core_test_sources = files(
   'quantities_test.cpp',
   'range_table_test.cpp',
   'seccomp_filter_test.cpp',
+  'secrets_test.cpp',
   'settings_test.cpp',
   'tracker_test.cpp',
 )
