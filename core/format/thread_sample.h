@@ -50,7 +50,9 @@ struct SampledRegisters {
 struct SampledThread {
   int64_t id;
   std::array<char, 16> name;
-  SampledRegisters registers;  // None is known if it did not answer.
+  // None is known if it did not answer. If only the stack pointer is, that is a lower bound: the thread sleeps, and the
+  // kernel does not say where.
+  SampledRegisters registers;
 };
 
 // The answer is the number of threads, as a uint64_t, and these: the structures of heapmon.h, with offsets from the

@@ -1,8 +1,4 @@
-// The functions of libc that do nothing but wait, or wait and move bytes. None of them returns, stores or frees a
-// pointer that only its own frame holds, so the leak scan can leave out their local variables.
-//
-// A function that is missing here can only hide a leak. One that does not belong here, such as getline or fgets, could
-// make a reachable block look leaked.
+// The functions of libc in which a thread may sleep.
 #pragma once
 
 #include <string_view>
@@ -10,8 +6,18 @@
 namespace heapmon {
 
 template <class Visit>
+void for_each_word(std::string_view words, Visit visit) {
+  for (size_t end = 0; (end = words.find(' ')) != std::string_view::npos; words.remove_prefix(end + 1)) {
+    visit(std::string_view(words.data(), end));
+  }
+}
+
+// These do nothing but wait, or wait and move bytes. None of them returns, stores or frees a pointer that only its own
+// frame holds, so the leak scan can leave out their local variables. A function that is missing here can only hide a
+// leak. One that does not belong here could make a reachable block look leaked.
+template <class Visit>
 void for_each_plain_wait(Visit visit) {
-  std::string_view names =
+  for_each_word(
       "pause sleep usleep nanosleep clock_nanosleep thrd_sleep syscall "
       "sigsuspend sigwait sigwaitinfo sigtimedwait wait waitpid wait3 wait4 waitid "
       "poll ppoll select pselect epoll_wait epoll_pwait epoll_pwait2 __poll_chk __ppoll_chk "
@@ -25,10 +31,19 @@ void for_each_plain_wait(Visit visit) {
       "open flock lockf fcntl accept accept4 connect "
       "read readv recv recvfrom recvmsg recvmmsg msgrcv mq_timedreceive eventfd_read __read_chk __recv_chk "
       "write writev send sendto sendmsg sendmmsg msgsnd mq_timedsend "
-      "getc getchar fgetc _IO_default_uflow _IO_file_underflow ";
-  for (size_t end = 0; (end = names.find(' ')) != std::string_view::npos; names.remove_prefix(end + 1)) {
-    visit(std::string_view(names.data(), end));
-  }
+      "getc getchar fgetc _IO_default_uflow _IO_file_underflow ",
+      visit);
+}
+
+// These do more than wait.
+template <class Visit>
+void for_each_other_wait(Visit visit) {
+  for_each_word(
+      "fgets fgets_unlocked __fgets_chk fread fread_unlocked __fread_chk getline getdelim __getdelim __uflow "
+      "scanf fscanf __isoc99_scanf __isoc99_fscanf __isoc23_scanf __isoc23_fscanf "
+      "fopen fclose fflush fwrite fputs puts printf fprintf __printf_chk __fprintf_chk "
+      "system pclose getaddrinfo pread pwrite fsync fdatasync sendfile splice ioctl ",
+      visit);
 }
 
 }  // namespace heapmon

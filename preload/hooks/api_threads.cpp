@@ -3,7 +3,6 @@
 
 #include "core/arch/registers.h"
 #include "preload/hooks/api.h"
-#include "preload/inspect/thread_context_x86_64.h"
 #include "preload/inspect/thread_sampler.h"
 #include "preload/runtime/command.h"
 #include "preload/runtime/launch.h"

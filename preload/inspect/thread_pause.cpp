@@ -1,9 +1,9 @@
 #include "preload/inspect/thread_pause.h"
 
 #include <csignal>
+#include <ctime>
 
 #include "core/os/lock.h"
-#include "preload/inspect/thread_context_x86_64.h"
 
 namespace heapmon::inspect {
 namespace {
@@ -23,7 +23,7 @@ uint32_t turn;  // One of the above, or the id of the thread that is asked.
 const ucontext_t* waiting_context;
 
 void on_signal(int signal, siginfo_t* info, void* context) {
-  if (info->si_code != SI_QUEUE) return glibc_action.handler(signal, info, context);
+  if (info->si_code != SI_TIMER) return glibc_action.handler(signal, info, context);
   auto own_id = static_cast<uint32_t>(system_call(SYS_gettid));
   if (compare_exchange(turn, own_id, kClaimed)) {
     waiting_context = static_cast<ucontext_t*>(context);
@@ -32,43 +32,49 @@ void on_signal(int signal, siginfo_t* info, void* context) {
     // It may have been let go and another thread be waiting already.
     while (load_acquire(turn) == kWaiting && load_relaxed(waiting_context) == context) wait_while(turn, kWaiting, 1);
   }
-  repeat_interrupted_call(*static_cast<ucontext_t*>(context));
 }
+
+// As pthread_getcpuclockid encodes it.
+clockid_t processor_clock_of(int thread) { return static_cast<clockid_t>(~static_cast<unsigned>(thread) << 3 | 6U); }
 
 bool install_handler() {
   KernelAction action{};
-  system_call(SYS_rt_sigaction, ThreadPause::kSignal, nullptr, &action, sizeof action.mask);
+  system_call(SYS_rt_sigaction, kUnblockableSignal, nullptr, &action, sizeof action.mask);
   if ((action.flags & SA_SIGINFO) == 0) return false;      // No thread was started through glibc.
   if (action.handler != on_signal) glibc_action = action;  // A child that was forked meanwhile has ours.
   action = {on_signal, action.flags | SA_RESTART | SA_ONSTACK, action.restorer, UINT64_MAX};
-  return system_call(SYS_rt_sigaction, ThreadPause::kSignal, &action, nullptr, sizeof action.mask) == 0;
+  return system_call(SYS_rt_sigaction, kUnblockableSignal, &action, nullptr, sizeof action.mask) == 0;
 }
 
 }  // namespace
 
-ThreadPause::ThreadPause(int thread, const Deadline& deadline) : has_handler_(install_handler()) {
+ThreadPause::ThreadPause(int thread) : thread_(static_cast<uint32_t>(thread)), has_handler_(install_handler()) {
   if (!has_handler_) return;
-  const long process = system_call(SYS_getpid);
-  auto asked = static_cast<uint32_t>(thread);
-  store_release(turn, asked);
-  siginfo_t info{};
-  info.si_signo = kSignal;
-  info.si_code = SI_QUEUE;
-  long error = system_call(SYS_rt_tgsigqueueinfo, process, thread, kSignal, &info);
-  while (error == 0 && load_acquire(turn) == asked && !deadline.has_run_out()) {
-    wait_while(turn, asked, 1);
-    error = system_call(SYS_tgkill, process, thread, 0);
-  }
-  if (compare_exchange(turn, asked, kNobody)) return;
-  while (load_acquire(turn) == kClaimed) wait_while(turn, kClaimed);
-  registers_ = registers_in(*waiting_context);
+  store_release(turn, thread_);
+  sigevent event{};
+  event.sigev_signo = kUnblockableSignal;
+  event.sigev_notify = SIGEV_THREAD_ID;
+  event._sigev_un._tid = thread;
+  if (system_call(SYS_timer_create, processor_clock_of(thread), &event, &timer_) != 0) return;
+  const itimerspec soon{.it_interval = {}, .it_value = {0, 1000}};
+  system_call(SYS_timer_settime, timer_, 0, &soon, nullptr);
+}
+
+std::optional<format::SampledRegisters> ThreadPause::registers() const {
+  wait_while(turn, thread_, 1);
+  if (!has_handler_ || load_acquire(turn) != kWaiting) return std::nullopt;
+  return format::SampledRegisters{registers_in(*waiting_context), UINT64_MAX};
 }
 
 ThreadPause::~ThreadPause() {
   if (!has_handler_) return;
+  if (timer_ >= 0) system_call(SYS_timer_delete, timer_);
+  uint32_t asked = thread_;
+  compare_exchange(turn, asked, kNobody);
+  while (load_acquire(turn) == kClaimed) wait_while(turn, kClaimed);
   store_release(turn, kNobody);
   wake(turn);
-  system_call(SYS_rt_sigaction, kSignal, &glibc_action, nullptr, sizeof glibc_action.mask);
+  system_call(SYS_rt_sigaction, kUnblockableSignal, &glibc_action, nullptr, sizeof glibc_action.mask);
 }
 
 }  // namespace heapmon::inspect

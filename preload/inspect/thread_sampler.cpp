@@ -9,9 +9,10 @@
 #include "core/arch/registers.h"
 #include "core/base/atomic.h"
 #include "core/base/fixed_text.h"
+#include "core/host/loaded_object.h"
+#include "core/os/deadline.h"
 #include "core/os/scratch_vector.h"
 #include "core/os/system.h"
-#include "preload/inspect/registers_x86_64.h"
 #include "preload/inspect/thread_pause.h"
 
 namespace heapmon::inspect {
@@ -21,6 +22,7 @@ using format::SampledRegisters;
 using Kind = format::SampleChunk::Kind;
 
 constexpr uint64_t kMostStackBytes = 8 << 20;
+constexpr uint64_t kLargestGapInStack = 128 << 10;
 constexpr int kLooksBeforePausing = 3;
 
 FixedText<64> path_of(int64_t thread, std::string_view entry) {
@@ -30,7 +32,7 @@ FixedText<64> path_of(int64_t thread, std::string_view entry) {
 
 struct ThreadStatus {
   bool is_alive = false;
-  bool takes_signal = false;
+  bool is_asleep = false;
   uint64_t switches = 0;
 };
 
@@ -41,8 +43,7 @@ ThreadStatus status_of(int64_t thread) {
     std::string_view value = line;
     value.remove_prefix(line.find('\t') + 1);
     if (line.starts_with("State:")) status.is_alive = !value.starts_with('Z') && !value.starts_with('X');
-    if (line.starts_with("SigBlk:"))
-      status.takes_signal = (take_number(value, 16) >> (ThreadPause::kSignal - 1) & 1) == 0;
+    if (line.starts_with("State:")) status.is_asleep = value.starts_with('S') || value.starts_with('D');
     if (line.starts_with("voluntary_") || line.starts_with("nonvoluntary_")) status.switches += take_number(value, 10);
     return true;
   });
@@ -72,7 +73,7 @@ class Sampler {
     if (!status_of(request_.header.caller).is_alive || !list_threads()) return -ENOENT;
     size_ = write_at(0, &request_.header, sizeof request_.header);
     copy_modules();
-    if (threads_.has_failed() || mapping_ends_.has_failed()) return -ENOMEM;
+    if (threads_.has_failed() || mappings_.has_failed()) return -ENOMEM;
     for (const int64_t id : threads_) {
       format::SampledThread thread{id, name_of(id), {}};
       if (sample(thread) && !is_spared(id)) add(Kind::thread, &thread, sizeof thread);
@@ -126,7 +127,7 @@ class Sampler {
       rest.remove_prefix(sizeof "r-xp");
       const bool is_first = take_number(rest, 16) == 0;
       const bool is_kernels = line.ends_with(" [vdso]");
-      mapping_ends_.push_back(end);
+      mappings_.push_back({start, end});
       if (!is_kernels && line.find('/') == std::string_view::npos) return true;
       if (is_first) file_start = start;
       if (is_first || is_code) add(Kind::line_of_maps, line.data(), line.size());
@@ -137,19 +138,54 @@ class Sampler {
 
   void copy_stack(const SampledRegisters& registers) {
     const uint64_t top = registers.values[kStackPointer];
-    const uint64_t* end = std::ranges::upper_bound(mapping_ends_, top);
-    if (end != mapping_ends_.end()) add_memory(top - kRedZoneBytes, std::min(*end, top + kMostStackBytes));
+    const AddressRange* mapping = std::ranges::upper_bound(mappings_, top, {}, &AddressRange::end);
+    if (mapping != mappings_.end()) add_memory(top - kRedZoneBytes, std::min(mapping->end, top + kMostStackBytes));
+  }
+
+  // The file's end serves as scratch space, since only the kernel can read memory that may go away.
+  bool has_only_zeros(uint64_t start) {
+    static std::array<uint64_t, 512> words;
+    return write_at(size_, reinterpret_cast<void*>(start), sizeof words) != sizeof words ||
+           system_call(SYS_pread64, file_, words.data(), sizeof words, size_) != sizeof words ||
+           std::ranges::all_of(words, [](uint64_t word) { return word == 0; });
+  }
+
+  // Copies all of a thread's stack that was ever used, and gives its lowest address as the stack pointer.
+  SampledRegisters copy_used_stack(int64_t id) {
+    constexpr uint64_t kStep = 4096;
+    // glibc keeps the head of a thread's list of robust mutexes in its descriptor, at the top of its stack.
+    auto top = reinterpret_cast<uint64_t>(__libc_stack_end);
+    size_t unused = 0;
+    if (id != system_call(SYS_getpid) && system_call(SYS_get_robust_list, id, &top, &unused) != 0) return {};
+    const AddressRange* mapping = std::ranges::upper_bound(mappings_, top, {}, &AddressRange::end);
+    if (mapping == mappings_.end() || !mapping->contains(top)) return {};
+    uint64_t lowest = top / kStep * kStep;
+    for (uint64_t at = lowest; at > mapping->start && lowest - at < kLargestGapInStack && top - at < kMostStackBytes;) {
+      if (!has_only_zeros(at -= kStep)) lowest = at;
+    }
+    add_memory(lowest, top);
+    SampledRegisters registers{};
+    registers.set(kStackPointer, lowest);
+    return registers;
   }
 
   [[nodiscard]] bool is_spared(int64_t id) const { return id == load_acquire(request_.spared); }
 
   bool sample_if_blocked(format::SampledThread& thread, const ThreadStatus& before) {
-    const std::optional<BlockedThread> blocked = where_blocked(thread.id);
-    if (!blocked) return false;
     const uint64_t size_before = size_;
-    copy_stack(SampledRegisters::of(*blocked));
-    if (where_blocked(thread.id) && status_of(thread.id).switches == before.switches) {
-      thread.registers = SampledRegisters::of(*blocked);
+    SampledRegisters registers{};
+    if (are_sleepers_hidden_) {
+      if (!before.is_asleep) return false;
+      registers = copy_used_stack(thread.id);
+    } else {
+      const std::optional<BlockedThread> blocked = where_blocked(thread.id);
+      if (!blocked) return false;
+      copy_stack(registers = SampledRegisters::of(*blocked));
+    }
+    const bool is_blocked =
+        are_sleepers_hidden_ ? status_of(thread.id).is_asleep : where_blocked(thread.id).has_value();
+    if (is_blocked && status_of(thread.id).switches == before.switches) {
+      thread.registers = registers;
       return true;
     }
     size_ = size_before;
@@ -163,17 +199,23 @@ class Sampler {
       return true;
     }
     const Deadline deadline(request_.timeout_ms * kMillisecond);
+    std::optional<ThreadPause> pause;
     for (int looks = 1; !is_spared(thread.id); ++looks) {
       const ThreadStatus status = status_of(thread.id);
       if (!status.is_alive) return false;
-      if (sample_if_blocked(thread, status)) return true;
-      if (status.takes_signal && looks >= kLooksBeforePausing) {
-        const ThreadPause pause(static_cast<int>(thread.id), deadline);
-        if (!pause.registers()) break;
-        copy_stack(thread.registers = *pause.registers());
+      if (!pause && looks >= kLooksBeforePausing) pause.emplace(static_cast<int>(thread.id));
+      if (const auto registers = pause ? pause->registers() : std::nullopt) {
+        copy_stack(thread.registers = *registers);
         return true;
       }
-      if (looks >= kLooksBeforePausing && !deadline.wait()) break;
+      // A thread that has just answered is blocked too, but in the handler.
+      const uint64_t size_before = size_;
+      if (sample_if_blocked(thread, status)) {
+        if (!pause || !pause->registers()) return true;
+        size_ = size_before;
+      } else if (pause && deadline.has_run_out()) {
+        break;
+      }
     }
     return status_of(thread.id).is_alive;
   }
@@ -181,10 +223,11 @@ class Sampler {
   const SampleRequest& request_;
   int file_;
   rlimit size_limit_{RLIM_INFINITY, RLIM_INFINITY};
+  const bool are_sleepers_hidden_ = !where_blocked(request_.header.caller);
   uint64_t size_ = 0;
   int error_ = 0;
   ScratchVector<int64_t> threads_;
-  ScratchVector<uint64_t> mapping_ends_;
+  ScratchVector<AddressRange> mappings_;
 };
 
 }  // namespace

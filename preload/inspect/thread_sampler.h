@@ -1,7 +1,8 @@
 // Copies the registers and the stack of each of this process's threads into a file: see core/format/thread_sample.h.
 //
 // A blocked thread is not disturbed: /proc says where it is, and whether it stayed there while its stack was copied.
-// Only one that runs is paused. Memory is copied by the kernel, so no address can fault. One thread at a time may
+// Where /proc does not say, its whole stack is copied for the command to search. Only a thread that runs is paused.
+// Memory is copied by the kernel, so no address can fault. One thread at a time may
 // call, with its signals blocked; it blocks.
 #pragma once
 

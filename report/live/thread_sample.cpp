@@ -7,6 +7,7 @@
 #include "report/live/thread_stacks.h"
 #include "report/support/text.h"
 #include "report/trace/frame_pointer_x86_64.h"
+#include "report/trace/stack_search.h"
 
 namespace heapmon {
 namespace {
@@ -99,12 +100,18 @@ void write_answer(const std::vector<ThreadStack>& stacks, Output& out) {
 void answer_thread_sample(int descriptor, Output& out) {
   const Sample sample(descriptor);
   trace::Images images(sample);
+  std::optional<trace::StackSearch> search;
   std::vector<RawThread> threads;
   for (const format::SampledThread& thread : sample.threads()) {
     RawThread& raw =
         threads.emplace_back(RawThread{static_cast<int>(thread.id), std::string(text_in(thread.name)), {}});
     if (thread.registers.known == 0) continue;
-    raw.stack = trace::unwind_finding_frame_pointer(sample, images, thread.registers, sample.header().depth);
+    if (thread.registers.has(kProgramCounter)) {
+      raw.stack = trace::unwind_finding_frame_pointer(sample, images, thread.registers, sample.header().depth);
+    } else {
+      if (!search) search.emplace(sample, images);
+      raw.stack = search->find(thread.registers.values[kStackPointer], sample.header().depth);
+    }
   }
   write_answer(name_frames(sample.live_thread(), threads, {.by_line = sample.header().by_line != 0}), out);
 }

@@ -117,7 +117,7 @@ std::unique_ptr<CLibrary> CLibrary::find(const Target& target, const Images& ima
   for (const Image& image : images.all()) {
     const std::string_view name = base_name(image.path);
     if (is_sanitizer(name)) throw refuse("a sanitizer owns its allocator; build it without one");
-    if (name.starts_with("libc.so.6") || name.starts_with("libc-2.")) copies.push_back(&image);
+    if (is_c_library(image)) copies.push_back(&image);
   }
   if (copies.empty()) return nullptr;
   const Image* library = copies.size() == 1 ? copies.front() : main_copy(target, *program, copies);

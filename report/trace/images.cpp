@@ -229,6 +229,10 @@ RawStack Images::unwind(const format::SampledRegisters& registers, size_t max_fr
   return std::move(stack);
 }
 
+bool is_c_library(const Image& image) {
+  return base_name(image.path).starts_with("libc.so.6") || base_name(image.path).starts_with("libc-2.");
+}
+
 symbols::ModuleIdentity identity_of(const Image& image) {
   Dwarf_Addr unused = 0;
   dwfl_module_getelf(image.module, &unused);

@@ -68,6 +68,7 @@ class Images {
   format::SampledRegisters registers_{};
 };
 
+bool is_c_library(const Image& image);
 symbols::ModuleIdentity identity_of(const Image& image);
 std::vector<Function> exported_functions(const Image& image);
 std::optional<uint64_t> dynamic_value(const ProcessView& target, const Image& image, int64_t tag);

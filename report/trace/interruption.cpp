@@ -1,6 +1,5 @@
 #include "report/trace/interruption.h"
 
-#include "report/support/text.h"
 #include "report/trace/partial_transfer.h"
 #include "report/trace/x86_64.h"
 
@@ -13,10 +12,6 @@ constexpr Duration kUnnoticedDelay{10};  // A busy scheduler makes a thread wait
 
 uint64_t sleeps_of(int thread) {
   return std::strtoull(status_field(thread, "voluntary_ctxt_switches").c_str(), nullptr, 10);
-}
-
-bool is_c_library(const Image& image) {
-  return base_name(image.path).starts_with("libc.so") || base_name(image.path).starts_with("libc-2.");
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 report_sources += files(
   'c_library.cpp',
+  'call_graph.cpp',
   'call_timeout.cpp',
   'frame_pointer_x86_64.cpp',
   'helper_thread.cpp',
@@ -8,6 +9,7 @@ report_sources += files(
   'interruption.cpp',
   'partial_transfer.cpp',
   'seccomp.cpp',
+  'stack_search.cpp',
   'target.cpp',
   'target_file.cpp',
   'tracee.cpp',

@@ -39,9 +39,13 @@ def wait_until_settled(pid):
     wait_until(lambda: "ended" not in tasks(pid) and all(is_settled(*entry) for entry in tasks(pid).items()))
 
 
+def wakings(pid):
+    return {name: status_field(task.name, "voluntary_ctxt_switches")
+            for name, task in tasks(pid).items() if name in OUTER_FRAMES.keys() - BUSY}
+
+
 def state_and_wakings(pid):
-    return outward_state(pid), {name: status_field(task.name, "voluntary_ctxt_switches")
-                                for name, task in tasks(pid).items() if name in OUTER_FRAMES.keys() - BUSY}
+    return outward_state(pid), wakings(pid)
 
 
 @contextlib.contextmanager
@@ -173,17 +177,28 @@ def test_the_api_under_gdb(tmp_path):
         assert "signal" not in debugger.stdout.read() and debugger.wait(TIMEOUT) == 0
 
 
-def test_the_api_in_a_process_that_changed_its_user():
-    """The kernel then hides where threads are blocked, so each is paused, and its call must go on."""
+@pytest.mark.parametrize("build", BUILDS, ids=" ".join)
+def test_the_api_in_a_process_that_changed_its_user(build):
+    """The kernel then hides where threads are blocked, so their stacks are searched."""
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o777)
-        program, library, _ = (shutil.copy(path, folder) for path in (zoo(), LIBRARY, COMMAND))
+        program, library, _ = (shutil.copy(path, folder) for path in (zoo(*build), LIBRARY, COMMAND))
         with target([program, "user"], folder, preloaded({"LD_PRELOAD": library}, log="off")) as process:
             wait_until(lambda: all(status_field(task.name, "State")[0] == "S"
                                    for name, task in tasks(process.pid).items() if name not in BUSY))
+            before = wakings(process.pid)
             for _ in range(2):
                 assert_zoo_from_inside(process, process.pid)
+            assert wakings(process.pid) == before
             end(process)
+
+
+@pytest.mark.parametrize("mode", ["dumpable", "undumpable"])
+def test_the_api_disturbs_no_kind_of_call(mode):
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o777)
+        program, library, _ = (shutil.copy(path, folder) for path in (compile_program("threads_calls.cpp"), LIBRARY, COMMAND))
+        assert profile([program, mode], folder, {"LD_PRELOAD": library}, log="error").stderr == ""
 
 
 def test_the_api_lists_a_thread_that_cannot_answer(tmp_path):

@@ -1,6 +1,8 @@
 // What the unwinder knows about the processor.
 #pragma once
 
+#include <ucontext.h>
+
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -20,6 +22,16 @@ inline constexpr ptrdiff_t kReturnAddressOffset = -8;
 
 // Where a signal's frame has the interrupted pc and bp, from where it has the stack pointer.
 inline constexpr int32_t kInterruptedPcOffset = 8, kInterruptedBpOffset = -40;
+
+inline Registers registers_in(const ucontext_t& context) {
+  Registers registers{};
+  for (size_t number = 0;
+       const int slot : {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8, REG_R9,
+                         REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP}) {
+    registers[number++] = static_cast<uintptr_t>(context.uc_mcontext.gregs[slot]);
+  }
+  return registers;
+}
 
 // A hook's caller, as it will be when the hook returns.
 struct Caller {
