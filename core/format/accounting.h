@@ -56,20 +56,6 @@ inline int64_t bytes_at_peak(const Row& row, const Books& books) {
   return row.peak_epoch == totals.peak_epoch ? row.at_peak : row.counts.live_bytes();
 }
 
-inline void add_counts(Counts& sum, const Counts& more) {
-  sum.allocations += more.allocations;
-  sum.bytes += more.bytes;
-  sum.frees += more.frees;
-  sum.freed_bytes += more.freed_bytes;
-  sum.freed_births_ms += more.freed_births_ms;
-  sum.temporaries += more.temporaries;
-  sum.reallocations += more.reallocations;
-  sum.realloc_old_bytes += more.realloc_old_bytes;
-  sum.outgrown += more.outgrown;
-  sum.outgrown_bytes += more.outgrown_bytes;
-  sum.allocator_ns += more.allocator_ns;
-}
-
 inline int64_t net_at_high(const Record& record, const Buffer& buffer) {
   return record.high_epoch == buffer.high_epoch ? record.at_high : record.counts.live_bytes();
 }

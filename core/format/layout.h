@@ -1,13 +1,21 @@
-// The mapped profile: the file that a running process records into.
+// A process must leave a usable profile even if it is killed, so it records straight into a mapped file. This is that
+// file's layout: a Header, then the segments of its tables, then a hole to grow into. Segments are found by their
+// offsets, so a reader need not know the writer's page size.
 //
-// It is a Header followed by the segments of its tables, found by offset, and then a hole. An element is written
-// before its table's count includes it, and never moves. The process may die between any two instructions, so a
-// reader completes the figures itself: see accounting.h. Only `Header::control` is ever written from outside.
+// An element is written before its table's count includes it, and it never moves. The process may die between any two
+// instructions, so a reader completes the figures itself, as accounting.h describes. `Header::control` is the only
+// field that another process writes.
+//
+// The header's Directory gives the size of every struct, so the format can grow without a new version. These may be
+// added, each at the end: a counter (counters.h), a field of an element or of a part of the header, a part, and a
+// table. Name any padding in a struct that may grow, or a later reader will take it for a field. Any other change,
+// including a new value of an enumeration, needs a new version and a case in report/store/mapped_layout.cpp.
 #pragma once
 
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include "core/format/records.h"
 #include "core/format/settings.h"
@@ -16,13 +24,13 @@
 namespace heapmon::format {
 
 inline constexpr std::array<char, 8> kMappedMagic{'H', 'E', 'A', 'P', 'M', 'O', 'N', 'M'};
-inline constexpr uint32_t kMappedVersion = 1;
+inline constexpr uint32_t kMappedVersion = 2;
 
 enum class TableId : uint8_t { nodes, rows, modules, text, threads, scopes, buffers, timeline, findings };
 
 struct TableShape {
-  size_t element_size;
-  unsigned first_shift;  // Segment k holds 2^(first_shift + k) elements.
+  uint64_t element_size;
+  uint64_t first_shift;  // Segment k holds 2^(first_shift + k) elements.
 };
 
 inline constexpr std::array kTableShapes{
@@ -44,10 +52,12 @@ struct Place {
   size_t segment, index;
 };
 
+constexpr Place place_of(const TableShape& shape, uint64_t element) {
+  const auto segment = static_cast<size_t>(63 - __builtin_clzll((element >> shape.first_shift) + 1));
+  return {segment, element - (((uint64_t{1} << segment) - 1) << shape.first_shift)};
+}
 constexpr Place place_of(TableId table, uint64_t element) {
-  const unsigned shift = kTableShapes[static_cast<size_t>(table)].first_shift;
-  const auto segment = static_cast<size_t>(63 - __builtin_clzll((element >> shift) + 1));
-  return {segment, element - (((uint64_t{1} << segment) - 1) << shift)};
+  return place_of(kTableShapes[static_cast<size_t>(table)], element);
 }
 
 // `running` in a process that is gone means that it was cut short.
@@ -136,11 +146,31 @@ struct Process {
   std::array<char, 4096> start_folder;  // Of the first process: relative paths in the settings start here.
 };
 
+enum class PartId : uint8_t { books, journal, statistics, resident, tables, process, settings };
+inline constexpr size_t kParts = static_cast<size_t>(PartId::settings) + 1;
+
+struct Extent {
+  uint32_t offset, size;
+};
+
+// How large the writer's structs were, and where it put the parts of the header. Unused entries are zero.
+struct Directory {
+  uint32_t counters;  // In Counts.
+  uint32_t record_size;
+  std::array<Extent, 16> parts;       // By PartId.
+  std::array<TableShape, 32> tables;  // By TableId.
+};
+
 struct Header {
+  // These have the same place in every version.
   std::array<char, 8> magic;  // Written last.
   uint32_t version;
   uint32_t gaps;
   alignas(64) uint64_t control;
+
+  alignas(64) Directory directory;
+
+  // The parts, which a reader finds through the directory.
   alignas(64) Books books;
   Journal journal;
   Statistics statistics;
@@ -150,7 +180,24 @@ struct Header {
   Settings settings;
 };
 
-inline constexpr size_t kHeaderBytes = 16384;
-static_assert(sizeof(Header) <= kHeaderBytes);
+// The directory of the files that this release writes.
+inline constexpr Directory kDirectory = [] {
+#define HEAPMON_PART(name) \
+  Extent { offsetof(Header, name), sizeof(Header::name) }
+  Directory directory{
+      .counters = kCounters,
+      .record_size = sizeof(Record),
+      .parts = {HEAPMON_PART(books), HEAPMON_PART(journal), HEAPMON_PART(statistics), HEAPMON_PART(resident),
+                HEAPMON_PART(tables), HEAPMON_PART(process), HEAPMON_PART(settings)},
+      .tables = {}};
+#undef HEAPMON_PART
+  for (size_t table = 0; table < kTables; ++table) directory.tables[table] = kTableShapes[table];
+  return directory;
+}();
+
+static_assert(offsetof(Header, control) == 64 && offsetof(Header, directory) == 128 && sizeof(Directory) == 648);
+static_assert(std::has_unique_object_representations_v<Books> && std::has_unique_object_representations_v<Process> &&
+                  std::has_unique_object_representations_v<Settings>,
+              "name the padding");
 
 }  // namespace heapmon::format

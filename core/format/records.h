@@ -9,6 +9,7 @@
 #include <cstdint>
 
 #include "core/format/packed_bytes.h"
+#include "core/format/counters.h"
 
 namespace heapmon::format {
 
@@ -83,22 +84,6 @@ constexpr MemoryKind memory_kind_of(Kind kind) {
 
 // Sizes of class c lie in [2^(c-1), 2^c); class 1 also holds the size 0.
 constexpr uint8_t size_class(uint64_t size) { return static_cast<uint8_t>(64 - __builtin_clzll(size | 1)); }
-
-// Figures that only add up. With sampling they are already weighted. Each pair that a hook changes together is
-// written by one store, so a killed call is counted whole or not at all.
-struct Counts {
-  uint64_t allocations, bytes;
-  uint64_t frees, freed_bytes;
-  uint64_t freed_births_ms;  // The sum of the freed blocks' times of allocation.
-  uint64_t temporaries;
-  uint64_t reallocations, realloc_old_bytes;
-  // Blocks freed right after their own stack allocated a larger one (allocate, copy, free), and their bytes.
-  uint64_t outgrown, outgrown_bytes;
-  uint64_t allocator_ns;  // An estimate from a random share of the calls.
-
-  // Negative for a while if one thread's frees are applied before another's allocations.
-  [[nodiscard]] int64_t live_bytes() const { return static_cast<int64_t>(bytes - freed_bytes); }
-};
 
 inline constexpr size_t kHistoryPoints = 8;
 
@@ -181,6 +166,7 @@ struct Finding {
   uint64_t blocks, bytes;
 };
 
-static_assert(sizeof(Node) == 12 && sizeof(Row) == 168 && sizeof(Record) == 128 && sizeof(Buffer) == 32704);
+// A reader relies on these, because the directory does not give them.
+static_assert(offsetof(Row, counts) == 16 && offsetof(Record, counts) == 16 && offsetof(Buffer, records) == 64);
 
 }  // namespace heapmon::format

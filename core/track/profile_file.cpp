@@ -90,7 +90,7 @@ int ProfileFile::adopt_file(int descriptor, uint64_t bytes) {
 int ProfileFile::open(OwnMemory& memory, format::Header* header_place, int descriptor, std::string_view path) {
   memory_ = &memory;
   header_ = header_place;
-  used_bytes_ = format::kHeaderBytes;
+  used_bytes_ = header_bytes();
   set_path(path);
   char* window = nullptr;
   if (descriptor < 0) {
@@ -101,14 +101,14 @@ int ProfileFile::open(OwnMemory& memory, format::Header* header_place, int descr
     const long start = map_file(nullptr, descriptor, used_bytes_, kFirstWindowBytes);
     if (start < 0) return static_cast<int>(start);
     window = add_window(reinterpret_cast<char*>(start), kFirstWindowBytes);
-    if (map_file(header_, descriptor, 0, format::kHeaderBytes) < 0) return -ENOMEM;
+    if (map_file(header_, descriptor, 0, header_bytes()) < 0) return -ENOMEM;
   }
   if (window == nullptr) return -ENOMEM;
 
   uint64_t offset = 0;
   for (size_t table = 0; table < format::kTables; offset += segment_bytes(table++, 0)) {
     segments_[table][0] = window + offset;
-    header_->tables[table].offsets[0] = format::kHeaderBytes + offset;
+    header_->tables[table].offsets[0] = header_bytes() + offset;
   }
   for (const TableId table : {TableId::nodes, TableId::rows, TableId::modules, TableId::threads, TableId::scopes}) {
     set_size(table, 1);
@@ -141,7 +141,7 @@ bool ProfileFile::is_at_its_path() const {
 }
 
 void ProfileFile::close() {
-  system_call(SYS_mmap, header_, format::kHeaderBytes, kReadWrite, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+  system_call(SYS_mmap, header_, header_bytes(), kReadWrite, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
 }
 
 char* ProfileFile::add_window(char* start, uint64_t bytes) {

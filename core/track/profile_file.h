@@ -26,6 +26,9 @@ using ElementOf =
                          std::tuple<format::Node, format::Row, format::Module, char, format::ThreadGroup, format::Scope,
                                     format::Buffer, format::TimelinePoint, format::Finding>>;
 
+// The header takes whole pages, so that the tables can be mapped after it.
+inline size_t header_bytes() { return round_up(sizeof(format::Header), kPageBytes); }
+
 class ProfileFile {
  public:
   // Takes over an empty file, or with a negative descriptor keeps the profile in memory. The header is mapped over
@@ -93,7 +96,7 @@ class ProfileFile {
   template <class Visit>
   void for_each_window(Visit visit) const {
     // The header first, so that a copy has every element that it counts.
-    visit({reinterpret_cast<char*>(header_), 0, format::kHeaderBytes});
+    visit({reinterpret_cast<char*>(header_), 0, header_bytes()});
     for (size_t i = 0; i < load_acquire(window_count_); ++i) visit(windows_[i]);
   }
   bool grow(TableId table, size_t segment);

@@ -16,7 +16,7 @@ uint32_t eras_begun;
 
 int Tracker::open(int descriptor, std::string_view path) {
   if (is_open_) return -EBUSY;
-  if (header_ == nullptr) header_ = static_cast<format::Header*>(memory.map_permanent(format::kHeaderBytes));
+  if (header_ == nullptr) header_ = static_cast<format::Header*>(memory.map_permanent(header_bytes()));
   if (header_ == nullptr) return -ENOMEM;
   const int error = tables.profile.open(memory, header_, descriptor, path);
   is_open_ = true;
@@ -39,6 +39,7 @@ void Tracker::begin(const Host& host) {
   seeds_drawn_ = 0;
   has_collected_ = false;
   header_->version = format::kMappedVersion;
+  header_->directory = format::kDirectory;
   keep_order();
   header_->magic = format::kMappedMagic;
   store_release(era_, fetch_add(eras_begun, 1) + 1);

@@ -27,7 +27,8 @@ format::Header* map_header(const std::string& path) {
   const int map_error = errno;
   close(file);
   if (memory == MAP_FAILED) throw system_failure("cannot map " + path, map_error);
-  if (is_mapped && copy.version == format::kMappedVersion) return static_cast<format::Header*>(memory);
+  // The control word has the same place in every version so far.
+  if (is_mapped && copy.version <= format::kMappedVersion) return static_cast<format::Header*>(memory);
   munmap(memory, sizeof copy);
   throw Error(path + (is_mapped ? " is written by another version of heapmon: use the command that came with it"
                                 : " is not the profile of a running process"));

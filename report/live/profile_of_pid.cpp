@@ -10,6 +10,8 @@
 #include <vector>
 
 #include "core/format/layout.h"
+#include "report/store/mapped_layout.h"
+#include "report/support/descriptor.h"
 #include "report/support/error.h"
 #include "report/support/log.h"
 #include "report/support/text.h"
@@ -86,13 +88,17 @@ enum class Verdict : uint8_t { recording, other, unreadable };
 
 // A viewer maps profiles too, and a forked child may still have its parent's.
 Verdict examine(const std::string& path, uint32_t pid, uint32_t own_pid) {
-  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (file < 0) return Verdict::unreadable;
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (file.get() < 0) return Verdict::unreadable;
   format::Header header{};
-  const bool is_whole = pread(file, &header, sizeof header, 0) == sizeof header;
-  close(file);
+  const bool is_whole = pread(file.get(), &header.magic, sizeof header.magic, 0) == sizeof header.magic;
   if (!is_whole || header.magic != format::kMappedMagic) return Verdict::other;
-  if (header.version != format::kMappedVersion) return Verdict::recording;  // Its reader will say what is wrong.
+  try {
+    const ProfileFile profile(file.get(), path);
+    header = MappedLayout(profile).read_header();
+  } catch (const Error&) {
+    return Verdict::recording;  // Its reader will say what is wrong.
+  }
   // `heapmon attach` records the pid that it was given.
   const bool is_its_own = header.process.pid == own_pid || header.process.pid == pid;
   const bool is_recording = is_its_own && header.process.ending == format::Ending::running;

@@ -8,6 +8,8 @@
 #include <cmath>
 #include <cstdint>
 
+#include "core/format/counters.h"
+
 namespace heapmon {
 
 // What a total of bytes is set to when it is too large to hold.
@@ -19,12 +21,9 @@ struct Figures {
   int64_t live_allocations = 0;
   int64_t live_bytes = 0;
   int64_t bytes_at_peak = 0;  // In a merged profile, those of the one process with the largest peak.
-  int64_t temporary_allocations = 0;
-  int64_t reallocations = 0;
-  int64_t realloc_old_bytes = 0;
-  int64_t outgrown = 0;  // Blocks freed right after their own stack allocated a larger one.
-  int64_t outgrown_bytes = 0;
-  int64_t allocator_ns = 0;
+#define HEAPMON_MEMBER(counter, figure, place) int64_t figure = 0;
+  HEAPMON_COUNTERS(HEAPMON_MEMBER)
+#undef HEAPMON_MEMBER
   int64_t lifetime_ms = 0;         // Summed over the freed blocks.
   int64_t live_age_ms = 0;         // Summed over the live blocks, at the end.
   int64_t leaked_allocations = 0;  // Directly or not.
@@ -42,26 +41,35 @@ struct Figures {
   bool operator==(const Figures&) const = default;
 };
 
-// The order is part of the compact format: add at the end.
-inline constexpr std::array kFigureFields{
-    &Figures::allocations,
-    &Figures::total_bytes,
-    &Figures::live_allocations,
-    &Figures::live_bytes,
-    &Figures::bytes_at_peak,
-    &Figures::temporary_allocations,
-    &Figures::reallocations,
-    &Figures::realloc_old_bytes,
-    &Figures::outgrown,
-    &Figures::outgrown_bytes,
-    &Figures::allocator_ns,
-    &Figures::lifetime_ms,
-    &Figures::live_age_ms,
-    &Figures::leaked_allocations,
-    &Figures::leaked_bytes,
-    &Figures::indirectly_leaked_allocations,
-    &Figures::indirectly_leaked_bytes,
+struct FigurePlace {
+  int64_t Figures::*field;
+  size_t place;
 };
+
+// A figure's place gives its field number in the compact format, so it never changes.
+#define HEAPMON_PLACE(counter, figure, place) FigurePlace{&Figures::figure, place},
+inline constexpr std::array kFigurePlaces{FigurePlace{&Figures::allocations, 0},
+                                          FigurePlace{&Figures::total_bytes, 1},
+                                          FigurePlace{&Figures::live_allocations, 2},
+                                          FigurePlace{&Figures::live_bytes, 3},
+                                          FigurePlace{&Figures::bytes_at_peak, 4},
+                                          FigurePlace{&Figures::lifetime_ms, 11},
+                                          FigurePlace{&Figures::live_age_ms, 12},
+                                          FigurePlace{&Figures::leaked_allocations, 13},
+                                          FigurePlace{&Figures::leaked_bytes, 14},
+                                          FigurePlace{&Figures::indirectly_leaked_allocations, 15},
+                                          FigurePlace{&Figures::indirectly_leaked_bytes, 16},
+                                          HEAPMON_COUNTERS(HEAPMON_PLACE)};
+#undef HEAPMON_PLACE
+
+inline constexpr auto kFigureFields = [] {
+  std::array<int64_t Figures::*, kFigurePlaces.size()> fields{};
+  for (const auto [field, place] : kFigurePlaces) {
+    if (fields.at(place) != nullptr) throw "two figures have one place";
+    fields[place] = field;
+  }
+  return fields;
+}();
 inline constexpr std::array kVarianceFields{&Figures::total_variance, &Figures::live_variance, &Figures::peak_variance};
 
 // Wraps instead of overflowing, which a corrupt profile could ask for.

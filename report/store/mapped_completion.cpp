@@ -30,19 +30,19 @@ struct PendingBuffer {
   std::vector<std::byte> bytes;
 };
 
-std::vector<PendingBuffer> read_buffers(const ProfileFile& file, const format::Header& header, Buffer& buffer,
-                                        std::vector<uint32_t>& row_ids) {
-  const MappedTables tables(file);
+std::vector<PendingBuffer> read_buffers(const ProfileFile& file, const MappedLayout& layout,
+                                        const format::Header& header, Buffer& buffer, std::vector<uint32_t>& row_ids) {
+  const MappedTables tables(file, layout);
   std::vector<PendingBuffer> pending;
   for (uint32_t id = 0; id < tables.count(TableId::buffers); ++id) {
     const uint64_t offset = tables.offset_of(TableId::buffers, id);
     file.read(offset, &buffer, kBufferHeadBytes);
     if (buffer.state == BufferState::free || buffer.generation != format::generation_of(header.control)) continue;
-    file.require(buffer.state <= BufferState::submitted && buffer.used <= format::kBufferRecords &&
+    file.require(buffer.state <= BufferState::submitted && buffer.used <= layout.records_in_buffer() &&
                      static_cast<size_t>(buffer.memory_kind) < format::kMemoryKinds,
                  "a trace buffer has an impossible state");
     if (buffer.used == 0) continue;
-    file.read(offset + kBufferHeadBytes, buffer.records.data(), buffer.used * sizeof(format::Record));
+    layout.read_records(offset + kBufferHeadBytes, std::span(buffer.records).first(buffer.used));
     file.require(buffer.used == 1 || buffer.records[0].row != 0 || buffer.records[buffer.used - 1].row != 0,
                  "a trace buffer is blank");
     for (uint32_t i = 0; i < buffer.used; ++i) row_ids.push_back(buffer.records[i].row);
@@ -63,9 +63,10 @@ std::vector<PendingBuffer> read_buffers(const ProfileFile& file, const format::H
   return pending;
 }
 
-std::vector<format::Row> read_rows(const ProfileFile& file, const std::vector<uint32_t>& ids) {
+std::vector<format::Row> read_rows(const ProfileFile& file, const MappedLayout& layout,
+                                   const std::vector<uint32_t>& ids) {
   constexpr uint32_t kRowsAtOnce = 48;
-  const MappedTables tables(file);
+  const MappedTables tables(file, layout);
   std::vector<format::Row> rows;
   rows.reserve(ids.size());
   std::vector<format::Row> run(kRowsAtOnce);
@@ -94,9 +95,9 @@ void apply_buffer(const Buffer& buffer, bool is_interrupted, Completion& complet
   for (; record < buffer.used; ++record) application.apply(buffer.records[record], row_of(record));
 }
 
-Completion begin_completion(const ProfileFile& file) {
+Completion begin_completion(const MappedLayout& layout) {
   Completion completion;
-  file.read(0, &completion.header, sizeof completion.header);
+  completion.header = layout.read_header();
   format::Books& books = completion.header.books;
   const uint32_t generation = format::generation_of(completion.header.control);
   completion.is_cleared = books.generation != generation;
@@ -108,17 +109,17 @@ Completion begin_completion(const ProfileFile& file) {
   return completion;
 }
 
-std::optional<Completion> try_to_complete(const ProfileFile& file, Buffer& buffer) {
-  Completion completion = begin_completion(file);
+std::optional<Completion> try_to_complete(const ProfileFile& file, const MappedLayout& layout, Buffer& buffer) {
+  Completion completion = begin_completion(layout);
   std::vector<PendingBuffer> pending;
   try {
-    pending = read_buffers(file, completion.header, buffer, completion.row_ids);
-    completion.rows = read_rows(file, completion.row_ids);
+    pending = read_buffers(file, layout, completion.header, buffer, completion.row_ids);
+    completion.rows = read_rows(file, layout, completion.row_ids);
   } catch (const Error&) {
     // A buffer that was reused under the copy can look like anything.
-    if (!has_moved_on(file, completion.header)) throw;
+    if (!has_moved_on(file, layout, completion.header)) throw;
   }
-  if (has_moved_on(file, completion.header)) return std::nullopt;
+  if (has_moved_on(file, layout, completion.header)) return std::nullopt;
   if (completion.is_cleared) std::ranges::transform(completion.rows, completion.rows.begin(), cleared);
   for (const PendingBuffer& one : pending) {
     std::memcpy(&buffer, one.bytes.data(), one.bytes.size());
@@ -129,22 +130,23 @@ std::optional<Completion> try_to_complete(const ProfileFile& file, Buffer& buffe
 
 }  // namespace
 
-Completion complete_mapped(const ProfileFile& file) {
+Completion complete_mapped(const ProfileFile& file, const MappedLayout& layout) {
   constexpr int kAttempts = 100;
   const auto buffer = std::make_unique_for_overwrite<Buffer>();
   for (int attempt = 0; attempt < kAttempts; ++attempt) {
-    if (std::optional<Completion> completion = try_to_complete(file, *buffer)) return *std::move(completion);
+    if (std::optional<Completion> completion = try_to_complete(file, layout, *buffer)) return *std::move(completion);
     usleep(100);
   }
   // A process that applies buffers without pause leaves little in them.
-  return begin_completion(file);
+  return begin_completion(layout);
 }
 
-bool has_moved_on(const ProfileFile& file, const format::Header& header) {
-  format::Header now;
-  file.read(0, &now, offsetof(format::Header, statistics));
-  return now.journal.applications != header.journal.applications || now.journal.progress != header.journal.progress ||
-         format::generation_of(now.control) != format::generation_of(header.control);
+bool has_moved_on(const ProfileFile& file, const MappedLayout& layout, const format::Header& header) {
+  const auto control = file.read<uint64_t>(offsetof(format::Header, control));
+  format::Journal now;
+  file.read(layout.extent_of(format::PartId::journal).offset, &now, offsetof(format::Journal, books));
+  return now.applications != header.journal.applications || now.progress != header.journal.progress ||
+         format::generation_of(control) != format::generation_of(header.control);
 }
 
 format::Row cleared(const format::Row& row) {

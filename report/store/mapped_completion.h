@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/format/layout.h"
+#include "report/store/mapped_layout.h"
 #include "report/store/profile_file.h"
 
 namespace heapmon {
@@ -20,10 +21,10 @@ struct Completion {
   std::vector<format::Row> rows;  // These take the place of the file's.
 };
 
-Completion complete_mapped(const ProfileFile& file);
+Completion complete_mapped(const ProfileFile& file, const MappedLayout& layout);
 
 // Whether rows have changed, or been cleared, since `header` was read.
-bool has_moved_on(const ProfileFile& file, const format::Header& header);
+bool has_moved_on(const ProfileFile& file, const MappedLayout& layout, const format::Header& header);
 
 format::Row cleared(const format::Row& row);
 

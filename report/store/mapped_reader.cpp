@@ -36,12 +36,9 @@ Figures figures_of(const format::Row& row, const format::Books& books, uint64_t 
   figures.live_allocations = at_least_zero(counts.allocations - counts.frees);
   figures.live_bytes = std::max<int64_t>(counts.live_bytes(), 0);
   figures.bytes_at_peak = format::bytes_at_peak(row, books);
-  figures.temporary_allocations = as_signed(counts.temporaries);
-  figures.reallocations = as_signed(counts.reallocations);
-  figures.realloc_old_bytes = as_signed(counts.realloc_old_bytes);
-  figures.outgrown = as_signed(counts.outgrown);
-  figures.outgrown_bytes = as_signed(counts.outgrown_bytes);
-  figures.allocator_ns = as_signed(counts.allocator_ns);
+#define HEAPMON_READ(counter, figure, place) figures.figure = as_signed(counts.counter);
+  HEAPMON_COUNTERS(HEAPMON_READ)
+#undef HEAPMON_READ
   figures.lifetime_ms = at_least_zero(row.deaths_ms - counts.freed_births_ms);
   if (figures.live_allocations > 0) {
     figures.live_age_ms = at_least_zero(end_ms * figures.live_allocations - (row.births_ms - counts.freed_births_ms));
@@ -64,8 +61,8 @@ std::string unescaped_path(std::string path) {
 
 class MappedReader {
  public:
-  MappedReader(const ProfileFile& file, const Completion& completion)
-      : file_(file), completion_(completion), tables_(file) {}
+  MappedReader(const ProfileFile& file, const MappedLayout& layout, const Completion& completion)
+      : file_(file), completion_(completion), tables_(file, layout) {}
 
   Profile read() && {
     profile_.processes.push_back(process_of(file_, completion_.header));
@@ -278,10 +275,11 @@ class MappedReader {
 Profile read_mapped(const ProfileFile& file) {
   constexpr int kAttempts = 8;
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(50);
+  const MappedLayout layout(file);
   for (int attempt = 1;; ++attempt) {
-    const Completion completion = complete_mapped(file);
-    Profile profile = MappedReader(file, completion).read();
-    if (attempt == kAttempts || !has_moved_on(file, completion.header)) return profile;
+    const Completion completion = complete_mapped(file, layout);
+    Profile profile = MappedReader(file, layout, completion).read();
+    if (attempt == kAttempts || !has_moved_on(file, layout, completion.header)) return profile;
     // Rows of slightly different moments will do, but not rows from both sides of a clear.
     const auto control = file.read<uint64_t>(offsetof(format::Header, control));
     const bool was_cleared = completion.is_cleared || format::generation_of(control) != profile.processes[0].generation;

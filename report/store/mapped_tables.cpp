@@ -25,18 +25,15 @@ constexpr std::array<TableLimit, format::kTables> kLimits{{
     {TableId::text, 1U << 31},
 }};
 
-const format::TableShape& shape_of(TableId table) { return format::kTableShapes[static_cast<size_t>(table)]; }
-
-uint64_t segment_elements(TableId table, size_t segment) {
-  return uint64_t{1} << (shape_of(table).first_shift + segment);
-}
-
 }  // namespace
 
-MappedTables::MappedTables(const ProfileFile& file) : file_(file) {
+MappedTables::MappedTables(const ProfileFile& file, const MappedLayout& layout) : file_(file), layout_(layout) {
+  const format::Extent stored = layout.extent_of(format::PartId::tables);
   for (const TableLimit& limit : kLimits) {
     const auto index = static_cast<size_t>(limit.table);
-    tables_[index] = file.read<format::Table>(offsetof(format::Header, tables) + index * sizeof(format::Table));
+    // A table that is newer than the file stays empty.
+    if (index >= stored.size / sizeof(format::Table) || layout.shape_of(limit.table).element_size == 0) continue;
+    tables_[index] = file.read<format::Table>(stored.offset + index * sizeof(format::Table));
   }
   const uint64_t size = file.size();
   uint64_t all_bytes = 0;
@@ -45,10 +42,10 @@ MappedTables::MappedTables(const ProfileFile& file) : file_(file) {
     file.require(entry.count <= most, "a table has an impossible number of elements");
     uint64_t left = entry.count;
     for (size_t segment = 0; left > 0; ++segment) {
-      file.require(segment < format::kSegments && entry.offsets[segment] >= sizeof(format::Header),
+      file.require(segment < format::kSegments && entry.offsets[segment] >= layout.header_bytes(),
                    "a table lacks a segment");
       const uint64_t elements = std::min(left, segment_elements(table, segment));
-      const uint64_t bytes = elements * shape_of(table).element_size;
+      const uint64_t bytes = elements * layout.shape_of(table).element_size;
       if (entry.offsets[segment] > size || bytes > size - entry.offsets[segment]) throw file.truncated();
       all_bytes += bytes;
       left -= elements;
@@ -57,19 +54,24 @@ MappedTables::MappedTables(const ProfileFile& file) : file_(file) {
   file.require(all_bytes <= size, "its tables overlap");
 }
 
+uint64_t MappedTables::segment_elements(TableId table, size_t segment) const {
+  return uint64_t{1} << (layout_.shape_of(table).first_shift + segment);
+}
+
 uint64_t MappedTables::offset_of(TableId table, uint64_t element) const {
-  const format::Place place = format::place_of(table, element);
-  return tables_[static_cast<size_t>(table)].offsets[place.segment] + place.index * shape_of(table).element_size;
+  const format::Place place = format::place_of(layout_.shape_of(table), element);
+  return tables_[static_cast<size_t>(table)].offsets[place.segment] +
+         place.index * layout_.shape_of(table).element_size;
 }
 
 void MappedTables::read(TableId table, uint64_t first, uint64_t elements, void* into) const {
   file_.require(first + elements <= count(table), "it refers to an element that it does not have");
   auto* next = static_cast<char*>(into);
   while (elements > 0) {
-    const format::Place place = format::place_of(table, first);
+    const format::Place place = format::place_of(layout_.shape_of(table), first);
     const uint64_t run = std::min(elements, segment_elements(table, place.segment) - place.index);
-    file_.read(offset_of(table, first), next, run * shape_of(table).element_size);
-    next += run * shape_of(table).element_size;
+    layout_.read_elements(table, offset_of(table, first), run, next);
+    next += run * format::kTableShapes[static_cast<size_t>(table)].element_size;
     first += run;
     elements -= run;
   }

@@ -12,13 +12,14 @@
 #include <vector>
 
 #include "core/format/layout.h"
+#include "report/store/mapped_layout.h"
 #include "report/store/profile_file.h"
 
 namespace heapmon {
 
 class MappedTables {
  public:
-  explicit MappedTables(const ProfileFile& file);
+  MappedTables(const ProfileFile& file, const MappedLayout& layout);
 
   [[nodiscard]] uint32_t count(format::TableId table) const {
     return static_cast<uint32_t>(tables_[static_cast<size_t>(table)].count);
@@ -42,10 +43,13 @@ class MappedTables {
  private:
   static constexpr size_t kChunkBytes = size_t{128} << 10;
 
+  [[nodiscard]] uint64_t segment_elements(format::TableId table, size_t segment) const;
+
   // A sparse file can claim any size, so a hole must not be read as millions of elements.
   void refuse_blank(std::span<const std::byte> bytes) const;
 
   const ProfileFile& file_;
+  const MappedLayout& layout_;
   std::array<format::Table, format::kTables> tables_{};
 };
 

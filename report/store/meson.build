@@ -5,6 +5,7 @@ report_sources += files(
   'large_totals.cpp',
   'load_addresses.cpp',
   'mapped_completion.cpp',
+  'mapped_layout.cpp',
   'mapped_process.cpp',
   'mapped_reader.cpp',
   'mapped_tables.cpp',

@@ -4,6 +4,7 @@
 
 #include "report/store/compact_reader.h"
 #include "report/store/load_addresses.h"
+#include "report/store/mapped_layout.h"
 #include "report/store/mapped_process.h"
 #include "report/store/mapped_reader.h"
 #include "report/support/descriptor.h"
@@ -33,7 +34,7 @@ Process read_process(const std::string& path, bool* is_compact) {
   const Descriptor descriptor = open_profile(path);
   const ProfileFile file(descriptor.get(), path);
   if (is_compact != nullptr) *is_compact = file.is_compact();
-  return file.is_compact() ? read_compact_process(file) : process_of(file, file.read<format::Header>(0));
+  return file.is_compact() ? read_compact_process(file) : process_of(file, MappedLayout(file).read_header());
 }
 
 }  // namespace heapmon

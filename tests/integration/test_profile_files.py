@@ -2,6 +2,7 @@
 import lzma
 import os
 import random
+import re
 import resource
 import struct
 import zlib
@@ -21,6 +22,13 @@ def sample(request):
 
 def test_there_is_a_sample_of_each_kind():
     assert {path.name.split("-")[0] for path in SAMPLES} == {"compact", "mapped"}
+
+
+def test_there_is_a_sample_of_each_version():
+    for kind, header in ("mapped", "core/format/layout.h"), ("compact", "report/store/compact.h"):
+        newest = int(re.search(rf"k{kind.title()}Version = (\d+)", (ROOT / header).read_text())[1])
+        stored = [lzma.decompress(path.read_bytes()) for path in SAMPLES if path.name.startswith(kind)]
+        assert {struct.unpack_from("<I", data, 8)[0] for data in stored} == set(range(1, newest + 1))
 
 
 def test_old_files_are_read(sample, tmp_path):

@@ -10,7 +10,14 @@
 
 namespace heapmon::test {
 
+struct Growth {
+  int counters = 0;  // More than today's, or fewer.
+  size_t bytes = 0;  // At the end of each struct. Unless it is 0, there is also one more table, and segments are small.
+};
+
 struct MappedBuilder {
+  static constexpr size_t kHeaderRoom = sizeof(format::Header) + 2000;
+
   format::Header header{};
   std::vector<format::Node> nodes{1};
   std::vector<format::Row> rows{1};
@@ -85,8 +92,13 @@ struct MappedBuilder {
     buffers.pop_back();
   }
 
-  std::string bytes() {
-    std::string file(format::kHeaderBytes, '\0');
+  // With a `growth`, the file is what a release with other structs would write.
+  std::string bytes(const Growth& growth = {}) {
+    growth_ = growth;
+    format::Directory& directory = header.directory = format::kDirectory;
+    directory.counters += growth.counters;
+    directory.record_size = static_cast<uint32_t>(stored(format::Record{}).size());
+    std::string file(kHeaderRoom, '\0');
     using format::TableId;
     lay_out(file, TableId::nodes, nodes);
     lay_out(file, TableId::rows, rows);
@@ -97,21 +109,72 @@ struct MappedBuilder {
     lay_out(file, TableId::buffers, buffers);
     lay_out(file, TableId::timeline, timeline);
     lay_out(file, TableId::findings, findings);
-    std::memcpy(file.data(), &header, sizeof header);
+
+    const format::Journal& journal = header.journal;
+    const std::array<std::string, format::kParts> parts{
+        stored(header.books),
+        raw(journal).substr(0, offsetof(format::Journal, books)) + stored(journal.books) + stored(journal.rows[0]) +
+            stored(journal.rows[1]),
+        stored(header.statistics),
+        stored(header.resident),
+        raw(header.tables) + std::string(growth.bytes == 0 ? 0 : sizeof(format::Table), kUnknown),
+        stored(header.process),
+        stored(header.settings)};
+    uint32_t offset = offsetof(format::Header, books);
+    for (size_t part = 0; part < parts.size(); offset += directory.parts[part++].size) {
+      directory.parts[part] = {offset, static_cast<uint32_t>(parts[part].size())};
+      file.replace(offset, parts[part].size(), parts[part]);
+    }
+    std::memcpy(file.data(), &header, offsetof(format::Header, books));
     return file;
   }
 
  private:
+  static constexpr char kUnknown = '\x5a';  // Fills what today's reader must skip.
+
+  template <typename Value>
+  static std::string raw(const Value& value) {
+    return {reinterpret_cast<const char*>(&value), sizeof value};
+  }
+  template <typename Value>
+  [[nodiscard]] std::string stored(const Value& value) const {
+    return raw(value) + std::string(growth_.bytes, kUnknown);
+  }
+  [[nodiscard]] static std::string stored(char letter) { return {letter}; }
+  [[nodiscard]] std::string stored(const format::Counts& counts) const {
+    std::string bytes = raw(counts);
+    bytes.resize((format::kCounters + growth_.counters) * sizeof(uint64_t), kUnknown);
+    return bytes;
+  }
+  [[nodiscard]] std::string stored(const format::Row& row) const {
+    return stored<format::Row>(row).replace(offsetof(format::Row, counts), sizeof row.counts, stored(row.counts));
+  }
+  [[nodiscard]] std::string stored(const format::Record& record) const {
+    std::string bytes = raw(record).substr(0, offsetof(format::Record, counts)) + stored(record.counts);
+    bytes.resize((bytes.size() + alignof(format::Record) - 1) & -alignof(format::Record), kUnknown);
+    return bytes;
+  }
+  [[nodiscard]] std::string stored(const format::Buffer& buffer) const {
+    std::string bytes = raw(buffer).substr(0, offsetof(format::Buffer, records));
+    for (const format::Record& record : buffer.records) bytes += stored(record);
+    return bytes;
+  }
+
   template <typename Element>
   void lay_out(std::string& file, format::TableId id, const std::vector<Element>& elements) {
+    format::TableShape& shape = header.directory.tables[static_cast<size_t>(id)];
+    shape.element_size = stored(Element{}).size();
+    if (growth_.bytes != 0) shape.first_shift = 1;
     format::Table& table = header.tables[static_cast<size_t>(id)];
     table.count = elements.size();
     for (size_t i = 0; i < elements.size(); ++i) {
-      const format::Place place = format::place_of(id, i);
+      const format::Place place = format::place_of(shape, i);
       if (place.index == 0) table.offsets[place.segment] = file.size();
-      file.append(reinterpret_cast<const char*>(&elements[i]), sizeof(Element));
+      file += stored(elements[i]);
     }
   }
+
+  Growth growth_;
 };
 
 // Something in every table.

@@ -1,3 +1,4 @@
+#include <bit>
 #include <cmath>
 #include <random>
 
@@ -55,6 +56,55 @@ TEST_CASE("an application interrupted at any record is counted exactly once", "[
   for (uint32_t i = 0; i < interrupted + (row_was_changed ? 1 : 0); ++i)
     application.apply(buffer.records[i], built.rows[i + 1]);
   CHECK(compact_bytes(read_bytes(built.bytes())) == expected);
+  CHECK(compact_bytes(read_bytes(built.bytes({.counters = 5, .bytes = 24}))) == expected);
+}
+
+TEST_CASE("what a later release adds is skipped", "[reader]") {
+  const Growth growth = GENERATE(Growth{1, 0}, Growth{0, 8}, Growth{9, 40});
+  MappedBuilder built = varied_profile();
+  built.rows[1].counts.allocator_ns = 7;
+  built.buffers[0].records[0].counts.allocator_ns = 9;
+  const std::string expected = compact_bytes(read_bytes(built.bytes()));
+  CHECK(compact_bytes(read_bytes(built.bytes(growth))) == expected);
+}
+
+TEST_CASE("a counter that an earlier release lacks reads as zero", "[reader]") {
+  MappedBuilder built = varied_profile();
+  const std::string expected = compact_bytes(read_bytes(built.bytes()));
+  for (format::Counts* counts : {&built.rows[1].counts, &built.buffers[0].records[0].counts}) {
+    auto words = std::bit_cast<std::array<uint64_t, format::kCounters>>(*counts);
+    words.back() = 7;
+    *counts = std::bit_cast<format::Counts>(words);
+  }
+  CHECK(compact_bytes(read_bytes(built.bytes())) != expected);
+  CHECK(compact_bytes(read_bytes(built.bytes({.counters = -1, .bytes = 8}))) == expected);
+}
+
+TEST_CASE("a setting that an earlier release lacks has its default", "[reader]") {
+  MappedBuilder built = varied_profile();
+  built.header.settings.top = 3;
+  built.header.settings.depth = 9;
+  std::string file = built.bytes();
+  built.header.directory.parts[static_cast<size_t>(format::PartId::settings)].size = offsetof(Settings, depth);
+  std::memcpy(file.data(), &built.header, offsetof(format::Header, books));
+  const Settings settings = read_bytes(file).processes[0].settings;
+  CHECK(settings.top == 3);
+  CHECK(settings.depth == Settings{}.depth);
+}
+
+TEST_CASE("an impossible directory is refused", "[reader]") {
+  MappedBuilder built = varied_profile();
+  std::string file = built.bytes();
+  format::Directory& directory = built.header.directory;
+  SECTION("elements of no size") { directory.tables[0].element_size = 0; }
+  SECTION("huge elements") { directory.tables[0].element_size = uint64_t{1} << 62; }
+  SECTION("huge segments") { directory.tables[0].first_shift = 64; }
+  SECTION("more counters than a row holds") { directory.counters = 100; }
+  SECTION("records of no size") { directory.record_size = 0; }
+  SECTION("a journal without its rows") { directory.parts[static_cast<size_t>(format::PartId::journal)].size = 16; }
+  SECTION("a part that is far away") { directory.parts[0].offset = ~0U; }
+  std::memcpy(file.data(), &built.header, offsetof(format::Header, books));
+  CHECK_THROWS_WITH(read_bytes(file), ContainsSubstring("corrupt: its directory"));
 }
 
 TEST_CASE("a pending clear hides the old figures and buffers", "[reader]") {
@@ -174,8 +224,9 @@ TEST_CASE("whatever damaged profile the reader accepts can be shown in every way
   int refused = 0;
   for (size_t round = 0; round < 3000; ++round) {
     std::string damaged = whole;
-    const size_t at = round % 2 == 0 ? random() % offsetof(format::Header, process.program)
-                                     : format::kHeaderBytes + random() % (whole.size() - format::kHeaderBytes);
+    const size_t at = round % 2 == 0
+                          ? random() % offsetof(format::Header, process.program)
+                          : MappedBuilder::kHeaderRoom + random() % (whole.size() - MappedBuilder::kHeaderRoom);
     damaged[at] = static_cast<char>(random());
     try {
       Report report = make_report(read_bytes(damaged));
