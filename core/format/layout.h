@@ -80,6 +80,7 @@ enum Gap : uint32_t {
   kGapNoLibunwind = 1U << 12,        // libunwind was asked for and could not be loaded.
   kGapLeakScanPartial = 1U << 13,    // Some blocks were untracked, so the rest of the heap counted as a root.
   kGapLeakScanSampled = 1U << 14,    // The scan was asked for with sampling, and did not run.
+  kGapFileTruncated = 1U << 15,  // Something truncated the file, so the recording started again at Books::cleared_ms.
 };
 
 // Header::control, changed by compare-and-swap from inside or outside. Every call that starts a kernel tick or

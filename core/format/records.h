@@ -130,7 +130,7 @@ struct alignas(64) Buffer {
   uint32_t generation;  // A buffer from before the last clear is discarded.
   BufferState state;
   uint32_t id;
-  uint32_t next;  // In a queue.
+  uint32_t unused;
   MemoryKind memory_kind;
   std::array<Record, kBufferRecords> records;
 };

@@ -1,4 +1,5 @@
-// A mutex whose zeroed memory is unlocked. It may block, keeps errno, and is no cancellation point.
+// A mutex whose zeroed memory is unlocked. It may block, keeps errno, and is no cancellation point. In a forked child, a
+// lock that was held at the fork counts as free, because the thread that held it is not there to release it.
 #pragma once
 
 #include <linux/futex.h>
@@ -22,11 +23,14 @@ inline void wake(const uint32_t& word, int sleepers = INT_MAX) {
   system_call(SYS_futex, &word, FUTEX_WAKE_PRIVATE, sleepers);
 }
 
+// How many forks lie between the image's first process and this one.
+[[gnu::visibility("hidden")]] inline constinit uint32_t fork_depth = 0;
+
 class Lock {
  public:
   bool try_lock() {
-    uint32_t expected = kFree;
-    return compare_exchange(word_, expected, kHeld);
+    uint32_t word = load_relaxed(word_);
+    return is_free(word) && compare_exchange(word_, word, stamped(kHeld));
   }
 
   void lock() {
@@ -34,18 +38,21 @@ class Lock {
   }
 
   void unlock() {
-    if (exchange(word_, kFree) == kAwaited) wake(word_, 1);
+    if ((exchange(word_, kFree) & kAwaited) != 0) wake(word_, 1);
   }
 
  private:
   static constexpr uint32_t kFree = 0, kHeld = 1, kAwaited = 2;
 
+  static uint32_t stamped(uint32_t state) { return fork_depth << 2 | state; }
+  static bool is_free(uint32_t word) { return word == kFree || word >> 2 != fork_depth; }
+
   [[gnu::noinline]] void lock_contended() {
     for (int spin = 0; spin < 200; ++spin) {
-      if (load_relaxed(word_) == kFree && try_lock()) return;
+      if (try_lock()) return;
       relax_processor();
     }
-    while (exchange(word_, kAwaited) != kFree) wait_while(word_, kAwaited);
+    while (!is_free(exchange(word_, stamped(kAwaited)))) wait_while(word_, stamped(kAwaited));
   }
 
   uint32_t word_;

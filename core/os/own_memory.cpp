@@ -6,13 +6,14 @@
 #include <cstring>
 
 #include "core/os/shield.h"
+#include "core/os/own_mapping.h"
 
 namespace heapmon {
 namespace {
 
 void* map_zeroed(size_t bytes, int on_fork) {
   const long start =
-      system_call(SYS_mmap, nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+      map_private(bytes);
   if (start < 0) return nullptr;
   system_call(SYS_madvise, start, bytes, on_fork);
   // The tables are sparse: a huge page for each touched word would multiply their size.
@@ -65,10 +66,12 @@ void OwnMemory::unmap_at(size_t index) {
 }
 
 void OwnMemory::unmap(void* start) {
-  const LockedUnstoppably locked(lock_);
-  for (size_t i = count_; i-- > 0;) {
-    if (mappings_[i].start == reinterpret_cast<uintptr_t>(start)) return unmap_at(i);
-  }
+  shielded([&] {
+    const Locked locked(lock_);
+    for (size_t i = count_; i-- > 0;) {
+      if (mappings_[i].start == reinterpret_cast<uintptr_t>(start)) return unmap_at(i);
+    }
+  });
 }
 
 void OwnMemory::unmap_all_but_permanent() {
@@ -76,6 +79,20 @@ void OwnMemory::unmap_all_but_permanent() {
   for (size_t i = count_; i-- > 0;) {
     if (mappings_[i].is_permanent == 0) unmap_at(i);
   }
+}
+
+void OwnMemory::begin_passing_on() {
+  lock_.lock();
+  for (const Mapping& mapping : std::span(mappings_.data(), count_)) {
+    system_call(SYS_madvise, mapping.start, size_t{mapping.bytes}, mapping.is_permanent != 0 ? MADV_KEEPONFORK : MADV_DOFORK);
+  }
+}
+
+void OwnMemory::end_passing_on() {
+  for (const Mapping& mapping : std::span(mappings_.data(), count_)) {
+    system_call(SYS_madvise, mapping.start, size_t{mapping.bytes}, mapping.is_permanent != 0 ? MADV_WIPEONFORK : MADV_DONTFORK);
+  }
+  lock_.unlock();
 }
 
 size_t resident_bytes_in(const void* start, size_t bytes) {

@@ -50,6 +50,10 @@ class OwnMemory {
 
   size_t resident_bytes();
 
+  // A child that is forked between these two calls does inherit everything. Nothing can be mapped meanwhile.
+  void begin_passing_on();
+  void end_passing_on();
+
  private:
   struct Mapping {
     uintptr_t start;

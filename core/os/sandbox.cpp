@@ -174,7 +174,7 @@ void find_inherited_filter() {
 void trust_inherited_filter() {
   sandbox.is_watching = false;
   decide_each([](const ListedCall& call, Permission before) {
-    return call.need == Need::optional ? before : Permission::allowed;
+    return call.need > Need::filing ? before : Permission::allowed;
   });
 }
 

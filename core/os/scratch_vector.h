@@ -9,6 +9,7 @@
 #include <type_traits>
 
 #include "core/os/system.h"
+#include "core/os/own_mapping.h"
 
 namespace heapmon {
 
@@ -22,11 +23,13 @@ class LastingVector {
   LastingVector(const LastingVector&) = delete;
   LastingVector& operator=(const LastingVector&) = delete;
 
+  [[nodiscard]] size_t mapped_bytes() const { return bytes_; }
+
   // On failure nothing changes, and has_failed() holds from then on.
   bool reserve(size_t count) {
     if (count * sizeof(T) <= bytes_) return true;
     const size_t bytes = round_up(std::max(count * sizeof(T), 2 * bytes_), kUnit);
-    const long place = system_call(SYS_mmap, 0L, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1L, 0L);
+    const long place = map_private(bytes);
     if (place < 0) {
       has_failed_ = true;
       return false;

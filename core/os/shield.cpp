@@ -1,7 +1,5 @@
 #include "core/os/shield.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <array>
 
@@ -10,6 +8,7 @@
 #include "core/base/atomic.h"
 #include "core/os/signals.h"
 #include "core/os/system_calls.h"
+#include "core/os/own_mapping.h"
 
 namespace heapmon {
 namespace {
@@ -31,8 +30,7 @@ Stack* take_stack() {
     uint64_t free = 0;
     if (load_relaxed(stack.shield) != 0 || !compare_exchange(stack.shield, free, shield)) continue;
     if (stack.start != nullptr) return &stack;
-    const long start = system_call(SYS_mmap, nullptr, kShieldStackBytes, PROT_READ | PROT_WRITE,
-                                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+    const long start = map_private(kShieldStackBytes);
     store_release(stack.start, start >= 0 ? reinterpret_cast<char*>(start) : nullptr);
     if (start >= 0) return &stack;
     store_release(stack.shield, 0);

@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <csignal>
 #include <ctime>
+#include <linux/futex.h>
 
 namespace heapmon {
 
@@ -14,6 +15,12 @@ bool is_readable(uintptr_t address) {
   long result = system_call(SYS_rt_sigprocmask, -1, address, nullptr, sizeof(uint64_t));
   if (result == -EPERM) result = system_call(SYS_prlimit64, 0, -1, address / 16 * 16, nullptr);
   return result != -EFAULT;
+}
+
+bool is_writable(uintptr_t address) {
+  uint32_t nobody_waits_here = 0;
+  return system_call(SYS_futex, &nobody_waits_here, FUTEX_WAKE_OP_PRIVATE, 0, 0, address,
+                     FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_EQ, 1)) != -EFAULT;
 }
 
 void sleep_microseconds(long microseconds) {

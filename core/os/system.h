@@ -37,6 +37,9 @@ class Descriptor {
 // Whether the word at `address` can be read, found out without risking a fault.
 bool is_readable(uintptr_t address);
 
+// The same for writing. The word keeps its value.
+bool is_writable(uintptr_t address);
+
 void sleep_microseconds(long microseconds);
 
 // A thread that has ended is still a member of the process for a moment; under a debugger, for longer.

@@ -24,7 +24,8 @@ enum class Need : uint8_t {
   loading,    // No dynamically linked program starts or ends without it, so an inherited filter allows it.
   threading,  // libc makes it for a program that has threads.
   recording,  // A recording makes it even after it has given up files and other processes.
-  reporting,  // For the profile's file, the reader thread and the heapmon command.
+  filing,  // For the profile's file and the reader thread.
+  reporting,  // For the heapmon command, and for what the program asks. An attached library does without.
   optional,   // Common filters kill for it, so under any filter it is left out unless it was asked for.
 };
 
@@ -64,40 +65,49 @@ inline constexpr std::array kSystemCalls{
     HEAPMON_CALL(prctl, recording),
     HEAPMON_CALL(tgkill, recording),
 
-    HEAPMON_CALL(clone, reporting),
-    HEAPMON_CALL(close_range, reporting),
+    HEAPMON_CALL(clone, filing),
+    HEAPMON_CALL(close_range, filing),
+    HEAPMON_CALL(exit, filing),
+    HEAPMON_CALL(fallocate, filing),
+    HEAPMON_CALL(fcntl, filing),
+    HEAPMON_CALL(ftruncate, filing),
+    HEAPMON_CALL(getcwd, filing),
+    HEAPMON_CALL(getdents64, filing),
+    HEAPMON_CALL(geteuid, filing),
+    HEAPMON_CALL(getppid, filing),
+    HEAPMON_CALL(ioctl, filing),
+    HEAPMON_CALL(lseek, filing),
+    HEAPMON_CALL(memfd_create, filing),
+    HEAPMON_CALL(munlock, filing),
+    HEAPMON_CALL(pwrite64, filing),
+    HEAPMON_CALL(readlinkat, filing),
+    HEAPMON_CALL(rt_sigaction, filing),
+    HEAPMON_CALL(uname, filing),
+
     HEAPMON_CALL(dup3, reporting),
     HEAPMON_CALL(execve, reporting),
-    HEAPMON_CALL(exit, reporting),
     HEAPMON_CALL(faccessat2, reporting),
-    HEAPMON_CALL(fallocate, reporting),
     HEAPMON_CALL(fchmod, reporting),
-    HEAPMON_CALL(fcntl, reporting),
-    HEAPMON_CALL(ftruncate, reporting),
-    HEAPMON_CALL(getcwd, reporting),
-    HEAPMON_CALL(getdents64, reporting),
-    HEAPMON_CALL(geteuid, reporting),
-    HEAPMON_CALL(getppid, reporting),
-    HEAPMON_CALL(ioctl, reporting),
+    HEAPMON_CALL(get_robust_list, reporting),
     HEAPMON_CALL(kill, reporting),
-    HEAPMON_CALL(lseek, reporting),
-    HEAPMON_CALL(memfd_create, reporting),
     HEAPMON_CALL(mkdirat, reporting),
-    HEAPMON_CALL(munlock, reporting),
-    HEAPMON_CALL(pwrite64, reporting),
-    HEAPMON_CALL(readlinkat, reporting),
+    HEAPMON_CALL(mlock, reporting),
+    HEAPMON_CALL(mlock2, reporting),
     HEAPMON_CALL(renameat, reporting),
     HEAPMON_CALL(renameat2, reporting),
-    HEAPMON_CALL(rt_sigaction, reporting),
     HEAPMON_CALL(rt_sigpending, reporting),
+    HEAPMON_CALL(rt_sigqueueinfo, reporting),
     HEAPMON_CALL(rt_sigtimedwait, reporting),
     HEAPMON_CALL(rt_tgsigqueueinfo, reporting),
     HEAPMON_CALL(setitimer, reporting),
+    HEAPMON_CALL(timer_create, reporting),
+    HEAPMON_CALL(timer_delete, reporting),
+    HEAPMON_CALL(timer_settime, reporting),
     HEAPMON_CALL(umask, reporting),
-    HEAPMON_CALL(uname, reporting),
     HEAPMON_CALL(unlinkat, reporting),
     HEAPMON_CALL(wait4, reporting),
 
+    HEAPMON_CALL(capset, optional),
     HEAPMON_CALL(mincore, optional),
     HEAPMON_CALL(ptrace, optional),
 };

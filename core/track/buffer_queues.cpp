@@ -1,6 +1,7 @@
 #include "core/track/buffer_queues.h"
 
 #include <span>
+#include <utility>
 
 #include "core/os/clock.h"
 #include "core/os/shield.h"
@@ -21,27 +22,30 @@ void BufferQueues::start(ProfileFile& profile, OwnMemory& memory, Timeline::Resi
   memory_ = &memory;
   aggregator_.start(profile, probe);
   profile.header().statistics[Statistic::buffer_capacity_bytes] = sizeof(Buffer::records);
-  for (uint32_t i = 0; i < kFirstBuffers; ++i) give_free(*make_buffer());
+  for (uint32_t i = 0; i < kFirstBuffers; ++i) {
+    make_buffer();
+    give_free(i + 1);
+  }
 }
 
 Buffer* BufferQueues::take_free() {
   uint64_t head = load_acquire(free_head_);
   while (static_cast<uint32_t>(head) != 0) {
-    Buffer* buffer = buffers_[static_cast<uint32_t>(head) - 1];
-    if (compare_exchange(free_head_, head, next_head(head, load_relaxed(buffer->next)))) {
+    const Slot& first = slot(static_cast<uint32_t>(head));
+    if (compare_exchange(free_head_, head, next_head(head, load_relaxed(first.next)))) {
       profile_->count(Statistic::free_dequeues);
-      return buffer;
+      return first.buffer;
     }
   }
   return nullptr;
 }
 
-void BufferQueues::give_free(Buffer& buffer) {
+void BufferQueues::give_free(uint32_t link) {
   profile_->count(Statistic::free_enqueues);
   uint64_t head = load_acquire(free_head_);
   do {
-    store_relaxed(buffer.next, static_cast<uint32_t>(head));
-  } while (!compare_exchange(free_head_, head, next_head(head, buffer.id + 1)));
+    store_relaxed(slot(link).next, static_cast<uint32_t>(head));
+  } while (!compare_exchange(free_head_, head, next_head(head, link)));
 }
 
 Buffer* BufferQueues::make_buffer() {
@@ -52,7 +56,7 @@ Buffer* BufferQueues::make_buffer() {
   Buffer* buffer = is_in_file ? &profile_->at<TableId::buffers>(id) : memory_->map_array<Buffer>(1);
   if (buffer == nullptr) return nullptr;
   buffer->id = id;
-  buffers_[id] = buffer;
+  slots_[id].buffer = buffer;
   store_relaxed(count_, id + 1);
   if (is_in_file) profile_->set_size(TableId::buffers, id + 1);
   profile_->count(Statistic::buffers_allocated);
@@ -76,36 +80,37 @@ Buffer* BufferQueues::acquire() {
 }
 
 void BufferQueues::submit(Buffer& buffer) {
+  const uint32_t link = load_relaxed(buffer.id) + 1;
+  if (link > kMostBuffers || slot(link).buffer != &buffer) return;  // The file was truncated.
   profile_->count(Statistic::flush_enqueues);
   profile_->count(Statistic::bytes_submitted, buffer.used * sizeof(format::Record));
   buffer.sequence = fetch_add(sequence_, 1);
   store_release(buffer.state, format::BufferState::submitted);
   uint32_t head = load_relaxed(flush_head_);
   do {
-    store_relaxed(buffer.next, head);
-  } while (!compare_exchange(flush_head_, head, buffer.id + 1));
+    store_relaxed(slot(link).next, head);
+  } while (!compare_exchange(flush_head_, head, link));
 }
 
 void BufferQueues::drain_locked() {
   uint32_t oldest = 0;
   uint64_t drained = 0;
   for (uint32_t link = exchange(flush_head_, 0); link != 0; ++drained) {
-    Buffer& buffer = *buffers_[link - 1];
-    link = load_relaxed(buffer.next);
-    store_relaxed(buffer.next, oldest);
-    oldest = buffer.id + 1;
+    const uint32_t older = load_relaxed(slot(link).next);
+    store_relaxed(slot(link).next, oldest);
+    oldest = std::exchange(link, older);
   }
   if (drained == 0) return;
   const uint64_t start_ns = precise_ns();
   profile_->count(Statistic::flush_dequeues, drained);
   profile_->count(Statistic::buffers_in_use, -drained);
   while (oldest != 0) {
-    Buffer& buffer = *buffers_[oldest - 1];
-    oldest = load_relaxed(buffer.next);
+    const uint32_t link = std::exchange(oldest, load_relaxed(slot(oldest).next));
+    Buffer& buffer = *slot(link).buffer;
     aggregator_.apply(buffer);
     for (format::Record& record : std::span(buffer.records.data(), buffer.used)) record.row = 0;
     buffer.used = 0;
-    give_free(buffer);
+    give_free(link);
   }
   profile_->count(Statistic::drain_nanoseconds, elapsed_ns(start_ns));
 }

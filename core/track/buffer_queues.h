@@ -36,7 +36,7 @@ class BufferQueues {
   static constexpr uint32_t kMostBuffers = 1 << 16;
 
   format::Buffer* take_free();
-  void give_free(format::Buffer& buffer);
+  void give_free(uint32_t link);
   format::Buffer* make_buffer();
   void drain_locked();
 
@@ -50,7 +50,13 @@ class BufferQueues {
   uint32_t count_;
   ProfileFile* profile_;
   OwnMemory* memory_;
-  std::array<format::Buffer*, kMostBuffers> buffers_;
+  // The links are not in the buffers, whose file may be truncated and then reads as zero.
+  struct Slot {
+    format::Buffer* buffer;
+    uint32_t next;
+  };
+  Slot& slot(uint32_t link) { return slots_[link - 1]; }
+  std::array<Slot, kMostBuffers> slots_;
 };
 
 }  // namespace heapmon

@@ -9,12 +9,13 @@
 
 #include "core/os/own_descriptors.h"
 #include "core/os/shield.h"
+#include "core/os/own_mapping.h"
+#include "core/host/loaded_object.h"
 
 namespace heapmon {
 namespace {
 
 constexpr uint64_t kLeastHoleBytes = uint64_t{16} << 20;
-constexpr int kReadWrite = PROT_READ | PROT_WRITE;
 
 constexpr uint64_t segment_bytes(size_t table, size_t segment) {
   const format::TableShape shape = format::kTableShapes[table];
@@ -29,8 +30,7 @@ constexpr uint64_t kFirstWindowBytes = [] {
 
 // Negative on failure.
 long map_file(void* place, int descriptor, uint64_t offset, uint64_t bytes) {
-  const int flags = MAP_SHARED | (place != nullptr ? MAP_FIXED : 0);
-  const long start = system_call(SYS_mmap, place, bytes, kReadWrite, flags, descriptor, offset);
+  const long start = map_unlocked(place, bytes, MAP_SHARED, descriptor, offset);
   if (start >= 0) system_call(SYS_madvise, start, bytes, MADV_DONTFORK);
   return start;
 }
@@ -118,8 +118,10 @@ int ProfileFile::open(OwnMemory& memory, format::Header* header_place, int descr
 
 int ProfileFile::move_to(int descriptor) {
   const LockedUnstoppably locked(growth_lock_);
+  const std::pair before(device_, inode_);
   long result = adopt_file(descriptor, used_bytes_);
   if (result == 0) result = copy_to(descriptor);
+  if (result != 0) std::tie(device_, inode_) = before;
   for_each_window([&](const Window& window) {
     if (result >= 0) result = map_file(window.start, descriptor, window.offset, window.bytes);
   });
@@ -134,14 +136,24 @@ int ProfileFile::copy_to(int descriptor) const {
   return static_cast<int>(result);
 }
 
-bool ProfileFile::is_at_its_path() const {
+bool ProfileFile::is_at(const PathText& path) const {
   struct stat status {};
-  return system_call(SYS_newfstatat, AT_FDCWD, path_.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+  return system_call(SYS_newfstatat, AT_FDCWD, path.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
          status.st_dev == device_ && status.st_ino == inode_;
 }
 
+bool ProfileFile::find_present_path(PathText& path) const {
+  std::array<char, sizeof(PathText) + 128> room;
+  path.cut_to(0);
+  for_each_mapping(room, [&](uintptr_t start, uintptr_t end, std::string_view name) {
+    if (AddressRange{start, end}.contains(reinterpret_cast<uintptr_t>(header_))) path << name;
+    return path.size() == 0;
+  });
+  return path.size() != 0;
+}
+
 void ProfileFile::close() {
-  system_call(SYS_mmap, header_, header_bytes(), kReadWrite, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+  map_unlocked(header_, header_bytes(), MAP_PRIVATE | MAP_ANONYMOUS);
 }
 
 char* ProfileFile::add_window(char* start, uint64_t bytes) {
@@ -155,10 +167,13 @@ char* ProfileFile::add_window(char* start, uint64_t bytes) {
 char* ProfileFile::map_through_path(uint64_t bytes) {
   const Descriptor file(path_.c_str(), O_RDWR | O_NOFOLLOW | O_NONBLOCK);
   struct stat status {};
-  if (system_call(SYS_fstat, file.number(), &status) != 0 || status.st_dev != device_ || status.st_ino != inode_ ||
-      prepare(file.number(), used_bytes_, bytes) != 0) {
+  if (system_call(SYS_fstat, file.number(), &status) != 0 || status.st_dev != device_ || status.st_ino != inode_) {
     return nullptr;
   }
+  // Making the file longer again would hide a truncation.
+  file_bytes_ = static_cast<uint64_t>(status.st_size);
+  if (file_bytes_ < used_bytes_) note_failure(Failure::truncated);
+  if (file_bytes_ < used_bytes_ || prepare(file.number(), used_bytes_, bytes) != 0) return nullptr;
   const long start = map_file(nullptr, file.number(), used_bytes_, bytes);
   return start < 0 ? nullptr : reinterpret_cast<char*>(start);
 }

@@ -5,6 +5,7 @@
 // Any thread may call. Appending to one table is for its owner to serialise; growing takes a lock.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <string_view>
@@ -31,6 +32,9 @@ inline size_t header_bytes() { return round_up(sizeof(format::Header), kPageByte
 
 class ProfileFile {
  public:
+  // `unwritable` is a copy-on-write file system that is full: it needs new blocks even for pages that had some.
+  enum class Failure : uint8_t { none, unwritable, truncated };
+
   // Takes over an empty file, or with a negative descriptor keeps the profile in memory. The header is mapped over
   // `header_place`, which stays readable for ever. Returns 0 or a negative errno value.
   int open(OwnMemory& memory, format::Header* header_place, int descriptor, std::string_view path);
@@ -40,10 +44,26 @@ class ProfileFile {
   // Leaves blank memory in the header's place. The other mappings belong to the OwnMemory.
   void close();
 
+  // For the handler of SIGBUS. If the address is in the profile, puts private memory in the place of its page, with the
+  // page's contents if they can still be read, and notes the failure.
+  bool rescue_page(uintptr_t address);
+  [[nodiscard]] Failure failure() const { return load_acquire(failure_); }
+  // Notes a truncation that no thread has run into yet.
+  void look_for_truncation();
+
+  // Copies the profile into one private mapping, or returns null. The copy either takes the file's place, at the same
+  // addresses, or is dropped. The profile must not grow in between.
+  [[nodiscard]] char* make_private_copy() const;
+  void use_private_copy(char* copy);
+  void drop_private_copy(char* copy) const;
+
   [[nodiscard]] bool is_on_disk() const { return inode_ != 0; }
   [[nodiscard]] const PathText& path() const { return path_; }
   void set_path(std::string_view path) { path_.cut_to(0) << path; }
-  [[nodiscard]] bool is_at_its_path() const;
+  [[nodiscard]] bool is_at(const PathText& path) const;
+  [[nodiscard]] bool is_at_its_path() const { return is_at(path_); }
+  // Where the kernel says that the file is now. The path ends in " (deleted)" if it has none. False without /proc.
+  bool find_present_path(PathText& path) const;
   // For a program that may be killed for opening a file.
   void stop_using_path() { store_relaxed(is_path_forbidden_, true); }
 
@@ -105,12 +125,14 @@ class ProfileFile {
   char* map_through_last_window(uint64_t bytes);
   char* add_window(char* start, uint64_t bytes);
   int prepare(int descriptor, uint64_t offset, uint64_t bytes);
+  void note_failure(Failure failure) { store_release(failure_, std::max(failure, this->failure())); }
   int adopt_file(int descriptor, uint64_t bytes);
 
   format::Header* header_;
   std::array<std::array<void*, format::kSegments>, format::kTables> segments_;
   OwnMemory* memory_;
-  Lock growth_lock_, text_lock_;
+  Lock growth_lock_, text_lock_, rescue_lock_;
+  Failure failure_;
   uint64_t used_bytes_, file_bytes_;
   uint64_t device_, inode_;
   bool is_path_forbidden_, is_full_;

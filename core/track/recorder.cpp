@@ -55,7 +55,7 @@ bool Recorder::refresh() {
     const Tracker::Phase phase = tracker_->phase();
     // A holder that is not waiting for this thread may be about to unmap the profile.
     if (phase == Tracker::Phase::running || (phase == Tracker::Phase::held && is_awaited)) hand_in();
-    if (phase == Tracker::Phase::closed || (phase == Tracker::Phase::running && !tracker_->is_clear_asked())) {
+    if (phase == Tracker::Phase::closed || (phase == Tracker::Phase::running && !tracker_->needs_service())) {
       const bool is_ready = phase == Tracker::Phase::running && catch_up(control);
       if (!is_ready) {
         resting_mode_ = phase == Tracker::Phase::closed ? Mode::idle : Mode::general;
@@ -70,7 +70,7 @@ bool Recorder::refresh() {
       tracker_->wait_while_held();
     } else {
       const Locked commanding(tracker_->command_lock());
-      shielded([this] { tracker_->clear_if_asked(); });
+      shielded([this] { tracker_->serve(); });
     }
     set_mode(Mode::recording);
   }

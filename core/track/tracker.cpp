@@ -38,6 +38,7 @@ void Tracker::begin(const Host& host) {
   seed_ = header_->settings.seed != 0 ? header_->settings.seed : mix(precise_ns(), header_->process.pid);
   seeds_drawn_ = 0;
   has_collected_ = false;
+  was_collecting_ = (header_->control & format::kControlCollecting) != 0;
   header_->version = format::kMappedVersion;
   header_->directory = format::kDirectory;
   keep_order();
@@ -65,14 +66,16 @@ bool Tracker::reclaim(ThreadRegistry::Whom whom, long timeout_ms) const {
 }
 
 bool Tracker::collect() {
-  clear_if_asked();
+  serve();
+  if (phase() == Phase::closed) return false;
   const bool is_complete = reclaim(ThreadRegistry::Whom::with_events, kTimeoutMs);
   tables.buffers.drain();
   return is_complete;
 }
 
 void Tracker::sweep() {
-  clear_if_asked();
+  serve();
+  if (phase() == Phase::closed) return;
   reclaim(ThreadRegistry::Whom::idle_with_events, 0);
   tables.buffers.with_books([&](Aggregator& books) { books.pass_time(now_ms(), false); });
 }
@@ -87,10 +90,21 @@ bool Tracker::hold() {
 
 void Tracker::close() {
   stop();
+  discard();
+}
+
+void Tracker::discard() {
   tables.profile.close();
   memory.unmap_all_but_permanent();
   wipe(&tables, sizeof tables);
   is_open_ = false;
+}
+
+void Tracker::serve() {
+  if (phase() != Phase::running) return;
+  tables.profile.look_for_truncation();
+  if (tables.profile.failure() != ProfileFile::Failure::none) host_.on_file_failure();
+  clear_if_asked();
 }
 
 bool Tracker::clear_if_asked() {
@@ -115,6 +129,7 @@ bool Tracker::clear_if_asked() {
 }
 
 void Tracker::note_collecting(bool is_on) {
+  if (was_collecting() != is_on && header_->magic == format::kMappedMagic) store_relaxed(was_collecting_, is_on);
   if (!is_on) return tables.profile.note_gap(format::kGapPaused);
   // Threads that have been passing frees by must look at them from now on.
   if (!has_collected() && !exchange(has_collected_, true)) registry.alert_all();

@@ -34,6 +34,8 @@ struct Host {
   const link_map* allocator_module;
   Timeline::ResidentProbe resident_probe;
   void (*on_new_stack)(format::Header& header);  // May be null.
+  // Gives the profile a sound place, or stops the tracker. It is called with the command lock held.
+  void (*on_file_failure)();
 };
 
 // Stores the calling thread's return addresses, innermost first, and returns how many.
@@ -73,6 +75,13 @@ class Tracker {
   void stop() { enter_phase(Phase::closed); }
   // Stops, after a hold() that succeeded, and gives back the memory.
   void close();
+  // The same, but the threads stay held, for the recording that follows.
+  void discard();
+  // Deals with a file that has failed and with a request to clear. A thread that finds either must call this.
+  void serve();
+  [[nodiscard]] bool needs_service() const {
+    return is_clear_asked() || tables.profile.failure() != ProfileFile::Failure::none;
+  }
   // Carries out a clear that the control word asks for. False if a thread did not answer: the request is then dropped.
   bool clear_if_asked();
 
@@ -104,6 +113,8 @@ class Tracker {
   }
   [[nodiscard]] bool is_threaded() const { return load_relaxed(is_threaded_); }
   [[nodiscard]] bool has_collected() const { return load_relaxed(has_collected_); }
+  // As the threads last saw it in the control word.
+  [[nodiscard]] bool was_collecting() const { return load_relaxed(was_collecting_); }
   [[nodiscard]] Backtrace reference_unwinder() const { return load_acquire(reference_unwinder_); }
   // These change with each recording, each recording or clear, and each unloaded module. A fork changes the first two.
   [[nodiscard]] uint32_t recording() const { return load_acquire(recording_); }
@@ -126,7 +137,7 @@ class Tracker {
   Lock command_lock_;
   mutable uint32_t phase_, code_epoch_;
   uint32_t recording_, era_;
-  bool is_open_, is_threaded_, has_collected_;
+  bool is_open_, is_threaded_, has_collected_, was_collecting_;
   Backtrace reference_unwinder_;
   uint64_t seed_, seeds_drawn_, cleared_ns_;
 };

@@ -59,15 +59,18 @@ UnwindTables find_unwind_tables(uintptr_t pc) {
   return {mapped.contains(header) ? mapped : LoadedObject(found.dlfo_link_map).extent(), header};
 }
 
-bool is_in_signal_handler() {
-  return shielded([] {
-    static constinit StackMemory memory{};
+bool has_signal_interrupted(AddressRange code) {
+  return shielded([code] {
+    StackMemory memory{};
     FullFrame frame{};
     capture_registers(frame.registers);
-    for (int depth = 0; depth < 1024 && !frame.was_interrupted; ++depth) {
+    bool is_past_handler = false;
+    for (int depth = 0; depth < 1024; ++depth) {
       if (step_fully(frame, find_unwind_tables(frame.pc() - 1), memory) != StepResult::stepped) break;
+      is_past_handler |= frame.was_interrupted;
+      if (is_past_handler && code.contains(frame.pc() - 1)) return true;
     }
-    return frame.was_interrupted;
+    return false;
   });
 }
 

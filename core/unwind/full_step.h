@@ -26,7 +26,9 @@ StepResult step_fully(FullFrame& frame, const UnwindTables& tables, StackMemory&
 // The tables of the module that holds `pc`; empty if none does.
 UnwindTables find_unwind_tables(uintptr_t pc);
 
-// One thread calls at a time.
-bool is_in_signal_handler();
+// Whether the caller runs in a signal handler that has interrupted a function whose code lies in that range, or one of
+// its callees.
+bool has_signal_interrupted(AddressRange code);
+inline bool is_in_signal_handler() { return has_signal_interrupted({0, UINTPTR_MAX}); }
 
 }  // namespace heapmon

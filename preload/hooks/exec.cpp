@@ -1,4 +1,4 @@
-// The ways to start another image. libc's call one another where no hook sees it, so each has its own.
+// The ways to start another process or image. libc's call one another where no hook sees it, so each has its own.
 #include <alloca.h>
 #include <fcntl.h>
 
@@ -10,6 +10,8 @@
 #include "preload/runtime/ending.h"
 #include "preload/runtime/launch.h"
 #include "preload/runtime/session.h"
+#include "preload/runtime/bus_errors.h"
+#include "preload/runtime/fork.h"
 
 namespace heapmon {
 namespace {
@@ -41,8 +43,11 @@ int replace_image(char* const* environment, MaySucceed may_succeed, Exec exec) {
   {
     std::optional<PendingExec> pending;
     if (is_own_recording() && (launch.is_sandboxed || may_succeed())) pending.emplace();
+    const ProgramsMask mask;
+    pass_on_ignored_bus_errors(true);
     with_descendant_environment(environment, exec);
     error = errno;
+    pass_on_ignored_bus_errors(false);
   }
   errno = error;
   return -1;
@@ -126,6 +131,7 @@ HEAPMON_EXPORT int execle(const char* path, const char* first, ...) noexcept {
   HEAPMON_EXPORT int heapmon_versioned_##function(                                                                  \
       pid_t* pid, const char* path, const posix_spawn_file_actions_t* actions, const posix_spawnattr_t* attributes, \
       char* const* arguments, char* const* environment) {                                                           \
+    const ProgramsMask mask; \
     return with_descendant_environment(environment, [&](char* const* passed) {                                      \
       return found_real().function(pid, path, actions, attributes, arguments, passed);                              \
     });                                                                                                             \
@@ -137,13 +143,18 @@ HEAPMON_SPAWN(posix_spawnp, "posix_spawnp@@GLIBC_2.15");
 HEAPMON_SPAWN(old_posix_spawnp, "posix_spawnp@GLIBC_2.2.5");
 #undef HEAPMON_SPAWN
 
+// The fork that is meant for signal handlers. It runs no pthread_atfork handler.
+HEAPMON_EXPORT pid_t _Fork() noexcept { return fork_with_handlers(found_real()._Fork); }
+
 HEAPMON_EXPORT int system(const char* command) {
   prepare_own_environment();
+  const ProgramsMask mask;
   return found_real().system(command);
 }
 
 HEAPMON_EXPORT FILE* popen(const char* command, const char* direction) {
   prepare_own_environment();
+  const ProgramsMask mask;
   return found_real().popen(command, direction);
 }
 

@@ -15,6 +15,8 @@
 #include "preload/runtime/messages.h"
 #include "preload/runtime/reader.h"
 #include "preload/runtime/session.h"
+#include "preload/hooks/memory_lock.h"
+#include "preload/runtime/fork.h"
 
 namespace heapmon {
 namespace {
@@ -96,6 +98,28 @@ void before_seccomp(std::span<const sock_filter> filter) {
   obey_filter(filter);
 }
 
+// These privileges belong to each thread, and a new thread has its creator's. So the reader is started afresh, to have no
+// more than the program's first thread. It does not follow the others, which may drop what the first still needs: libc's
+// setuid aborts unless it succeeds in every thread.
+template <class Call>
+long change_privileges(Call call) {
+  if (!is_own_recording() || !load_relaxed(session->reader.is_running)) return call();
+  const bool is_leading = system_call(SYS_gettid) == session->pid ||
+                          (!session->is_attached && load_acquire(session->reader.program_threads) == 1);
+  const bool had_reader = is_leading && stop_reader();
+  const long result = call();
+  if (had_reader) start_reader();
+  if (session->is_attached && !load_acquire(session->reader.is_running)) detach_now();
+  return result;
+}
+
+bool changes_privileges(long number, const Arguments& arguments) {
+  const long option = arguments[0];
+  if (number != SYS_prctl) return number != SYS_seccomp;
+  return option == PR_CAPBSET_DROP || option == PR_SET_SECUREBITS || option == PR_SET_NO_NEW_PRIVS ||
+         option == PR_SET_KEEPCAPS || (option == PR_CAP_AMBIENT && arguments[1] != PR_CAP_AMBIENT_IS_SET);
+}
+
 bool installs_filter(long number, const Arguments& arguments) {
   if (number == SYS_prctl) {
     return arguments[0] == PR_SET_SECCOMP && (arguments[1] == SECCOMP_MODE_STRICT || arguments[2] != 0);
@@ -107,6 +131,7 @@ bool installs_filter(long number, const Arguments& arguments) {
 
 template <class Call>
 long control_process(long number, const Arguments& arguments, Call call) {
+  if (changes_privileges(number, arguments)) return change_privileges(call);
   if (installs_filter(number, arguments)) {
     const bool is_strict = number == SYS_prctl && arguments[1] == SECCOMP_MODE_STRICT;
     before_seccomp(steps_of(is_strict ? nullptr : reinterpret_cast<const sock_fprog*>(arguments[2])));
@@ -120,12 +145,42 @@ long control_process(long number, const Arguments& arguments, Call call) {
   return result;
 }
 
+bool needs_way_made(long number, long first, long second) {
+  switch (number) {
+    case SYS_clone:
+      return (first & (CLONE_VM | CLONE_FILES | CLONE_SETTLS)) == 0 && second == 0;  // A fork by another name.
+    case SYS_fork:
+    case SYS_execve:
+    case SYS_exit:
+    case SYS_exit_group:
+    case SYS_mlockall:
+    case SYS_prctl:
+    case SYS_seccomp:
+    case SYS_setns:
+    case SYS_unshare:
+    case SYS_capset:
+    case SYS_landlock_restrict_self:
+    case SYS_setgid:
+    case SYS_setgroups:
+    case SYS_setregid:
+    case SYS_setresgid:
+    case SYS_setresuid:
+    case SYS_setreuid:
+    case SYS_setuid:
+      return true;
+    default:
+      return false;
+  }
+}
+
 [[gnu::noinline]] long make_way_for(long number, const Arguments& arguments) {
   const auto call = [&] {
     return real.syscall(number, arguments[0], arguments[1], arguments[2], arguments[3], arguments[4], arguments[5]);
   };
   if (number == SYS_unshare) return enter_namespaces(static_cast<int>(arguments[0]), call);
   if (number == SYS_setns) return enter_namespaces(static_cast<int>(arguments[1]), call);
+  if (number == SYS_mlockall) return lock_programs_memory(static_cast<int>(arguments[0]));
+  if (number == SYS_fork || number == SYS_clone) return fork_with_handlers(call);
   if (number == SYS_execve) {
     return execve(reinterpret_cast<char*>(arguments[0]), reinterpret_cast<char**>(arguments[1]),
                   reinterpret_cast<char**>(arguments[2]));
@@ -145,6 +200,10 @@ HEAPMON_EXPORT int setns(int descriptor, int kinds) noexcept {
   return static_cast<int>(enter_namespaces(kinds, [&] { return found_real().setns(descriptor, kinds); }));
 }
 
+HEAPMON_EXPORT int capset(void* header, const void* sets) noexcept {
+  return static_cast<int>(change_privileges([&] { return found_real().capset(header, sets); }));
+}
+
 HEAPMON_EXPORT int prctl(int option, ...) noexcept {
   va_list list;
   va_start(list, option);
@@ -159,8 +218,7 @@ HEAPMON_EXPORT int prctl(int option, ...) noexcept {
 HEAPMON_EXPORT long syscall_hook(long number, long a, long b, long c, long d, long e, long f) asm("syscall");
 long syscall_hook(long number, long a, long b, long c, long d, long e, long f) {
   found_real();
-  if (number == SYS_unshare || number == SYS_setns || number == SYS_seccomp || number == SYS_prctl ||
-      number == SYS_exit_group || number == SYS_exit || number == SYS_execve) [[unlikely]] {
+  if (needs_way_made(number, a, b)) [[unlikely]] {
     return make_way_for(number, {a, b, c, d, e, f});
   }
   return real.syscall(number, a, b, c, d, e, f);

@@ -7,6 +7,7 @@
 #include "preload/runtime/reader.h"
 #include "preload/runtime/session.h"
 #include "preload/runtime/this_thread.h"
+#include "preload/runtime/bus_errors.h"
 
 namespace heapmon {
 namespace {
@@ -16,6 +17,7 @@ using Routine = void* (*)(void*);
 // Ends in a jump, so that the thread's stack looks as it would without heapmon.
 void* start_thread(void* argument) {
   auto& recorder = *static_cast<Recorder*>(argument);
+  unblock_bus_errors();
   adopt_recorder(recorder);
   return recorder.owner.start_routine(exchange(recorder.owner.start_argument, nullptr));
 }
@@ -42,8 +44,11 @@ template <class Create>
 [[gnu::always_inline]] inline int create_thread(Caller caller, Routine routine, void* argument, Create create) {
   found_real();
   Recorder* child = prepare_child(caller, routine, argument);
-  if (child == nullptr) return create(routine, argument);
-  const int error = create(start_thread, child);
+  const int error = [&] {
+    const ProgramsMask mask;
+    return child != nullptr ? create(start_thread, child) : create(routine, argument);
+  }();
+  if (child == nullptr) return error;
   if (error == 0) {
     start_reader();
   } else {

@@ -16,6 +16,9 @@
 #include "preload/runtime/reference_unwinder.h"
 #include "preload/runtime/session.h"
 #include "preload/runtime/this_thread.h"
+#include "preload/runtime/bus_errors.h"
+#include "core/os/own_mapping.h"
+#include "core/os/process_status.h"
 
 namespace heapmon {
 namespace {
@@ -119,6 +122,8 @@ void start_collecting() {
 
 int start_window(int profile) {
   describe_window();
+  const std::optional<ProcessStatus> status = read_process_status();
+  if (status && status->locked_bytes != 0) store_relaxed(may_lock_new_mappings, true);
   load_reference_unwinder();
   int error = start_recording(profile, shared->path.data());
   if (error == -EBUSY) {
@@ -145,6 +150,7 @@ void detach() {
   stop_reader();
   close_recording(format::Ending::detached);
   const OwnWork own_work;
+  stop_guarding();
   with_loader_locked(remove_hooks);
   give_up_attachment();
 }
@@ -156,6 +162,7 @@ int attach(int attachment, int profile) {
   if (result == 0) result = with_loader_locked(install_hooks);
   if (result == 0 && (result = start_window(profile)) != 0) with_loader_locked(remove_hooks);
   if (result != 0) {
+    stop_guarding();
     give_up_attachment();
     return result;
   }

@@ -20,6 +20,7 @@
 #include "preload/runtime/output_file.h"
 #include "preload/runtime/reader.h"
 #include "preload/runtime/session.h"
+#include "preload/runtime/profile_recovery.h"
 
 namespace heapmon {
 namespace {
@@ -57,8 +58,8 @@ int run_on_copy(const char* step, Fill fill) {
   return status;
 }
 
-int run_finish() {
-  if (is_out_of_reach()) return run_on_copy("finish-copy", [](int copy) { return profile().copy_to(copy); });
+int run_finish(bool has_file) {
+  if (!has_file || is_out_of_reach()) return run_on_copy("finish-copy", [](int copy) { return profile().copy_to(copy); });
   return run_command({"finish", profile().path().c_str()}, {.errors = standard_error()});
 }
 
@@ -68,13 +69,13 @@ int copy_running_profile(int copy) {
   return error;
 }
 
-void write_reports(Ending ending) {
+void write_reports(Ending ending, bool has_file) {
   const PathText& path = profile().path();
-  if (!profile().is_on_disk()) {
+  if (!profile().is_on_disk() && has_file) {
     if (!session->is_first && is_worth_keeping()) complain_of_no_file(path.view());
     return;
   }
-  if (!writes_own_reports()) return;
+  if (session->is_attached || launch.is_sandboxed) return;
   if (!is_worth_keeping()) {
     system_call(SYS_unlinkat, AT_FDCWD, path.c_str(), 0);
     return;
@@ -87,7 +88,7 @@ void write_reports(Ending ending) {
                                 path.view()});
   }
   const bool may_start = !session->has_new_pid_namespace || ending == Ending::exited;
-  const int status = may_start ? run_finish() : -EBUSY;
+  const int status = may_start ? run_finish(has_file) : -EBUSY;
   if (status == 0 || status == kExplainedFailure) return;
   const std::string_view cause = status < 0 && session->has_new_pid_namespace ? "it would be in another pid namespace"
                                                                               : describe_command_failure(status);
@@ -105,9 +106,11 @@ bool finish(const OwnWork& own_work, Ending ending, int status) {
     tracker.begin_hold();
   } else {
     tracker.command_lock().lock();
-    tracker.clear_if_asked();
+    tracker.serve();
+    if (!is_recording_started()) return false;
     is_quiet = tracker.hold();
   }
+  const bool has_file = !is_worth_keeping() || !is_profile_astray() || (is_quiet && bring_profile_home());
   format::Header& header = tracker.header();
   honour_wiped_arguments(header);
   // It jumped out of the allocator, and every call since has passed for the allocator's own.
@@ -129,7 +132,7 @@ bool finish(const OwnWork& own_work, Ending ending, int status) {
   if (is_worth_keeping()) inspection.survey(is_quiet);
   header.process.exit_status = status & 0xff;
   store_release(header.process.ending, ending);
-  write_reports(ending);
+  write_reports(ending, has_file);
   return is_quiet;
 }
 
@@ -167,20 +170,6 @@ void leave_ending(const OwnWork& own_work) {
   session->report_lock.unlock();
 }
 
-// The command has replaced the file by its compact form, or it was too small to keep.
-void put_profile_back() {
-  static PathText temporary;
-  if (is_worth_keeping()) remove_reports(profile().path());
-  const int descriptor = create_beside(profile().path(), temporary);
-  long error = descriptor < 0 ? descriptor : profile().move_to(descriptor);
-  if (error == 0) error = replace_finished_profile(temporary, profile().path());
-  if (descriptor >= 0) system_call(SYS_close, descriptor);
-  if (error == 0 || profile().is_at_its_path()) return;
-  if (descriptor >= 0) system_call(SYS_unlinkat, AT_FDCWD, temporary.c_str(), 0);
-  say(LogLevel::error,
-      {"what follows a failed exec is missing from ", profile().path().view(), ": ", describe_error(error)});
-}
-
 // What is left of exit takes locks that a frozen thread may hold, and has nothing more to do.
 void end_in_last_handler(int status) {
   const bool is_final = launch.is_before_libc && is_recording_started();
@@ -200,11 +189,16 @@ void exit_handler(int status, void* /*unused*/) {
 int run_on_live_profile(const char* action, int output) {
   const Locked reporting(session->report_lock);
   if (!is_own_recording()) return -ESHUTDOWN;
-  if (!profile().is_on_disk()) return session->file_error;
   if (session->has_new_pid_namespace) return -EBUSY;
   {
     const Locked commanding(session->tracker.command_lock());
     session->tracker.collect();
+    if (!is_recording_started()) return -ESHUTDOWN;
+    if (is_profile_astray()) {
+      if (session->tracker.hold()) bring_profile_home();
+      session->tracker.release();
+    }
+    if (!profile().is_on_disk()) return session->file_error;
     honour_wiped_arguments(profile().header());
     measure_own_memory();
   }
@@ -284,7 +278,11 @@ PendingExec::~PendingExec() {
   if (!has_ended_) return;
   const SignalsBlocked blocked;
   store_release(profile().header().process.ending, Ending::running);
-  if (writes_own_reports() && !profile().is_at_its_path()) shielded(put_profile_back);
+  shielded([] {
+    if (!writes_own_reports() || profile().is_at_its_path()) return;
+    if (is_worth_keeping()) remove_reports(profile().path());
+    reopen_finished_profile();
+  });
   session->tracker.release();
   leave_ending(*own_work_);
 }

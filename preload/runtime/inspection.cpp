@@ -21,16 +21,6 @@ constexpr uint32_t kUntrackedBlocks = format::kGapAllocatorInProgram | format::k
 // A forked child finds another pid here.
 long image_pid;
 
-void claim_own_memory(LastingVector<Claim>& claims) {
-  const auto claim = [&](uintptr_t start, size_t bytes) {
-    claims.push_back({start, start + round_up(bytes, kPageBytes), MemoryOwner::heapmon});
-  };
-  claim(reinterpret_cast<uintptr_t>(session), sizeof *session);
-  session->tracker.memory.for_each(claim);
-  // The first is part of the library's own module.
-  for (size_t index = 1; shield_stack(index) != 0; ++index) claim(shield_stack(index), kShieldStackBytes);
-}
-
 bool can_inspect(bool is_held) {
   return is_held && session->tracker.tables.profile.is_on_disk() && !launch.is_sandboxed;
 }
@@ -60,6 +50,16 @@ void measure(const inspect::InspectedProcess& inspected) {
 }
 
 }  // namespace
+
+void claim_own_memory(LastingVector<Claim>& claims) {
+  const auto claim = [&](uintptr_t start, size_t bytes) {
+    claims.push_back({start, start + round_up(bytes, kPageBytes), MemoryOwner::heapmon});
+  };
+  claim(reinterpret_cast<uintptr_t>(session), sizeof *session);
+  session->tracker.memory.for_each(claim);
+  // The first is part of the library's own module.
+  for (size_t index = 1; shield_stack(index) != 0; ++index) claim(shield_stack(index), kShieldStackBytes);
+}
 
 void prepare_inspection() {
   image_pid = system_call(SYS_getpid);

@@ -5,11 +5,15 @@
 
 #include "core/format/layout.h"
 #include "preload/inspect/leak_support.h"
+#include "core/host/address_space.h"
 
 namespace heapmon {
 
 // Once for each image.
 void prepare_inspection();
+
+// Lists the mappings that heapmon has made for itself.
+void claim_own_memory(LastingVector<Claim>& claims);
 
 // The ending thread makes one before it holds the other threads, with its signals blocked. It may block.
 class Inspection {

@@ -83,9 +83,31 @@ const PathText& companion_of(const PathText& profile, std::string_view infix, co
   return path;
 }
 
+// `take()` tries the name that is in `path`.
+template <class Take>
+int take_free_name(PathText& path, Take take) {
+  const auto pid = static_cast<uint32_t>(system_call(SYS_getpid));
+  int result = take();
+  size_t stem = path.size() - kSuffix.size();
+  uint64_t copy = 2;
+  // Thousands of children with one prefix should not each try every number.
+  if (result == -EEXIST && pid != launch.first_pid &&
+      std::string_view(launch.settings.output.data()).find("%p") == std::string_view::npos) {
+    stem = (path.cut_to(stem) << "." << pid).size();
+    copy = 1;
+  }
+  for (; result == -EEXIST; ++copy) {
+    path.cut_to(stem);
+    if (copy > 1) path << "." << copy;
+    path << kSuffix;
+    result = take();
+  }
+  return result;
+}
+
 }  // namespace
 
-int create_draft(PathText& path, PathText& draft) {
+int choose_profile_path(PathText& path) {
   static std::array<char, 4000> prefix;
   static utsname system;
   system_call(SYS_uname, &system);
@@ -102,9 +124,12 @@ int create_draft(PathText& path, PathText& draft) {
     path.cut_to(0) << prefix.data();
     return -ENODEV;
   }
-  const int folder_error = prepare_folders(prefix.data(), path);
-  path.cut_to(0) << prefix.data() << kSuffix;
-  return folder_error != 0 ? folder_error : create_beside(path, draft);
+  return make_folders_for(path.cut_to(0) << prefix.data() << kSuffix);
+}
+
+int make_folders_for(const PathText& path) {
+  static PathText folder;
+  return prepare_folders(path.view(), folder);
 }
 
 int create_beside(const PathText& path, PathText& draft) {
@@ -114,22 +139,11 @@ int create_beside(const PathText& path, PathText& draft) {
 }
 
 int publish(const PathText& draft, PathText& path) {
-  const auto pid = static_cast<uint32_t>(system_call(SYS_getpid));
-  int result = rename_to_new(draft, path);
-  size_t stem = path.size() - kSuffix.size();
-  uint64_t copy = 2;
-  // Thousands of children with one prefix should not each try every number.
-  if (result == -EEXIST && pid != launch.first_pid &&
-      std::string_view(launch.settings.output.data()).find("%p") == std::string_view::npos) {
-    stem = (path.cut_to(stem) << "." << pid).size();
-    copy = 1;
-  }
-  for (; result == -EEXIST; ++copy) {
-    path.cut_to(stem);
-    if (copy > 1) path << "." << copy;
-    result = rename_to_new(draft, path << kSuffix);
-  }
-  return result;
+  return take_free_name(path, [&] { return rename_to_new(draft, path); });
+}
+
+int create_in_place(PathText& path) {
+  return take_free_name(path, [&] { return create_new(path); });
 }
 
 void remove_reports(const PathText& path) {

@@ -6,14 +6,18 @@
 
 namespace heapmon {
 
+// Gives the path that the settings ask for, and makes its folders. Returns 0 or a negative errno value, which is -ENODEV
+// if they name a device, such as /dev/null.
+int choose_profile_path(PathText& path);
+int make_folders_for(const PathText& path);
+
 // A profile starts as a hidden draft, so that one killed at any instant is either whole or not there.
-// Returns a descriptor or a negative errno value, and in either case the path that the settings ask for. The value
-// is -ENODEV if they name a device, such as /dev/null.
-int create_draft(PathText& path, PathText& draft);
-// The same, for a profile whose file was compacted or removed.
+// Returns a descriptor or a negative errno value.
 int create_beside(const PathText& path, PathText& draft);
 // Gives the draft that path or, if it is taken, a numbered one. Returns 0 or a negative errno value.
 int publish(const PathText& draft, PathText& path);
+// Does both at once, with no draft.
+int create_in_place(PathText& path);
 
 // Removes the CSV files that an ending left beside the profile, when the process turns out to go on.
 void remove_reports(const PathText& path);

@@ -11,6 +11,9 @@
 #include "preload/runtime/launch.h"
 #include "preload/runtime/session.h"
 #include "preload/runtime/this_thread.h"
+#include "preload/runtime/bus_errors.h"
+#include "core/os/own_mapping.h"
+#include "core/os/privileges.h"
 
 namespace heapmon {
 namespace {
@@ -52,8 +55,14 @@ void read_until_asked_to_leave() {
   store_release(reader.tid, static_cast<uint32_t>(system_call(SYS_gettid)));
   system_call(SYS_prctl, PR_SET_NAME, "heapmon");
   system_call(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE);
+  unblock_bus_errors();
+  reader.stack = find_own_stack();
+  if (load_relaxed(may_lock_new_mappings)) {
+    system_call(SYS_munlock, reader.stack.start, reader.stack.end - reader.stack.start);
+  }
   resident_bytes();
   Tracker& tracker = session->tracker;
+  Privileges privileges{};
   for (uint64_t interval_end_ms = next_interval_end_ms();;) {
     const uint64_t now_ms = elapsed_ms();
     if (session->is_attached) {
@@ -65,8 +74,10 @@ void read_until_asked_to_leave() {
       wait_while(reader.is_asked_to_leave, 0, static_cast<long>(std::min(kSweepMs, interval_end_ms - now_ms)));
     }
     if (load_acquire(reader.is_asked_to_leave) != 0) return;
-    if (const std::optional<ProcessStatus> status = read_process_status("/proc/self/status"))
-      look_for_new_filter(*status);
+    if (const std::optional<ProcessStatus> first_thread = read_process_status("/proc/self/status")) {
+      look_for_new_filter(*first_thread);
+      if (first_thread->privileges != privileges) drop_privileges_to(privileges = first_thread->privileges);
+    }
     // Whoever holds the lock does the same work, and may be waiting for this thread to leave.
     if (tracker.command_lock().try_lock()) {
       resident_bytes();
@@ -101,6 +112,7 @@ void start_reader() {
   pthread_attr_init(&small_stack);
   pthread_attr_setstacksize(&small_stack, stack_bytes(small_stack));
   const SignalsBlocked blocked;
+  change_signal_mask(SIG_BLOCK, session->is_attached ? 0 : signal_bit(SIGBUS));  // Until the thread can hide that.
   const int error = real.pthread_create(&reader.handle, &small_stack, run_reader, nullptr);
   // Here, and not on the new thread, which may first run after the program's last has gone.
   if (error == 0 && session->is_attached) count_reader_in_glibc(false);
@@ -120,6 +132,7 @@ bool stop_reader() {
   wait_until_thread_is_gone(reader.tid);
   pthread_setcancelstate(cancel_state, nullptr);
   store_release(reader.tid, 0);
+  reader.stack = {};
   store_relaxed(reader.is_running, false);
   return true;
 }

@@ -9,7 +9,6 @@
 #include "preload/bind/install.h"
 #include "preload/bind/real.h"
 #include "preload/bind/redirect.h"
-#include "preload/inspect/leak_support.h"
 #include "preload/runtime/arguments.h"
 #include "preload/runtime/command.h"
 #include "preload/runtime/ending.h"
@@ -19,6 +18,9 @@
 #include "preload/runtime/reader.h"
 #include "preload/runtime/reference_unwinder.h"
 #include "preload/runtime/this_thread.h"
+#include "preload/runtime/bus_errors.h"
+#include "preload/runtime/fork.h"
+#include "preload/runtime/profile_recovery.h"
 
 namespace heapmon {
 
@@ -31,26 +33,6 @@ bool is_prepared;
 uint32_t prepared_pid;
 
 uint32_t own_pid() { return static_cast<uint32_t>(system_call(SYS_getpid)); }
-
-void before_fork() {
-  if (session->state() != Session::State::recording) return;
-  launch.settings.collect = (load_relaxed(session->tracker.header().control) & format::kControlCollecting) != 0;
-}
-
-void in_forking_parent() { note_fork(false); }
-
-void in_forked_child() {
-  note_fork(true);
-  // Where the kernel cannot wipe it, as under some emulators.
-  if (session->pid != 0) wipe(session, sizeof *session);
-  forget_this_thread();
-  inspect::forget_resizes();
-  if (launch.is_sandboxed) return store_release(session->state_word, static_cast<uint32_t>(Session::State::off));
-  drop_kept_standard_error();
-  session->awaits_reader = real.is_preloaded && launch.settings.interval_ms != 0;
-  session->pid = own_pid();
-  launch.start_monotonic_ns = precise_ns();
-}
 
 bool prepare_session() {
   session = static_cast<Session*>(map_wiped_on_fork(sizeof(Session)));
@@ -86,8 +68,15 @@ size_t usable_size_unrecorded(void* block) {
   return size;
 }
 
+bool rescue_page(uintptr_t address) {
+  if (!session->tracker.tables.profile.rescue_page(address)) return false;
+  session->tracker.registry.alert_all();
+  return true;
+}
+
 int fill_profile(int descriptor, std::string_view path) {
   Tracker& tracker = session->tracker;
+  if (descriptor >= 0) guard_against_bus_errors(rescue_page, !session->is_attached);
   if (const int error = tracker.open(descriptor, path)) return error;
   format::Header& header = tracker.header();
   header.settings = launch.settings;
@@ -95,28 +84,21 @@ int fill_profile(int descriptor, std::string_view path) {
   header.gaps = real.gaps | (launch.settings.collect ? 0U : format::kGapPaused) |
                 (session->is_attached ? format::kGapAttached : 0U);
   describe_process(header.process);
+  if (session->has_lost_figures) {
+    header.gaps |= format::kGapFileTruncated | format::kGapCleared;
+    header.books.cleared_ms = tracker.now_ms();
+  }
   describe_command(header);
   const auto usable_size = real.allocator_name == "tcmalloc" ? usable_size_unrecorded : real.usable_size;
   tracker.begin({launch.ticks, real.span_source, usable_size, real.own_module, real.allocator_module, resident_bytes,
-                 honour_wiped_arguments});
+                 honour_wiped_arguments, recover_from_file_failure});
   use_reference_unwinder();
   return 0;
 }
 
-int start_in_new_file(PathText& path) {
-  static PathText draft;
-  const int descriptor = create_draft(path, draft);
-  if (descriptor < 0) return descriptor;
-  int error = fill_profile(descriptor, draft.view());
-  system_call(SYS_close, descriptor);
-  if (error == 0 && (error = publish(draft, path)) != 0) session->tracker.close();
-  if (error != 0) {
-    system_call(SYS_unlinkat, AT_FDCWD, draft.c_str(), 0);
-    return error;
-  }
-  session->tracker.tables.profile.set_path(path.view());
-  session->set_state(Session::State::recording);
-  return 0;
+int start_at_configured_path(PathText& path) {
+  const int error = choose_profile_path(path);
+  return error != 0 ? error : start_in_new_file(path);
 }
 
 bool start_own_recording() {
@@ -131,8 +113,8 @@ bool start_own_recording() {
   if (session->pid != prepared_pid) launch.ticks = launch.ticks.checked();
 
   static PathText path;
-  session->file_error = start_in_new_file(path);
-  if (session->file_error == -EMFILE) with_own_descriptors([] { session->file_error = start_in_new_file(path); });
+  session->file_error = start_at_configured_path(path);
+  if (session->file_error == -EMFILE) with_own_descriptors([] { session->file_error = start_at_configured_path(path); });
   if (session->file_error == 0) {
     say(LogLevel::debug, {"recording into ", path.view(), ", on ", real.allocator_name});
     return true;
@@ -198,6 +180,25 @@ int start_recording(int descriptor, std::string_view path) {
   const int error = fill_profile(descriptor, path);
   if (error == 0) session->set_state(Session::State::recording);
   return error;
+}
+
+int start_in_new_file(PathText& path) {
+  static PathText draft;
+  // A seccomp filter may rule out renaming, and the profile then starts under its own name.
+  const bool is_draft = may_call(SYS_renameat2);
+  const int descriptor = is_draft ? create_beside(path, draft) : create_in_place(path);
+  if (descriptor < 0) return descriptor;
+  if (!is_draft) draft = path;
+  int error = fill_profile(descriptor, draft.view());
+  system_call(SYS_close, descriptor);
+  if (error == 0 && is_draft && (error = publish(draft, path)) != 0) session->tracker.close();
+  if (error != 0) {
+    system_call(SYS_unlinkat, AT_FDCWD, draft.c_str(), 0);
+    return error;
+  }
+  session->tracker.tables.profile.set_path(path.view());
+  session->set_state(Session::State::recording);
+  return 0;
 }
 
 bool is_own_recording() { return is_recording_started() && session->pid == own_pid(); }

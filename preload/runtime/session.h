@@ -27,6 +27,8 @@ struct Session {
   // A forked child has intervals to report, once it records anything.
   bool awaits_reader;
   int file_error;  // Why the profile is only in memory.
+  // See profile_recovery.h.
+  bool has_lost_file, has_lost_figures;
 
   // Held while the command works on the profile, and from the start of an ending.
   Lock report_lock;
@@ -35,6 +37,7 @@ struct Session {
   struct Reader {
     Lock lock;
     pthread_t handle;
+    AddressRange stack;
     uint32_t tid, is_asked_to_leave;
     bool is_running, is_retired;
     // Those whose end we will hear of. The reader must not outlive them.
@@ -60,6 +63,9 @@ bool ensure_recording();
 // Starts a recording with `launch.settings` in an empty file, or in memory if the descriptor is negative.
 // Returns 0 or a negative errno value.
 int start_recording(int descriptor, std::string_view path);
+
+// The same, in a new file at that path or, if it is taken, at a numbered one.
+int start_in_new_file(PathText& path);
 
 inline bool is_recording_started() { return session != nullptr && session->state() == Session::State::recording; }
 

@@ -7,6 +7,7 @@
 #include "preload/runtime/launch.h"
 #include "preload/runtime/reader.h"
 #include "preload/runtime/session.h"
+#include "preload/runtime/bus_errors.h"
 
 namespace heapmon {
 
@@ -91,10 +92,12 @@ Recorder* give_recorder() {
 Recorder* prepare_this_thread() {
   found_real();
   if (session != nullptr && session->state() == Session::State::off) return nullptr;
-  return shielded(give_recorder);
+  Recorder* recorder = shielded(give_recorder);
+  if (recorder != nullptr) unblock_bus_errors();
+  return recorder;
 }
 
-OwnWork::OwnWork() : recorder_(this_recorder), errno_before_(errno) {
+OwnWork::OwnWork() : session_(session), recorder_(this_recorder), errno_before_(errno) {
   mode_before_ = recorder_ != nullptr ? recorder_->mode() : Mode::unprepared;
   if (mode_before_ == Mode::unprepared) {
     stand_by();
@@ -104,7 +107,8 @@ OwnWork::OwnWork() : recorder_(this_recorder), errno_before_(errno) {
 }
 
 OwnWork::~OwnWork() {
-  this_recorder = recorder_;
+  // A signal handler may have forked, and then this is the child.
+  this_recorder = session == session_ ? recorder_ : nullptr;
   if (mode_before_ != Mode::unprepared && !has_interrupted_heapmon()) recorder_->set_mode(mode_before_);
   errno = errno_before_;
 }

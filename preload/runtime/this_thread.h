@@ -72,6 +72,7 @@ class OwnWork {
   [[nodiscard]] bool was_in_allocator() const { return mode_before_ == Mode::in_allocator; }
 
  private:
+  const void* session_;
   Recorder* recorder_;
   Mode mode_before_;
   int errno_before_;

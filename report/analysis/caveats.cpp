@@ -40,6 +40,8 @@ constexpr std::array kGapTexts{
     GapText{format::kGapOutOfMemory, "heapmon ran out of memory to track some blocks or threads"},
     GapText{format::kGapPaused,
             "collection was paused for part of the run: what was allocated meanwhile is not counted"},
+    GapText{format::kGapFileTruncated,
+            "something truncated the profile during the run, as log rotation does, and that cleared its figures"},
     GapText{format::kGapCleared, "the figures were cleared during the run: they cover only the time since"},
     GapText{format::kGapAttached,
             "this covers only the window in which heapmon was attached: older blocks are not counted"},

@@ -1,5 +1,6 @@
 #include "report/run/run_session.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <glob.h>
 #include <unistd.h>
@@ -56,13 +57,28 @@ std::string glob_of(std::string_view path) {
   return glob;
 }
 
-// The prefix may turn out to be a folder, which the program or an earlier rank has made.
-std::vector<std::string> globs_for(std::string_view pattern, const std::string& start_folder) {
+std::string prefix_for(std::string_view pattern, const std::string& start_folder) {
   std::array<char, PATH_MAX> prefix{};
   const OutputFacts facts{start_folder, "program", "host", 0, environ};
   if (!expand_output(without_placeholders(pattern), facts, prefix)) throw Error("the output path is too long");
-  return {glob_of(fs::path(prefix.data()).parent_path().native()) + "/*.heapmon",
-          glob_of(prefix.data()) + "/*.heapmon"};
+  return prefix.data();
+}
+
+// Makes the folders that the library would, unless there is a link on the way, which the library must judge.
+std::string anchor_for(const std::string& prefix) {
+  fs::path folder = fs::path(prefix.substr(0, prefix.find(kAnything))).parent_path();
+  std::error_code ignored;
+  if (!is_among_devices(prefix) && fs::weakly_canonical(folder, ignored) == folder.lexically_normal()) {
+    fs::create_directories(folder, ignored);
+  }
+  while (!fs::is_directory(folder, ignored) && folder.has_relative_path()) folder = folder.parent_path();
+  return folder;
+}
+
+// The prefix may turn out to be a folder, which the program or an earlier rank has made.
+void add_globs(const std::string& prefix, std::vector<std::string>& globs) {
+  globs.push_back(glob_of(fs::path(prefix).parent_path().native()) + "/*.heapmon");
+  globs.push_back(glob_of(prefix) + "/*.heapmon");
 }
 
 struct Found {
@@ -163,7 +179,9 @@ std::string current_folder() {
 RunSession::RunSession(const Settings& settings)
     : random_(std::random_device{}()),
       start_folder_(current_folder()),
-      globs_(globs_for(settings.output.data(), start_folder_)) {}
+      prefix_(prefix_for(settings.output.data(), start_folder_)),
+      anchor_path_(anchor_for(prefix_)),
+      anchor_(open(anchor_path_.c_str(), O_PATH | O_CLOEXEC)) {}
 
 uint64_t RunSession::number_for(pid_t program) const {
   return uint64_t{random_} << 32 | static_cast<uint32_t>(program);
@@ -174,7 +192,12 @@ std::string RunSession::variable_for(pid_t program) const {
 }
 
 std::vector<Process> RunSession::finish(pid_t program, const ChildEnding& ending) const {
-  Collector collector(number_for(program), globs_);
+  std::vector<std::string> globs;
+  add_globs(prefix_, globs);
+  std::error_code problem;
+  const std::string anchor_now = fs::read_symlink(fmt::format("/proc/self/fd/{}", anchor_.get()), problem);
+  if (!problem && anchor_now != anchor_path_) add_globs(anchor_now + prefix_.substr(anchor_path_.size()), globs);
+  Collector collector(number_for(program), globs);
   std::vector<Found> found = settled_profiles(collector, ending.was_interrupted);
   const Found* last_image = nullptr;
   for (const Found& one : found) {

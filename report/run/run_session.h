@@ -31,7 +31,10 @@ class RunSession {
 
   uint32_t random_;
   std::string start_folder_;
-  std::vector<std::string> globs_;
+  std::string prefix_;
+  // The innermost folder of the output path that is known at the start. The program may rename it.
+  std::string anchor_path_;
+  FileDescriptor anchor_;
 };
 
 }  // namespace heapmon

@@ -5,32 +5,29 @@
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
 #include <vector>
 
 #include "core/os/seccomp_filter.h"
+#include "core/os/system_calls.h"
 
 namespace heapmon::trace {
 namespace {
 
-struct NamedCall {
-  long number;
-  std::string_view name;
-};
-
-// Those of the injected code, pthread_create, dlopen and the library.
+// What the injected code and libc's pthread_create and dlopen call, beside the library's own list.
 #define CALL(name) \
-  NamedCall { SYS_##name, #name }
-constexpr std::array kNeededCalls{
-    CALL(clone),       CALL(clone3),    CALL(exit),      CALL(set_robust_list), CALL(rseq),
-    CALL(futex),       CALL(mmap),      CALL(munmap),    CALL(mprotect),        CALL(madvise),
-    CALL(openat),      CALL(read),      CALL(pread64),   CALL(close),           CALL(newfstatat),
-    CALL(fstat),       CALL(readlink),  CALL(ftruncate), CALL(memfd_create),    CALL(socketpair),
-    CALL(recvmsg),     CALL(getpid),    CALL(gettid),    CALL(getppid),         CALL(getrandom),
-    CALL(prctl),       CALL(prlimit64), CALL(uname),     CALL(rt_sigprocmask),  CALL(clock_nanosleep),
-    CALL(close_range), CALL(fallocate), CALL(fcntl),     CALL(getcwd),          CALL(membarrier),
-    CALL(mincore),     CALL(mremap),    CALL(pwrite64),  CALL(tgkill),          CALL(clock_gettime),
-    CALL(sched_yield), CALL(brk)};
+  ListedCall { SYS_##name, #name, Need::filing }
+constexpr std::array kCallsToLoad{CALL(brk),  CALL(clone3),      CALL(getrandom),       CALL(readlink),  CALL(recvmsg),
+                                  CALL(rseq), CALL(sched_yield), CALL(set_robust_list), CALL(socketpair), CALL(rt_sigreturn)};
 #undef CALL
+
+// Under a filter, an attached library leaves out its other calls.
+std::vector<ListedCall> needed_calls() {
+  std::vector<ListedCall> calls(kCallsToLoad.begin(), kCallsToLoad.end());
+  std::ranges::copy_if(kSystemCalls, std::back_inserter(calls),
+                       [](const ListedCall& call) { return call.need < Need::reporting; });
+  return calls;
+}
 
 }  // namespace
 
@@ -45,7 +42,7 @@ void check_seccomp(const Target& target, const Tracee& stopped) {
     const long size = ptrace(PTRACE_SECCOMP_GET_FILTER, stopped.id(), index, filter.data());
     if (size < 0 && (errno == ENOENT || errno == ESRCH)) return;
     if (size < 0) break;
-    for (const auto& [number, name] : kNeededCalls) {
+    for (const auto& [number, name, need] : needed_calls()) {
       if (!may_be_fatal({filter.data(), static_cast<size_t>(size)}, number)) continue;
       throw refuse(fmt::format("its seccomp filter may kill it for calling {}; start it without the filter", name));
     }

@@ -1,0 +1,108 @@
+#include "preload/runtime/profile_recovery.h"
+
+#include <cerrno>
+
+#include "core/os/own_descriptors.h"
+#include "preload/runtime/launch.h"
+#include "preload/runtime/messages.h"
+#include "preload/runtime/output_file.h"
+#include "preload/runtime/session.h"
+
+namespace heapmon {
+namespace {
+
+ProfileFile& profile() { return session->tracker.tables.profile; }
+bool may_use_files() { return !session->is_attached && !launch.is_sandboxed; }
+
+void remove_file() {
+  if (may_use_files() && profile().is_at_its_path()) system_call(SYS_unlinkat, AT_FDCWD, profile().path().c_str(), 0);
+}
+
+// Writes the profile into a draft, and has `name(draft)` give that its name.
+template <class Name>
+int move_to_new_file(Name name) {
+  static PathText draft;
+  int error = make_folders_for(profile().path());
+  without_racing_for_descriptors([&] {
+    const int descriptor = error != 0 ? error : create_beside(profile().path(), draft);
+    error = descriptor < 0 ? descriptor : profile().move_to(descriptor);
+    if (error == 0) error = name(draft);
+    if (descriptor < 0) return;
+    system_call(SYS_close, descriptor);
+    if (error != 0) system_call(SYS_unlinkat, AT_FDCWD, draft.c_str(), 0);
+  });
+  return error;
+}
+
+// The file is removed, since it would go on showing old figures as if they were the last.
+bool move_into_memory() {
+  char* copy = profile().make_private_copy();
+  if (copy == nullptr) return false;
+  remove_file();
+  profile().use_private_copy(copy);
+  session->file_error = -ENOSPC;
+  session->has_lost_file = true;
+  say(LogLevel::warn, {"cannot write to ", profile().path().view(), " any more, as on a full disk; the profile stays ",
+                       "in memory until the next report"});
+  return profile().failure() == ProfileFile::Failure::none;
+}
+
+void start_again() {
+  static PathText path;
+  Tracker& tracker = session->tracker;
+  path = profile().path();
+  launch.settings.collect = tracker.was_collecting();
+  session->has_lost_figures = true;
+  remove_file();
+  tracker.discard();
+  without_racing_for_descriptors([] { session->file_error = start_in_new_file(path); });
+  session->has_lost_file = session->file_error != 0;
+  if (session->has_lost_file && start_recording(-1, path.view()) != 0) session->set_state(Session::State::off);
+  say(LogLevel::warn, {path.view(), " was truncated, so its figures start again from now"});
+}
+
+}  // namespace
+
+void recover_from_file_failure() {
+  Tracker& tracker = session->tracker;
+  if (tracker.hold() && may_use_files()) {
+    const bool is_whole = profile().failure() == ProfileFile::Failure::unwritable && move_into_memory();
+    return is_whole ? tracker.release() : start_again();
+  }
+  say(LogLevel::error, {profile().path().view(), " was truncated or its disk is full, so the recording ends here"});
+  if (!session->is_attached) session->set_state(Session::State::off);
+  tracker.stop();
+}
+
+bool is_profile_astray() {
+  return may_use_files() && (profile().is_on_disk() ? !profile().is_at_its_path() : session->has_lost_file);
+}
+
+bool bring_profile_home() {
+  static PathText path;
+  if (profile().is_on_disk()) {
+    bool is_known = false;
+    without_racing_for_descriptors([&] { is_known = profile().find_present_path(path); });
+    const bool is_reachable = is_known && profile().is_at(path);
+    if (is_reachable && path.view().ends_with(".heapmon")) {
+      profile().set_path(path.view());
+      return true;
+    }
+    // After a chroot or a change of user the file is still where it was, though this process cannot see it.
+    if (!is_reachable && !path.view().ends_with(" (deleted)")) return true;
+  }
+  path = profile().path();
+  if (move_to_new_file([](const PathText& draft) { return publish(draft, path); }) != 0) return false;
+  profile().set_path(path.view());
+  return true;
+}
+
+void reopen_finished_profile() {
+  const int error =
+      move_to_new_file([](const PathText& draft) { return replace_finished_profile(draft, profile().path()); });
+  if (error == 0 || profile().is_at_its_path()) return;
+  say(LogLevel::error,
+      {"what follows a failed exec is missing from ", profile().path().view(), ": ", describe_error(error)});
+}
+
+}  // namespace heapmon
