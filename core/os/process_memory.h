@@ -75,11 +75,11 @@ class ProcessMemory {
     return system_call(SYS_ioctl, pages_.number(), _IOWR('f', 16, Scan), &scan) >= 0 ? found[0] : start;
   }
 
-  static size_t read_at(const Descriptor& file, uint64_t offset, void* buffer, size_t size) {
+  static size_t read_at(const OpenFile& file, uint64_t offset, void* buffer, size_t size) {
     return static_cast<size_t>(std::max(0L, system_call(SYS_pread64, file.number(), buffer, size, offset)));
   }
 
-  Descriptor memory_, pages_;
+  OpenFile memory_, pages_;
 };
 
 }  // namespace heapmon

@@ -42,7 +42,7 @@ long find_working_folder(char* room, size_t size) {
 long append_zeros(long descriptor, long new_size) {
   static std::array<char, 16 << 10> zeros;
   FixedText<64> path{};
-  const Descriptor file((path << "/proc/thread-self/fd/" << static_cast<uint64_t>(descriptor)).c_str(),
+  const OpenFile file((path << "/proc/thread-self/fd/" << static_cast<uint64_t>(descriptor)).c_str(),
                         O_WRONLY | O_APPEND);
   struct stat status {};
   if (system_call(SYS_fstat, file.number(), &status) != 0) return -EPERM;
@@ -56,7 +56,7 @@ long append_zeros(long descriptor, long new_size) {
 }
 
 long find_resident_pages(uintptr_t start, size_t bytes, std::span<unsigned char> answers) {
-  const Descriptor pages("/proc/thread-self/pagemap", O_RDONLY);
+  const OpenFile pages("/proc/thread-self/pagemap", O_RDONLY);
   std::array<uint64_t, 512> entries;
   const size_t count = std::min(bytes / kPageBytes, entries.size());
   const long got = system_call(SYS_pread64, pages.number(), entries.data(), count * 8, start / kPageBytes * 8);

@@ -17,15 +17,15 @@ namespace heapmon {
 constexpr size_t round_up(size_t value, size_t unit) { return (value + unit - 1) / unit * unit; }
 
 // A descriptor that lives for one operation: the program may close or reuse any that is held for longer.
-class Descriptor {
+class OpenFile {
  public:
-  Descriptor(const char* path, int flags, int mode = 0)
+  OpenFile(const char* path, int flags, int mode = 0)
       : number_(system_call(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC | O_NOCTTY, mode)) {}
-  ~Descriptor() {
+  ~OpenFile() {
     if (is_open()) system_call(SYS_close, number_);
   }
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
+  OpenFile(const OpenFile&) = delete;
+  OpenFile& operator=(const OpenFile&) = delete;
 
   [[nodiscard]] bool is_open() const { return number_ >= 0; }
   [[nodiscard]] int number() const { return static_cast<int>(number_); }  // Or the negative errno value.
@@ -53,7 +53,7 @@ void fence_all_threads();
 // Calls `visit(line)` for each line of a file until it returns false. Lines longer than `room` are left out.
 template <class Visit>
 bool for_each_line(const char* path, std::span<char> room, Visit visit) {
-  const Descriptor file(path, O_RDONLY);
+  const OpenFile file(path, O_RDONLY);
   size_t held = 0;
   bool is_overlong = false;
   while (file.is_open()) {

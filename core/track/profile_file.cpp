@@ -165,7 +165,7 @@ char* ProfileFile::add_window(char* start, uint64_t bytes) {
 }
 
 char* ProfileFile::map_through_path(uint64_t bytes) {
-  const Descriptor file(path_.c_str(), O_RDWR | O_NOFOLLOW | O_NONBLOCK);
+  const OpenFile file(path_.c_str(), O_RDWR | O_NOFOLLOW | O_NONBLOCK);
   struct stat status {};
   if (system_call(SYS_fstat, file.number(), &status) != 0 || status.st_dev != device_ || status.st_ino != inode_) {
     return nullptr;

@@ -50,7 +50,7 @@ bool StoppedThreads::has_ended(pid_t tid) const {
   FixedText<64> path{};
   path << "/proc/" << static_cast<uint64_t>(process_) << "/task/" << static_cast<uint64_t>(tid) << "/stat";
   std::array<char, 128> text{};
-  const Descriptor file(path.c_str(), O_RDONLY);
+  const OpenFile file(path.c_str(), O_RDONLY);
   const long size = system_call(SYS_read, file.number(), text.data(), text.size());
   if (size <= 0) return system_call(SYS_tgkill, process_, tid, 0) == -ESRCH;
   const std::string_view stat(text.data(), static_cast<size_t>(size));

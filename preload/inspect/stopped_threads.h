@@ -54,7 +54,7 @@ class StoppedThreads {
   void enter(Phase phase);
   void wait_during(Phase phase);
 
-  const Descriptor tasks_{"/proc/self/task", O_RDONLY};
+  const OpenFile tasks_{"/proc/self/task", O_RDONLY};
   const pid_t process_, caller_, spared_;
   pid_t helper_ = 0;
   std::atomic<int> phase_{kStarting};  // The kernel sets it to kGone when the helper ends, however it does.

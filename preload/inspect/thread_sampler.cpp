@@ -56,7 +56,7 @@ std::optional<BlockedThread> where_blocked(int64_t thread) {
 
 std::array<char, 16> name_of(int64_t thread) {
   std::array<char, 16> name{};
-  const Descriptor file(path_of(thread, "comm").c_str(), O_RDONLY);
+  const OpenFile file(path_of(thread, "comm").c_str(), O_RDONLY);
   const long size = system_call(SYS_read, file.number(), name.data(), name.size());
   if (size > 0) name[size - 1] = '\0';
   return name;
@@ -101,7 +101,7 @@ class Sampler {
   void add_memory(uint64_t start, uint64_t end) { add(Kind::memory, reinterpret_cast<void*>(start), end - start); }
 
   bool list_threads() {
-    const Descriptor folder("/proc/self/task", O_RDONLY | O_DIRECTORY);
+    const OpenFile folder("/proc/self/task", O_RDONLY | O_DIRECTORY);
     alignas(dirent64) std::array<char, 512> entries{};
     long size = 0;
     while ((size = system_call(SYS_getdents64, folder.number(), entries.data(), entries.size())) > 0) {

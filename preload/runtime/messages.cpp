@@ -63,7 +63,7 @@ void keep_standard_error() {
 void keep_way_to_standard_error() {
   if (!is_pipe_or_socket) return keep_standard_error();
   if (kept_copy >= 0 || !is_original(2)) return;
-  const Descriptor way("/proc/thread-self/fd/2", O_PATH);
+  const OpenFile way("/proc/thread-self/fd/2", O_PATH);
   kept_copy = copy_aside(way.number());
   is_copy_a_path = kept_copy >= 0;
 }
@@ -80,7 +80,7 @@ int standard_error() {
   if (exchange(is_copy_a_path, false)) {
     FixedText<48> path{};
     path << "/proc/thread-self/fd/" << static_cast<uint64_t>(kept_copy);
-    const Descriptor pipe(path.c_str(), O_WRONLY | O_NONBLOCK);
+    const OpenFile pipe(path.c_str(), O_WRONLY | O_NONBLOCK);
     system_call(SYS_close, kept_copy);
     kept_copy = copy_aside(pipe.number());
   }

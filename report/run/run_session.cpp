@@ -65,10 +65,10 @@ std::string prefix_for(std::string_view pattern, const std::string& start_folder
 }
 
 // Makes the folders that the library would, unless there is a link on the way, which the library must judge.
-std::string anchor_for(const std::string& prefix) {
+std::string anchor_for(std::string prefix) {
   fs::path folder = fs::path(prefix.substr(0, prefix.find(kAnything))).parent_path();
   std::error_code ignored;
-  if (!is_among_devices(prefix) && fs::weakly_canonical(folder, ignored) == folder.lexically_normal()) {
+  if (!is_among_devices(prefix.data()) && fs::weakly_canonical(folder, ignored) == folder.lexically_normal()) {
     fs::create_directories(folder, ignored);
   }
   while (!fs::is_directory(folder, ignored) && folder.has_relative_path()) folder = folder.parent_path();

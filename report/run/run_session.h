@@ -13,6 +13,7 @@
 #include "core/format/settings.h"
 #include "report/model/profile.h"
 #include "report/run/child.h"
+#include "report/support/descriptor.h"
 
 namespace heapmon {
 
@@ -34,7 +35,7 @@ class RunSession {
   std::string prefix_;
   // The innermost folder of the output path that is known at the start. The program may rename it.
   std::string anchor_path_;
-  FileDescriptor anchor_;
+  Descriptor anchor_;
 };
 
 }  // namespace heapmon
