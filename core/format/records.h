@@ -8,8 +8,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "core/format/packed_bytes.h"
 #include "core/format/counters.h"
+#include "core/format/packed_bytes.h"
 
 namespace heapmon::format {
 

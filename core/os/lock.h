@@ -1,5 +1,5 @@
-// A mutex whose zeroed memory is unlocked. It may block, keeps errno, and is no cancellation point. In a forked child, a
-// lock that was held at the fork counts as free, because the thread that held it is not there to release it.
+// A mutex whose zeroed memory is unlocked. It may block, keeps errno, and is no cancellation point. In a forked child,
+// a lock that was held at the fork counts as free, because the thread that held it is not there to release it.
 #pragma once
 
 #include <linux/futex.h>
@@ -9,6 +9,7 @@
 #include <ctime>
 
 #include "core/base/atomic.h"
+#include "core/os/shield.h"
 #include "core/os/system.h"
 
 namespace heapmon {

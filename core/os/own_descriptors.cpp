@@ -6,9 +6,9 @@
 #include <sys/mman.h>
 
 #include "core/base/atomic.h"
+#include "core/os/own_mapping.h"
 #include "core/os/sandbox.h"
 #include "core/os/system.h"
-#include "core/os/own_mapping.h"
 
 namespace heapmon {
 namespace {
@@ -43,8 +43,7 @@ bool run_on_new_thread(Errand& errand, char* stack_top) {
 
 void run_with_own_descriptors(void (*work)(void*), void* context) {
   Errand errand{work, context, 1};
-  const long stack =
-      map_private(kStackBytes);
+  const long stack = map_private(kStackBytes);
   if (stack < 0 || !run_on_new_thread(errand, reinterpret_cast<char*>(stack) + kStackBytes)) work(context);
   if (stack >= 0) system_call(SYS_munmap, stack, kStackBytes);
 }

@@ -1,6 +1,6 @@
-// After mlockall(MCL_FUTURE) the kernel locks every new mapping, fills it with pages and charges it to the program's limit
-// on locked memory. heapmon's tables are large and sparse, so they would use up that limit, and the program's own malloc
-// would fail. All of heapmon's larger mappings are made here, where they are kept unlocked. Any thread may call.
+// After mlockall(MCL_FUTURE) the kernel locks every new mapping, fills it with pages and charges it to the program's
+// limit on locked memory. heapmon's tables are large and sparse, so they would use up that limit, and the program's own
+// malloc would fail. All of heapmon's larger mappings are made here, where they are kept unlocked. Any thread may call.
 #pragma once
 
 #include <sys/mman.h>
@@ -24,7 +24,8 @@ inline long map_unlocked(void* place, size_t bytes, int flags, int descriptor = 
     if (start >= 0) return start;
     system_call(SYS_munmap, page, kPageBytes);
   }
-  return system_call(SYS_mmap, place, bytes, kReadWrite, flags | (place != nullptr ? MAP_FIXED : 0), descriptor, offset);
+  return system_call(SYS_mmap, place, bytes, kReadWrite, flags | (place != nullptr ? MAP_FIXED : 0), descriptor,
+                     offset);
 }
 
 inline long map_private(size_t bytes) {

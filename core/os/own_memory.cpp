@@ -5,15 +5,14 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/os/shield.h"
 #include "core/os/own_mapping.h"
+#include "core/os/shield.h"
 
 namespace heapmon {
 namespace {
 
 void* map_zeroed(size_t bytes, int on_fork) {
-  const long start =
-      map_private(bytes);
+  const long start = map_private(bytes);
   if (start < 0) return nullptr;
   system_call(SYS_madvise, start, bytes, on_fork);
   // The tables are sparse: a huge page for each touched word would multiply their size.
@@ -84,13 +83,15 @@ void OwnMemory::unmap_all_but_permanent() {
 void OwnMemory::begin_passing_on() {
   lock_.lock();
   for (const Mapping& mapping : std::span(mappings_.data(), count_)) {
-    system_call(SYS_madvise, mapping.start, size_t{mapping.bytes}, mapping.is_permanent != 0 ? MADV_KEEPONFORK : MADV_DOFORK);
+    system_call(SYS_madvise, mapping.start, size_t{mapping.bytes},
+                mapping.is_permanent != 0 ? MADV_KEEPONFORK : MADV_DOFORK);
   }
 }
 
 void OwnMemory::end_passing_on() {
   for (const Mapping& mapping : std::span(mappings_.data(), count_)) {
-    system_call(SYS_madvise, mapping.start, size_t{mapping.bytes}, mapping.is_permanent != 0 ? MADV_WIPEONFORK : MADV_DONTFORK);
+    system_call(SYS_madvise, mapping.start, size_t{mapping.bytes},
+                mapping.is_permanent != 0 ? MADV_WIPEONFORK : MADV_DONTFORK);
   }
   lock_.unlock();
 }

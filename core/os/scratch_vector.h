@@ -8,8 +8,8 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "core/os/system.h"
 #include "core/os/own_mapping.h"
+#include "core/os/system.h"
 
 namespace heapmon {
 

@@ -1,14 +1,16 @@
 #include "core/os/shield.h"
 
+#include <sys/single_threaded.h>
+
 #include <algorithm>
 #include <array>
 
 #include "core/arch/stack_switch.h"
 #include "core/base/assert.h"
 #include "core/base/atomic.h"
+#include "core/os/own_mapping.h"
 #include "core/os/signals.h"
 #include "core/os/system_calls.h"
-#include "core/os/own_mapping.h"
 
 namespace heapmon {
 namespace {
@@ -59,6 +61,10 @@ bool is_on_shield_stack(uintptr_t address) { return stack_at(address) != nullptr
 
 uintptr_t shield_stack(size_t index) {
   return index < stacks.size() ? reinterpret_cast<uintptr_t>(load_acquire(stacks[index].start)) : 0;
+}
+
+Unstoppable::Unstoppable() {
+  if (__libc_single_threaded == 0 && current_shield() == 0) newly_blocked_ = hold_back_signals();
 }
 
 void run_shielded(void (*work)(void*), void* context) {

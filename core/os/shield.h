@@ -12,6 +12,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
+#include "core/os/signals.h"
 
 namespace heapmon {
 
@@ -39,5 +40,19 @@ bool is_on_shield_stack(uintptr_t address);
 
 // The start of one of the stacks that shields have used; 0 past the last.
 uintptr_t shield_stack(size_t index);
+
+// Keeps a signal handler from stopping the thread in a scope that other threads may wait for. A garbage collector stops
+// threads that way and then calls mmap, which without heapmon waits for nobody; stop_the_world.c.
+// It costs nothing in a process with one thread or in a shield, and faults still reach their handlers.
+class Unstoppable {
+ public:
+  Unstoppable();
+  ~Unstoppable() { unblock_signals(newly_blocked_); }
+  Unstoppable(const Unstoppable&) = delete;
+  Unstoppable& operator=(const Unstoppable&) = delete;
+
+ private:
+  uint64_t newly_blocked_ = 0;
+};
 
 }  // namespace heapmon

@@ -1,7 +1,5 @@
 #include "core/os/signals.h"
 
-#include <sys/single_threaded.h>
-
 namespace heapmon {
 
 uint64_t change_signal_mask(int how, uint64_t signals) {
@@ -12,7 +10,8 @@ uint64_t change_signal_mask(int how, uint64_t signals) {
 
 uint64_t hold_back_signals() {
   constexpr uint64_t kFaults = signal_bit(SIGSEGV) | signal_bit(SIGBUS) | signal_bit(SIGTRAP) | signal_bit(SIGSYS);
-  constexpr uint64_t kHeldBack = ~(kFaults | signal_bit(kUnblockableSignal) | signal_bit(SIGKILL) | signal_bit(SIGSTOP));
+  constexpr uint64_t kHeldBack =
+      ~(kFaults | signal_bit(kUnblockableSignal) | signal_bit(SIGKILL) | signal_bit(SIGSTOP));
   uint64_t before = kHeldBack;  // Stays if the call is refused.
   system_call(SYS_rt_sigprocmask, SIG_BLOCK, &kHeldBack, &before, sizeof before);
   return kHeldBack & ~before;
@@ -25,10 +24,6 @@ void unblock_signals(uint64_t signals) {
 
 uint64_t block_signals() {
   return change_signal_mask(SIG_BLOCK, ~(signal_bit(kUnblockableSignal) | signal_bit(SIGBUS)));
-}
-
-Unstoppable::Unstoppable() {
-  if (__libc_single_threaded == 0) newly_blocked_ = hold_back_signals();
 }
 
 }  // namespace heapmon

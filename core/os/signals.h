@@ -37,20 +37,6 @@ class SignalsBlocked {
   uint64_t before_;
 };
 
-// Keeps a signal handler from stopping the thread in a scope that other threads may wait for. A garbage collector stops
-// threads that way and then calls mmap, which without heapmon waits for nobody; stop_the_world.c.
-// It costs nothing in a process with one thread, and faults still reach their handlers.
-class Unstoppable {
- public:
-  Unstoppable();
-  ~Unstoppable() { unblock_signals(newly_blocked_); }
-  Unstoppable(const Unstoppable&) = delete;
-  Unstoppable& operator=(const Unstoppable&) = delete;
-
- private:
-  uint64_t newly_blocked_ = 0;
-};
-
 struct SignalAction {
   void (*handler)(int);
   uint64_t flags = 0;

@@ -43,7 +43,7 @@ long append_zeros(long descriptor, long new_size) {
   static std::array<char, 16 << 10> zeros;
   FixedText<64> path{};
   const OpenFile file((path << "/proc/thread-self/fd/" << static_cast<uint64_t>(descriptor)).c_str(),
-                        O_WRONLY | O_APPEND);
+                      O_WRONLY | O_APPEND);
   struct stat status {};
   if (system_call(SYS_fstat, file.number(), &status) != 0) return -EPERM;
   for (long size = status.st_size; size < new_size;) {

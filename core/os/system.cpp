@@ -2,10 +2,10 @@
 
 #include <linux/membarrier.h>
 
+#include <linux/futex.h>
 #include <cerrno>
 #include <csignal>
 #include <ctime>
-#include <linux/futex.h>
 
 namespace heapmon {
 

@@ -24,7 +24,7 @@ enum class Need : uint8_t {
   loading,    // No dynamically linked program starts or ends without it, so an inherited filter allows it.
   threading,  // libc makes it for a program that has threads.
   recording,  // A recording makes it even after it has given up files and other processes.
-  filing,  // For the profile's file and the reader thread.
+  filing,     // For the profile's file and the reader thread.
   reporting,  // For the heapmon command, and for what the program asks. An attached library does without.
   optional,   // Common filters kill for it, so under any filter it is left out unless it was asked for.
 };

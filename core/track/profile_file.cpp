@@ -7,10 +7,10 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "core/os/own_descriptors.h"
-#include "core/os/shield.h"
-#include "core/os/own_mapping.h"
 #include "core/host/loaded_object.h"
+#include "core/os/own_descriptors.h"
+#include "core/os/own_mapping.h"
+#include "core/os/shield.h"
 
 namespace heapmon {
 namespace {
@@ -152,9 +152,7 @@ bool ProfileFile::find_present_path(PathText& path) const {
   return path.size() != 0;
 }
 
-void ProfileFile::close() {
-  map_unlocked(header_, header_bytes(), MAP_PRIVATE | MAP_ANONYMOUS);
-}
+void ProfileFile::close() { map_unlocked(header_, header_bytes(), MAP_PRIVATE | MAP_ANONYMOUS); }
 
 char* ProfileFile::add_window(char* start, uint64_t bytes) {
   if (start == nullptr || (is_on_disk() && !memory_->adopt(start, bytes))) return nullptr;

@@ -16,9 +16,8 @@ bool move_mapping(const char* from, size_t bytes, const char* to) {
 // No write can be lost between the copy and the move: until then, every thread that writes to the page faults too.
 bool ProfileFile::rescue_page(uintptr_t address) {
   bool is_ours = false;
-  for_each_window([&](const Window& window) {
-    is_ours |= address - reinterpret_cast<uintptr_t>(window.start) < window.bytes;
-  });
+  for_each_window(
+      [&](const Window& window) { is_ours |= address - reinterpret_cast<uintptr_t>(window.start) < window.bytes; });
   if (!is_ours) return false;
   const uintptr_t page = address / kPageBytes * kPageBytes;
   const Locked locked(rescue_lock_);

@@ -53,14 +53,14 @@
   X(void*, mremap, (void*, size_t, size_t, int, ...))                                                               \
   X(void*, sbrk, (intptr_t))                                                                                        \
   X(int, brk, (void*))                                                                                              \
-  X(int, mlockall, (int)) \
-  X(int, capset, (void*, const void*)) \
-  X(int, sigaction, (int, const struct sigaction*, struct sigaction*)) \
-  X(sighandler_t, signal, (int, sighandler_t)) \
-  X(sighandler_t, __sysv_signal, (int, sighandler_t)) \
-  X(int, sigprocmask, (int, const sigset_t*, sigset_t*)) \
-  X(int, pthread_sigmask, (int, const sigset_t*, sigset_t*)) \
-  X(pid_t, _Fork, ()) \
+  X(int, mlockall, (int))                                                                                           \
+  X(int, capset, (void*, const void*))                                                                              \
+  X(int, sigaction, (int, const struct sigaction*, struct sigaction*))                                              \
+  X(sighandler_t, signal, (int, sighandler_t))                                                                      \
+  X(sighandler_t, __sysv_signal, (int, sighandler_t))                                                               \
+  X(int, sigprocmask, (int, const sigset_t*, sigset_t*))                                                            \
+  X(int, pthread_sigmask, (int, const sigset_t*, sigset_t*))                                                        \
+  X(pid_t, _Fork, ())                                                                                               \
   X(int, dlclose, (void*))                                                                                          \
   X(void, _exit, (int))                                                                                             \
   X(void, _Exit, (int))                                                                                             \

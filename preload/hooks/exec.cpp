@@ -6,12 +6,12 @@
 #include <cstdarg>
 
 #include "preload/bind/real.h"
+#include "preload/runtime/bus_errors.h"
 #include "preload/runtime/descendants.h"
 #include "preload/runtime/ending.h"
+#include "preload/runtime/fork.h"
 #include "preload/runtime/launch.h"
 #include "preload/runtime/session.h"
-#include "preload/runtime/bus_errors.h"
-#include "preload/runtime/fork.h"
 
 namespace heapmon {
 namespace {
@@ -131,7 +131,7 @@ HEAPMON_EXPORT int execle(const char* path, const char* first, ...) noexcept {
   HEAPMON_EXPORT int heapmon_versioned_##function(                                                                  \
       pid_t* pid, const char* path, const posix_spawn_file_actions_t* actions, const posix_spawnattr_t* attributes, \
       char* const* arguments, char* const* environment) {                                                           \
-    const ProgramsMask mask; \
+    const ProgramsMask mask;                                                                                        \
     return with_descendant_environment(environment, [&](char* const* passed) {                                      \
       return found_real().function(pid, path, actions, attributes, arguments, passed);                              \
     });                                                                                                             \

@@ -8,15 +8,15 @@
 
 #include "core/os/sandbox.h"
 #include "preload/bind/real.h"
+#include "preload/hooks/memory_lock.h"
 #include "preload/hooks/threads.h"
 #include "preload/runtime/attach.h"
 #include "preload/runtime/ending.h"
+#include "preload/runtime/fork.h"
 #include "preload/runtime/launch.h"
 #include "preload/runtime/messages.h"
 #include "preload/runtime/reader.h"
 #include "preload/runtime/session.h"
-#include "preload/hooks/memory_lock.h"
-#include "preload/runtime/fork.h"
 
 namespace heapmon {
 namespace {
@@ -98,9 +98,9 @@ void before_seccomp(std::span<const sock_filter> filter) {
   obey_filter(filter);
 }
 
-// These privileges belong to each thread, and a new thread has its creator's. So the reader is started afresh, to have no
-// more than the program's first thread. It does not follow the others, which may drop what the first still needs: libc's
-// setuid aborts unless it succeeds in every thread.
+// These privileges belong to each thread, and a new thread has its creator's. So the reader is started afresh, to have
+// no more than the program's first thread. It does not follow the others, which may drop what the first still needs:
+// libc's setuid aborts unless it succeeds in every thread.
 template <class Call>
 long change_privileges(Call call) {
   if (!is_own_recording() || !load_relaxed(session->reader.is_running)) return call();

@@ -4,10 +4,10 @@
 #include <bit>
 
 #include "preload/bind/real.h"
+#include "preload/runtime/bus_errors.h"
 #include "preload/runtime/reader.h"
 #include "preload/runtime/session.h"
 #include "preload/runtime/this_thread.h"
-#include "preload/runtime/bus_errors.h"
 
 namespace heapmon {
 namespace {

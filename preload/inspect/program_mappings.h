@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "core/host/address_space.h"
-#include "core/os/system.h"
+#include "core/os/shield.h"
 #include "core/track/range_table.h"
 
 namespace heapmon::inspect {

@@ -7,18 +7,18 @@
 
 #include "core/base/hash.h"
 #include "core/format/attachment.h"
+#include "core/os/own_mapping.h"
+#include "core/os/process_status.h"
 #include "preload/bind/install.h"
 #include "preload/bind/real.h"
 #include "preload/runtime/arguments.h"
+#include "preload/runtime/bus_errors.h"
 #include "preload/runtime/ending.h"
 #include "preload/runtime/launch.h"
 #include "preload/runtime/reader.h"
 #include "preload/runtime/reference_unwinder.h"
 #include "preload/runtime/session.h"
 #include "preload/runtime/this_thread.h"
-#include "preload/runtime/bus_errors.h"
-#include "core/os/own_mapping.h"
-#include "core/os/process_status.h"
 
 namespace heapmon {
 namespace {

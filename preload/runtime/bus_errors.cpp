@@ -145,7 +145,8 @@ int change_programs_mask(int (*change)(int, const sigset_t*, sigset_t*), int how
   const uint64_t programs_mask = applied(first_word(*old), asked);
   // Without the witness it stays as it is, for a mask that is restored unseen, or by a vfork child's parent.
   if ((programs_mask & kWitness) != 0) is_block_hidden = blocks_everything(programs_mask);
-  if ((programs_mask & ~real_mask & kBus) != 0 && !blocks_everything(programs_mask)) change_signal_mask(SIG_BLOCK, kBus);
+  if ((programs_mask & ~real_mask & kBus) != 0 && !blocks_everything(programs_mask))
+    change_signal_mask(SIG_BLOCK, kBus);
   return result;
 }
 

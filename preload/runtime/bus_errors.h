@@ -1,5 +1,6 @@
-// The profile is a mapped file. If something truncates it, or its copy-on-write file system fills up, the next store to it
-// raises SIGBUS, which would kill the program. So heapmon handles that signal, and hides from the program that it does:
+// The profile is a mapped file. If something truncates it, or its copy-on-write file system fills up, the next store to
+// it raises SIGBUS, which would kill the program. So heapmon handles that signal, and hides from the program that it
+// does:
 //  - The program's own action for SIGBUS is kept here. It gets every signal that is not about the profile.
 //  - The kernel kills a process for a fault whose signal is blocked, and servers often block all signals. When a thread
 //    does that, SIGBUS really stays unblocked, but libc's functions report it as blocked.
@@ -11,8 +12,8 @@
 
 namespace heapmon {
 
-// `rescue(address)` returns whether the fault was heapmon's, and has been mended. A library that was attached will leave
-// again, so it must not change any thread's mask.
+// `rescue(address)` returns whether the fault was heapmon's, and has been mended. A library that was attached will
+// leave again, so it must not change any thread's mask.
 void guard_against_bus_errors(bool (*rescue)(uintptr_t address), bool may_change_masks);
 void stop_guarding();
 

@@ -18,9 +18,9 @@
 #include "preload/runtime/launch.h"
 #include "preload/runtime/messages.h"
 #include "preload/runtime/output_file.h"
+#include "preload/runtime/profile_recovery.h"
 #include "preload/runtime/reader.h"
 #include "preload/runtime/session.h"
-#include "preload/runtime/profile_recovery.h"
 
 namespace heapmon {
 namespace {
@@ -59,7 +59,8 @@ int run_on_copy(const char* step, Fill fill) {
 }
 
 int run_finish(bool has_file) {
-  if (!has_file || is_out_of_reach()) return run_on_copy("finish-copy", [](int copy) { return profile().copy_to(copy); });
+  if (!has_file || is_out_of_reach())
+    return run_on_copy("finish-copy", [](int copy) { return profile().copy_to(copy); });
   return run_command({"finish", profile().path().c_str()}, {.errors = standard_error()});
 }
 

@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "core/format/layout.h"
-#include "preload/inspect/leak_support.h"
 #include "core/host/address_space.h"
+#include "preload/inspect/leak_support.h"
 
 namespace heapmon {
 

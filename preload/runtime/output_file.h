@@ -6,8 +6,8 @@
 
 namespace heapmon {
 
-// Gives the path that the settings ask for, and makes its folders. Returns 0 or a negative errno value, which is -ENODEV
-// if they name a device, such as /dev/null.
+// Gives the path that the settings ask for, and makes its folders. Returns 0 or a negative errno value, which is
+// -ENODEV if they name a device, such as /dev/null.
 int choose_profile_path(PathText& path);
 int make_folders_for(const PathText& path);
 

@@ -1,5 +1,5 @@
-// The profile's file lies where anyone may move it, remove it or truncate it, and its disk may fill up. None of that may
-// harm the program, and only a truncation destroys figures. Callers hold the command lock.
+// The profile's file lies where anyone may move it, remove it or truncate it, and its disk may fill up. None of that
+// may harm the program, and only a truncation destroys figures. Callers hold the command lock.
 #pragma once
 
 namespace heapmon {

@@ -4,16 +4,16 @@
 
 #include <algorithm>
 
+#include "core/os/own_mapping.h"
+#include "core/os/privileges.h"
 #include "core/os/sandbox.h"
 #include "preload/bind/real.h"
 #include "preload/runtime/attach.h"
+#include "preload/runtime/bus_errors.h"
 #include "preload/runtime/ending.h"
 #include "preload/runtime/launch.h"
 #include "preload/runtime/session.h"
 #include "preload/runtime/this_thread.h"
-#include "preload/runtime/bus_errors.h"
-#include "core/os/own_mapping.h"
-#include "core/os/privileges.h"
 
 namespace heapmon {
 namespace {

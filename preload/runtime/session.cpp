@@ -10,17 +10,17 @@
 #include "preload/bind/real.h"
 #include "preload/bind/redirect.h"
 #include "preload/runtime/arguments.h"
+#include "preload/runtime/bus_errors.h"
 #include "preload/runtime/command.h"
 #include "preload/runtime/ending.h"
+#include "preload/runtime/fork.h"
 #include "preload/runtime/launch.h"
 #include "preload/runtime/messages.h"
 #include "preload/runtime/output_file.h"
+#include "preload/runtime/profile_recovery.h"
 #include "preload/runtime/reader.h"
 #include "preload/runtime/reference_unwinder.h"
 #include "preload/runtime/this_thread.h"
-#include "preload/runtime/bus_errors.h"
-#include "preload/runtime/fork.h"
-#include "preload/runtime/profile_recovery.h"
 
 namespace heapmon {
 
@@ -114,7 +114,8 @@ bool start_own_recording() {
 
   static PathText path;
   session->file_error = start_at_configured_path(path);
-  if (session->file_error == -EMFILE) with_own_descriptors([] { session->file_error = start_at_configured_path(path); });
+  if (session->file_error == -EMFILE)
+    with_own_descriptors([] { session->file_error = start_at_configured_path(path); });
   if (session->file_error == 0) {
     say(LogLevel::debug, {"recording into ", path.view(), ", on ", real.allocator_name});
     return true;

@@ -4,10 +4,10 @@
 
 #include "core/os/shield.h"
 #include "preload/bind/real.h"
+#include "preload/runtime/bus_errors.h"
 #include "preload/runtime/launch.h"
 #include "preload/runtime/reader.h"
 #include "preload/runtime/session.h"
-#include "preload/runtime/bus_errors.h"
 
 namespace heapmon {
 

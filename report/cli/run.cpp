@@ -86,10 +86,13 @@ class Run {
   ChildEnding to_the_end() {
     log::set_level(settings_.log);
     if (!check_.explanation.empty()) log::warn(check_.explanation);
-    const Child child(path_, request_.command, [this] {
-      setenv(std::string(kSessionVariable).c_str(), session_.variable_for(getpid()).c_str(), 1);
-      if (check_.survives_preload) setenv("LD_PRELOAD", preload_.text().c_str(), 1);
-    });
+    const Child child(
+        path_, request_.command,
+        [this] {
+          setenv(std::string(kSessionVariable).c_str(), session_.variable_for(getpid()).c_str(), 1);
+          if (check_.survives_preload) setenv("LD_PRELOAD", preload_.text().c_str(), 1);
+        },
+        session_.anchor());
     pid_ = child.pid();
     const ChildEnding ending = guarded(child);
     allow_interruption_soon();

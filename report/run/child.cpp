@@ -13,6 +13,7 @@
 #include <optional>
 #include <utility>
 
+#include <algorithm>
 #include "report/run/helper_processes.h"
 #include "report/support/error.h"
 
@@ -42,13 +43,15 @@ void suffer(int signal) {
   sigprocmask(SIG_SETMASK, &before, nullptr);
 }
 
-// A pipe that the program closes must be seen to be closed. The channel stays, as kChannel.
-void release_descriptors(int channel) {
+// A pipe that the program closes must be seen to be closed. The channel stays, as kChannel, and so does `kept`.
+void release_descriptors(int channel, Descriptor& kept) {
+  kept = Descriptor(fcntl(kept.get(), F_DUPFD_CLOEXEC, kChannel + 1));
   if (channel != kChannel) {
     dup2(channel, kChannel);
     close(channel);
   }
-  closefrom(kChannel + 1);
+  for (int number = kChannel + 1; number < kept.get(); ++number) close(number);
+  closefrom(std::max(kChannel, kept.get()) + 1);
   const int nothing = open("/dev/null", O_RDWR);
   dup2(nothing, STDIN_FILENO);
   dup2(nothing, STDOUT_FILENO);
@@ -124,7 +127,8 @@ void on_interruption(int signal) {
 
 }  // namespace
 
-Child::Child(std::string path, const std::vector<std::string>& arguments, const std::function<void()>& prepare)
+Child::Child(std::string path, const std::vector<std::string>& arguments, const std::function<void()>& prepare,
+             Descriptor& kept)
     : path_(std::move(path)) {
   std::vector<char*> words;
   words.reserve(arguments.size() + 1);
@@ -154,7 +158,7 @@ Child::Child(std::string path, const std::vector<std::string>& arguments, const 
     _exit(1);
   }
   close(ends[1]);
-  release_descriptors(ends[0]);
+  release_descriptors(ends[0], kept);
 }
 
 ChildEnding Child::run_to_its_end() const {

@@ -11,6 +11,8 @@
 #include <string>
 #include <vector>
 
+#include "report/support/descriptor.h"
+
 namespace heapmon {
 
 struct ChildEnding {
@@ -22,8 +24,9 @@ struct ChildEnding {
 // The new process waits before its exec, so that the companions are in place before the program can be signalled.
 class Child {
  public:
-  // `prepare` runs in the new process.
-  Child(std::string path, const std::vector<std::string>& arguments, const std::function<void()>& prepare);
+  // `prepare` runs in the new process. This process then closes all of its descriptors but standard error and `kept`.
+  Child(std::string path, const std::vector<std::string>& arguments, const std::function<void()>& prepare,
+        Descriptor& kept);
 
   [[nodiscard]] pid_t pid() const { return pid_; }
 

@@ -27,6 +27,8 @@ class RunSession {
   // Returns the header of each profile, oldest first. A profile that cannot be finished gets a message.
   [[nodiscard]] std::vector<Process> finish(pid_t program, const ChildEnding& ending) const;
 
+  Descriptor& anchor() { return anchor_; }
+
  private:
   [[nodiscard]] uint64_t number_for(pid_t program) const;
 

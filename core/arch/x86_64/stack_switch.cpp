@@ -14,13 +14,16 @@ namespace {
 constexpr uint32_t kSavedComponents = 0xe7;
 constexpr size_t kHeaderWord = 512 / 8, kHeaderWords = 64 / 8, kAreaWords = 2688 / 8;
 
-enum class Saving : uint8_t { unknown, fxsave, xsave };
+enum class Saving : uint8_t { unknown, fxsave, xsave, xsavec };
 Saving saving;
 
 Saving find_saving() {
   unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
   __cpuid(1, eax, ebx, ecx, edx);
-  return (ecx & bit_OSXSAVE) != 0 ? Saving::xsave : Saving::fxsave;
+  if ((ecx & bit_OSXSAVE) == 0) return Saving::fxsave;
+  // This form passes over the registers that the thread has not used.
+  __cpuid_count(0xd, 1, eax, ebx, ecx, edx);
+  return (eax & bit_XSAVEC) != 0 ? Saving::xsavec : Saving::xsave;
 }
 
 }  // namespace
@@ -36,7 +39,11 @@ void call_keeping_vectors(void* argument, void (*work)(void*)) {
     return;
   }
   for (size_t word = kHeaderWord; word < kHeaderWord + kHeaderWords; ++word) area[word] = 0;
-  asm volatile("xsave64 %0" : "+m"(area) : "a"(kSavedComponents), "d"(0));
+  if (load_relaxed(saving) == Saving::xsavec) {
+    asm volatile("xsavec64 %0" : "+m"(area) : "a"(kSavedComponents), "d"(0));
+  } else {
+    asm volatile("xsave64 %0" : "+m"(area) : "a"(kSavedComponents), "d"(0));
+  }
   work(argument);
   asm volatile("xrstor64 %0" : : "m"(area), "a"(kSavedComponents), "d"(0));
 }

@@ -16,7 +16,10 @@ static void* print_state(void* unused) {
   struct sigaction action;
   pthread_sigmask(SIG_BLOCK, NULL, &mask);
   sigaction(SIGBUS, NULL, &action);
-  const int kind = action.sa_handler == SIG_DFL ? 0 : action.sa_handler == SIG_IGN ? 1 : action.sa_handler == on_bus ? 2 : 3;
+  const int kind = action.sa_handler == SIG_DFL   ? 0
+                   : action.sa_handler == SIG_IGN ? 1
+                   : action.sa_handler == on_bus  ? 2
+                                                  : 3;
   printf("%lx %d %x %d\n", mask.__val[0], kind, (unsigned)action.sa_flags, handled);
   return unused;
 }

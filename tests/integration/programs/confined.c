@@ -22,14 +22,19 @@ int main(int count, char** arguments) {
   const int allows = strcmp(arguments[1], "allow") == 0;
   for (char* rest = arguments[2]; *rest != '\0'; rest += *rest == ',') {
     steps[length++] = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (unsigned)strtoul(rest, &rest, 10), 0, 1);
-    steps[length++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, allows ? SECCOMP_RET_ALLOW : SECCOMP_RET_KILL_PROCESS);
+    steps[length++] =
+        (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, allows ? SECCOMP_RET_ALLOW : SECCOMP_RET_KILL_PROCESS);
   }
-  steps[length++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, allows ? SECCOMP_RET_KILL_PROCESS : SECCOMP_RET_ALLOW);
+  steps[length++] =
+      (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, allows ? SECCOMP_RET_KILL_PROCESS : SECCOMP_RET_ALLOW);
   const struct sock_fprog filter = {length, steps};
   prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
   prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
   long result = SYS_seccomp;
-  __asm__ volatile("syscall" : "+a"(result) : "D"(SECCOMP_SET_MODE_FILTER), "S"(0), "d"(&filter) : "rcx", "r11", "memory");
+  __asm__ volatile("syscall"
+                   : "+a"(result)
+                   : "D"(SECCOMP_SET_MODE_FILTER), "S"(0), "d"(&filter)
+                   : "rcx", "r11", "memory");
   if (result != 0) return 99;
   if (count > 3) return execvp(arguments[3], arguments + 3);
   char byte = '.';

@@ -26,7 +26,7 @@ class Recording {
     tracker_->header().settings = Settings{};
     tracker_->header().control = format::kControlCollecting;
     tracker_->header().process.start_monotonic_ns = precise_ns();
-    tracker_->begin({Ticks::find(), SpanSource::usable_size, span_of, nullptr, nullptr, nullptr});
+    tracker_->begin({Ticks::find(), SpanSource::usable_size, span_of, nullptr, nullptr, nullptr, nullptr, nullptr});
   }
   ~Recording() {
     tracker_->close();

@@ -195,7 +195,7 @@ inline MappedBuilder varied_profile() {
     built.count(row, 10, i, uint64_t{100} * i, uint64_t{100} * i);
   }
   MappedBuilder::record(built.add_buffer(format::BufferState::open, 900), 2, 5, 1, 200);
-  built.timeline.push_back({500, 4000, 4500, 50, 15000, 1 << 20, {{{2, 1600}}}});
+  built.timeline.push_back({500, 4000, 4500, 50, 15000, 1 << 20, {{{2, format::PackedBytes(1600)}}}});
   built.header.process.leaks_scanned = 1;
   built.findings = {{format::FindingKind::leaked_directly, 1, 0, 0, 2, 200},
                     {format::FindingKind::leaked_indirectly, 2, 0, 1, 1, 200},
