@@ -32,6 +32,7 @@ preload_sources = core_sources + files(
   'inspect/vtables.cpp',
   'runtime/arguments.cpp',
   'runtime/attach.cpp',
+  'runtime/attachment.cpp',
   'runtime/bus_errors.cpp',
   'runtime/command.cpp',
   'runtime/command_environment.cpp',
@@ -44,10 +45,13 @@ preload_sources = core_sources + files(
   'runtime/launch.cpp',
   'runtime/messages.cpp',
   'runtime/output_file.cpp',
+  'runtime/own_work.cpp',
   'runtime/profile_recovery.cpp',
   'runtime/reader.cpp',
+  'runtime/recording.cpp',
   'runtime/reference_unwinder.cpp',
   'runtime/session.cpp',
+  'runtime/startup.cpp',
   'runtime/this_thread.cpp',
 )
 preload_dependencies = [shared_dependency]

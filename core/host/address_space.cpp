@@ -15,21 +15,21 @@ Claim allocator_mapping_at(uintptr_t page, const ProcessMemory& memory) {
   std::array<uintptr_t, 4> words{};
   if (!memory.read(page, words)) return {};
   // A chunk of its own: no previous size, then its size with only IS_MMAPPED set.
-  if (words[0] == 0 && words[1] % kPageBytes == 2 && page + words[1] > page + kPageBytes) {
+  if (words[0] == 0 && words[1] % page_bytes() == 2 && page + words[1] > page + page_bytes()) {
     return {page, page + words[1] - 2, MemoryOwner::large_block};
   }
   // heap_info: the arena, which follows its first heap's header; the previous heap; the used and the writable size.
   const auto [arena, previous, used, writable] = words;
   const bool is_heap = page % kArenaHeapBytes == 0 && arena % kArenaHeapBytes - 1 < 128 &&
                        previous % kArenaHeapBytes == 0 && used > 0 && used <= writable && writable <= kArenaHeapBytes &&
-                       writable % kPageBytes == 0;
+                       writable % page_bytes() == 0;
   return is_heap ? Claim{page, page + writable, MemoryOwner::allocator} : Claim{};
 }
 
 // glibc puts the thread descriptor at the top of a stack. Its first and third words hold its own address.
 uintptr_t thread_descriptor_below(uintptr_t end, const ProcessMemory& memory) {
   std::array<uintptr_t, 128> words{};
-  for (uintptr_t start = end - sizeof words; start >= end - kPageBytes; start -= sizeof words) {
+  for (uintptr_t start = end - sizeof words; start >= end - page_bytes(); start -= sizeof words) {
     if (!memory.read(start, words)) return 0;
     for (size_t i = 0; i < words.size(); i += 8) {
       const uintptr_t address = start + i * sizeof(uintptr_t);
@@ -91,7 +91,7 @@ class Divider {
         probes = 0;
         continue;
       }
-      const uintptr_t step = ++probes < kProbesInUnknownMemory ? kPageBytes : kArenaHeapBytes;
+      const uintptr_t step = ++probes < kProbesInUnknownMemory ? page_bytes() : kArenaHeapBytes;
       const bool gives_up = probes >= 2 * kProbesInUnknownMemory || ++vain_probes_ > kMostVainProbes;
       const uintptr_t next = gives_up ? end : std::min((start / step + 1) * step, end);
       add(start, next, MemoryOwner::unknown);
@@ -108,7 +108,7 @@ class Divider {
       int probes = 0;
       memory_.for_each_used_run(start, std::min(end, start + kArenaHeapBytes), true, [&](uintptr_t from, uintptr_t to) {
         for (; thread == 0 && from < to && probes < 8 * kProbesInUnknownMemory; ++probes) {
-          top = from += kPageBytes;
+          top = from += page_bytes();
           thread = thread_descriptor_below(top, memory_);
         }
       });

@@ -60,20 +60,4 @@ struct ResidentByOwner {
 // The figures add up to the resident size of the pieces' areas.
 ResidentByOwner resident_by_owner(std::span<const Piece> pieces, const ProcessMemory& memory);
 
-// What a block takes in one of glibc's heaps, with its header.
-inline size_t glibc_room_for(size_t size) { return std::max<size_t>(round_up(size + sizeof(size_t), 16), 32); }
-
-// What an allocator adds to blocks of one size class. Unless all are of `first_size`, it is an estimate.
-template <typename RoomFor>
-uint64_t overhead_of(uint64_t blocks, uint64_t bytes, uint64_t first_size, RoomFor room_for) {
-  if (blocks == 0) return 0;
-  if (blocks == 1 || bytes == blocks * first_size) return blocks * room_for(bytes / blocks) - bytes;
-  constexpr uint64_t kSizes = 16;
-  const uint64_t step = bytes / blocks / (2 * kSizes) | 1;
-  const uint64_t smallest = bytes / blocks - std::min(bytes / blocks, kSizes / 2 * step);
-  uint64_t sum = 0;
-  for (uint64_t size = smallest; size < smallest + kSizes * step; size += step) sum += room_for(size) - size;
-  return blocks * sum / kSizes;
-}
-
 }  // namespace heapmon

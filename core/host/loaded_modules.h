@@ -6,6 +6,7 @@
 
 #include "core/base/fixed_text.h"
 #include "core/host/loaded_object.h"
+#include "core/host/allocators.h"
 
 namespace heapmon::inspect {
 
@@ -21,8 +22,7 @@ inline bool is_libc(const link_map* module) { return file_name_of(module).starts
 
 // A library that holds an allocator and nothing else.
 inline bool is_allocator_library(const link_map* module) {
-  const std::string_view name = file_name_of(module);
-  return name.starts_with("libjemalloc") || name.starts_with("libtcmalloc") || name.starts_with("libmimalloc");
+  return allocator_in_file(file_name_of(module)) != nullptr;
 }
 
 }  // namespace heapmon::inspect

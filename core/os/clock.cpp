@@ -4,6 +4,7 @@
 #include <array>
 
 #include "core/os/system.h"
+#include "core/os/proc_files.h"
 
 namespace heapmon {
 namespace {
@@ -37,9 +38,9 @@ Ticks Ticks::find() {
   Ticks ticks{};
   ticks.words_ = kStoppedWords.data();
   std::array<char, 1024> room{};
-  for_each_mapping(room, [&](uintptr_t start, uintptr_t /*end*/, std::string_view name) {
-    if (name != "[vvar]") return true;
-    if (is_readable(start)) ticks.words_ = find_coarse_clock(reinterpret_cast<const uint64_t*>(start), 64);
+  for_each_mapping(room, [&](const MapsLine& mapping) {
+    if (mapping.name != "[vvar]") return true;
+    if (is_readable(mapping.start)) ticks.words_ = find_coarse_clock(reinterpret_cast<const uint64_t*>(mapping.start), 64);
     return false;
   });
   return ticks;

@@ -6,13 +6,6 @@
 namespace heapmon {
 namespace {
 
-std::string_view next_word(std::string_view& text) {
-  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
-  const std::string_view word(text.data(), std::min(text.find(' '), text.size()));
-  text.remove_prefix(word.size());
-  return word;
-}
-
 uint64_t next_number(std::string_view& text, unsigned base) {
   text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
   return take_number(text, base);
@@ -36,19 +29,16 @@ Backing backing_of(std::string_view name) {
 }
 
 Area parse_area(std::string_view line) {
+  const MapsLine mapping = MapsLine::parse(line);
   Area area;
-  area.start = next_number(line, 16);
-  area.end = next_number(line, 16);
-  const std::string_view access = next_word(line);
-  area.is_plain = area.is_readable = access.find('r') != std::string_view::npos;
-  area.is_writable = access.find('w') != std::string_view::npos;
-  area.is_executable = access.find('x') != std::string_view::npos;
-  area.is_shared = access.ends_with('s');
-  next_word(line);  // The offset,
-  next_word(line);  // and the device.
-  area.inode = next_number(line, 10);
-  line.remove_prefix(std::min(line.find_first_not_of(' '), line.size()));
-  area.backing = backing_of(line);
+  area.start = mapping.start;
+  area.end = mapping.end;
+  area.is_plain = area.is_readable = mapping.is_readable;
+  area.is_writable = mapping.is_writable;
+  area.is_executable = mapping.is_executable;
+  area.is_shared = mapping.is_shared;
+  area.inode = mapping.inode;
+  area.backing = backing_of(mapping.name);
   return area;
 }
 
@@ -98,16 +88,6 @@ bool read_memory_map(std::string_view folder, LastingVector<Area>& areas) {
 const Area* area_at(std::span<const Area> areas, uintptr_t address) {
   const auto found = std::ranges::upper_bound(areas, address, {}, &Area::end);
   return found != areas.end() && found->start <= address ? &*found : nullptr;
-}
-
-uint64_t peak_resident_bytes(std::string_view folder) {
-  std::array<char, 1024> room;
-  uint64_t peak = 0;
-  for_each_line(proc_path(folder, "status").c_str(), room, [&](std::string_view line) {
-    peak = bytes_labelled("VmHWM:", line);
-    return peak == 0;
-  });
-  return peak;
 }
 
 }  // namespace heapmon

@@ -8,14 +8,9 @@
 #include "core/arch/processor.h"
 #include "core/base/fixed_text.h"
 #include "core/os/scratch_vector.h"
+#include "core/os/proc_files.h"
 
 namespace heapmon {
-
-// A file in a process's folder under /proc.
-inline FixedText<64> proc_path(std::string_view folder, std::string_view name) {
-  FixedText<64> path{};
-  return path << folder << "/" << name;
-}
 
 enum class Backing : uint8_t { anonymous, break_heap, main_stack, file, profile, device, kernel };
 
@@ -38,8 +33,5 @@ bool parse_map_line(std::string_view line, LastingVector<Area>& areas);
 bool read_memory_map(std::string_view folder, LastingVector<Area>& areas);
 
 const Area* area_at(std::span<const Area> areas, uintptr_t address);
-
-// The largest resident size so far; 0 if unknown.
-uint64_t peak_resident_bytes(std::string_view folder);
 
 }  // namespace heapmon

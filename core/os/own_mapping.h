@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "core/os/system_calls.h"
+#include "core/os/page_size.h"
 
 namespace heapmon {
 
@@ -16,13 +17,13 @@ inline long map_unlocked(void* place, size_t bytes, int flags, int descriptor = 
   constexpr int kReadWrite = PROT_READ | PROT_WRITE;
   if (load_relaxed(may_lock_new_mappings)) {
     // One page is charged for a moment. A mapping that is unlocked stays so as it grows.
-    const long page = system_call(SYS_mmap, nullptr, kPageBytes, kReadWrite, flags, descriptor, offset);
+    const long page = system_call(SYS_mmap, nullptr, page_bytes(), kReadWrite, flags, descriptor, offset);
     if (page < 0) return page;
-    system_call(SYS_munlock, page, kPageBytes);
+    system_call(SYS_munlock, page, page_bytes());
     const int how = MREMAP_MAYMOVE | (place != nullptr ? MREMAP_FIXED : 0);
-    const long start = system_call(SYS_mremap, page, kPageBytes, bytes, how, place);
+    const long start = system_call(SYS_mremap, page, page_bytes(), bytes, how, place);
     if (start >= 0) return start;
-    system_call(SYS_munmap, page, kPageBytes);
+    system_call(SYS_munmap, page, page_bytes());
   }
   return system_call(SYS_mmap, place, bytes, kReadWrite, flags | (place != nullptr ? MAP_FIXED : 0), descriptor,
                      offset);

@@ -33,8 +33,8 @@ bool populate(void* start, size_t bytes) { return system_call(SYS_madvise, start
 void wipe(void* start, size_t bytes) {
   auto* begin = static_cast<char*>(start);
   const auto address = reinterpret_cast<uintptr_t>(start);
-  const size_t head = std::min(bytes, round_up(address, kPageBytes) - address);
-  size_t pages = (bytes - head) / kPageBytes * kPageBytes;
+  const size_t head = std::min(bytes, round_up(address, page_bytes()) - address);
+  size_t pages = (bytes - head) / page_bytes() * page_bytes();
   if (!release_pages(begin + head, pages)) pages = 0;
   std::memset(begin, 0, head);
   std::memset(begin + head + pages, 0, bytes - head - pages);
@@ -55,7 +55,7 @@ void* OwnMemory::keep(void* start, size_t bytes, bool is_permanent) {
 bool OwnMemory::adopt(void* start, size_t bytes, bool is_permanent) {
   const LockedUnstoppably locked(lock_);
   if (count_ == mappings_.size()) return false;
-  mappings_[count_++] = {reinterpret_cast<uintptr_t>(start), round_up(bytes, kPageBytes), is_permanent};
+  mappings_[count_++] = {reinterpret_cast<uintptr_t>(start), round_up(bytes, page_bytes()), is_permanent};
   return true;
 }
 
@@ -99,12 +99,12 @@ void OwnMemory::end_passing_on() {
 size_t resident_bytes_in(const void* start, size_t bytes) {
   size_t pages = 0;
   std::array<unsigned char, 512> is_resident{};
-  for (size_t done = 0; done < bytes; done += is_resident.size() * kPageBytes) {
-    const size_t part = std::min(bytes - done, is_resident.size() * kPageBytes);
+  for (size_t done = 0; done < bytes; done += is_resident.size() * page_bytes()) {
+    const size_t part = std::min(bytes - done, is_resident.size() * page_bytes());
     if (system_call(SYS_mincore, static_cast<const char*>(start) + done, part, is_resident.data()) != 0) break;
-    for (size_t page = 0; page < part / kPageBytes; ++page) pages += is_resident[page] & 1U;
+    for (size_t page = 0; page < part / page_bytes(); ++page) pages += is_resident[page] & 1U;
   }
-  return pages * kPageBytes;
+  return pages * page_bytes();
 }
 
 size_t OwnMemory::resident_bytes() {

@@ -39,17 +39,17 @@ class ProcessMemory {
     const uint64_t wanted = kPresent | (with_swapped ? kSwapped : 0);
     std::array<uint64_t, 256> entries{};
     uintptr_t run = start;
-    for (uintptr_t page = start / kPageBytes; page * kPageBytes < end;) {
-      const size_t asked = std::min<size_t>(entries.size(), (end - 1) / kPageBytes + 1 - page);
+    for (uintptr_t page = start / page_bytes(); page * page_bytes() < end;) {
+      const size_t asked = std::min<size_t>(entries.size(), (end - 1) / page_bytes() + 1 - page);
       const size_t count = read_at(pages_, page * 8, entries.data(), asked * 8) / 8;
       if (count == 0) break;
       for (size_t i = 0; i < count; ++i, ++page) {
         if ((entries[i] & wanted) != 0) continue;
-        if (run < page * kPageBytes) visit(run, page * kPageBytes);
-        run = (page + 1) * kPageBytes;
+        if (run < page * page_bytes()) visit(run, page * page_bytes());
+        run = (page + 1) * page_bytes();
       }
       const bool was_hole = std::ranges::none_of(entries, [&](uint64_t entry) { return (entry & wanted) != 0; });
-      if (was_hole && run < end) page = (run = end_of_hole(run, end)) / kPageBytes;
+      if (was_hole && run < end) page = (run = end_of_hole(run, end)) / page_bytes();
     }
     if (run < end) visit(run, end);
   }
@@ -67,7 +67,7 @@ class ProcessMemory {
   // PAGEMAP_SCAN, of Linux 6.7, passes over empty page tables at once. Older kernels leave `start` as it is.
   [[nodiscard]] uintptr_t end_of_hole(uintptr_t start, uintptr_t end) const {
     constexpr uint64_t kIsPresentOrSwapped = 1U << 3 | 1U << 4;
-    std::array<uint64_t, 3> found{round_up(end, kPageBytes)};  // Its start, end and categories.
+    std::array<uint64_t, 3> found{round_up(end, page_bytes())};  // Its start, end and categories.
     struct Scan {
       uint64_t size, flags, start, end, walk_end;
       uint64_t *regions, region_count, most_pages, inverted, all_of, any_of, returned;

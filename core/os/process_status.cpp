@@ -39,6 +39,10 @@ void parse_status_line(std::string_view line, ProcessStatus& status) {
     if (key == name) field = take_field(line) << 10;
   };
   if (key == "State" && line.size() > 1) status.state = line[1];
+  if (key == "voluntary_ctxt_switches") status.sleeps = take_field(line);
+  if (key == "nonvoluntary_ctxt_switches") status.preemptions = take_field(line);
+  if (key == "x86_Thread_features") status.has_shadow_stack = line.find("shstk") != std::string_view::npos;
+  id("Tgid", status.listed_pid);
   id("Tgid", status.pid);
   id("NStgid", status.pid);
   id("Pid", status.tid);

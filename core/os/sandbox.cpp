@@ -18,6 +18,7 @@
 #include "core/os/shield.h"
 #include "core/os/signals.h"
 #include "core/os/substitutes.h"
+#include "core/os/page_size.h"
 
 namespace heapmon {
 namespace {
@@ -140,7 +141,7 @@ bool try_calls_in_child(size_t& index, Need least_need) {
 
 void probe(Need least_need) {
   const long page =
-      system_call(SYS_mmap, nullptr, kPageBytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+      system_call(SYS_mmap, nullptr, page_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (page < 0) return;
   size_t& reached = *reinterpret_cast<size_t*>(page);
   // prctl is tried first of all, by the child's own preparations.
@@ -153,7 +154,7 @@ void probe(Need least_need) {
     }
     if (reached != 0 && reached < kSystemCalls.size()) set_permission(reached++, Permission::refused);
   }
-  system_call(SYS_munmap, page, kPageBytes);
+  system_call(SYS_munmap, page, page_bytes());
 }
 
 }  // namespace

@@ -58,9 +58,9 @@ long append_zeros(long descriptor, long new_size) {
 long find_resident_pages(uintptr_t start, size_t bytes, std::span<unsigned char> answers) {
   const OpenFile pages("/proc/thread-self/pagemap", O_RDONLY);
   std::array<uint64_t, 512> entries;
-  const size_t count = std::min(bytes / kPageBytes, entries.size());
-  const long got = system_call(SYS_pread64, pages.number(), entries.data(), count * 8, start / kPageBytes * 8);
-  if (got != static_cast<long>(bytes / kPageBytes * 8)) return -EPERM;
+  const size_t count = std::min(bytes / page_bytes(), entries.size());
+  const long got = system_call(SYS_pread64, pages.number(), entries.data(), count * 8, start / page_bytes() * 8);
+  if (got != static_cast<long>(bytes / page_bytes() * 8)) return -EPERM;
   for (size_t page = 0; page < count; ++page) answers[page] = static_cast<unsigned char>(entries[page] >> 63);
   return 0;
 }
@@ -83,7 +83,7 @@ long substitute_call(long number, const CallArguments& arguments) {
       return shielded([&arguments] {
         const auto bytes = static_cast<size_t>(arguments[1]);
         return find_resident_pages(static_cast<uintptr_t>(arguments[0]), bytes,
-                                   {reinterpret_cast<unsigned char*>(arguments[2]), bytes / kPageBytes});
+                                   {reinterpret_cast<unsigned char*>(arguments[2]), bytes / page_bytes()});
       });
     case SYS_clock_nanosleep: {
       const uint32_t never_woken = 0;

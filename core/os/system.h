@@ -11,10 +11,14 @@
 
 #include "core/os/signals.h"
 #include "core/os/system_calls.h"
+#include "core/os/page_size.h"
 
 namespace heapmon {
 
 constexpr size_t round_up(size_t value, size_t unit) { return (value + unit - 1) / unit * unit; }
+
+inline uint32_t own_pid() { return static_cast<uint32_t>(system_call(SYS_getpid)); }
+inline uint32_t own_tid() { return static_cast<uint32_t>(system_call(SYS_gettid)); }
 
 // A descriptor that lives for one operation: the program may close or reuse any that is held for longer.
 class OpenFile {
@@ -73,17 +77,5 @@ bool for_each_line(const char* path, std::span<char> room, Visit visit) {
 
 // Removes a number from the front of `text`, and the one character that follows it.
 uint64_t take_number(std::string_view& text, unsigned base);
-
-// Calls `visit(start, end, name)` for each of this process's mappings until it returns false.
-template <class Visit>
-bool for_each_mapping(std::span<char> room, Visit visit) {
-  return for_each_line("/proc/thread-self/maps", room, [&](std::string_view line) {
-    const uint64_t start = take_number(line, 16);
-    const uint64_t end = take_number(line, 16);
-    const size_t name = line.find_first_of("/[");
-    line.remove_prefix(name == std::string_view::npos ? line.size() : name);
-    return visit(start, end, line);
-  });
-}
 
 }  // namespace heapmon

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "core/os/own_descriptors.h"
+#include "core/os/proc_files.h"
 
 namespace heapmon {
 
@@ -27,11 +28,9 @@ void ModuleNames::find_path(const link_map* map) {
   // The program has no name here, and a relative one may date from another working folder.
   const auto inside = reinterpret_cast<uintptr_t>(map->l_ld) != 0 ? reinterpret_cast<uintptr_t>(map->l_ld)
                                                                   : LoadedObject(map).extent().start;
-  const auto take_name = [&](uintptr_t, uintptr_t end, std::string_view name) {
-    if (end <= inside) return true;
-    constexpr std::string_view kDeleted = " (deleted)";
-    if (name.ends_with(kDeleted)) name.remove_suffix(kDeleted.size());
-    if (!name.empty()) path_.cut_to(0) << name;
+  const auto take_name = [&](const MapsLine& mapping) {
+    if (mapping.end <= inside) return true;
+    if (!mapping.name.empty()) path_.cut_to(0) << mapping.name_when_mapped();
     return false;
   };
   without_racing_for_descriptors([&] { for_each_mapping(line_, take_name); });

@@ -14,7 +14,7 @@ void Owner::reserve() {
 }
 
 void Owner::take_over(uint32_t own_tid) {
-  store_relaxed(pid, static_cast<uint32_t>(system_call(SYS_getpid)));
+  store_relaxed(pid, own_pid());
   store_relaxed(tid, own_tid);
   // First, so that a thread that names this one either finds it or has finished before the name is read.
   exchange(handle, pthread_self());

@@ -7,26 +7,26 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "core/host/loaded_object.h"
 #include "core/os/own_descriptors.h"
 #include "core/os/own_mapping.h"
 #include "core/os/shield.h"
+#include "core/os/proc_files.h"
 
 namespace heapmon {
 namespace {
 
 constexpr uint64_t kLeastHoleBytes = uint64_t{16} << 20;
 
-constexpr uint64_t segment_bytes(size_t table, size_t segment) {
+uint64_t segment_bytes(size_t table, size_t segment) {
   const format::TableShape shape = format::kTableShapes[table];
-  return round_up(shape.element_size << (shape.first_shift + segment), kPageBytes);
+  return round_up(shape.element_size << (shape.first_shift + segment), page_bytes());
 }
 
-constexpr uint64_t kFirstWindowBytes = [] {
+uint64_t first_window_bytes() {
   uint64_t bytes = 0;
   for (size_t table = 0; table < format::kTables; ++table) bytes += segment_bytes(table, 0);
   return bytes;
-}();
+}
 
 // Negative on failure.
 long map_file(void* place, int descriptor, uint64_t offset, uint64_t bytes) {
@@ -52,7 +52,7 @@ long write_fully(int descriptor, const char* data, uint64_t bytes, uint64_t offs
 }
 
 long reserve_blocks(int descriptor, uint64_t offset, uint64_t bytes) {
-  static std::array<char, 16 * kPageBytes> zeros;
+  static std::array<char, 64 << 10> zeros;
   long result = -EINTR;
   while (result == -EINTR) result = system_call(SYS_fallocate, descriptor, 0, offset, bytes);
   if (result != -EOPNOTSUPP) return result;
@@ -95,12 +95,12 @@ int ProfileFile::open(OwnMemory& memory, format::Header* header_place, int descr
   char* window = nullptr;
   if (descriptor < 0) {
     inode_ = 0;
-    window = add_window(memory.map_array<char>(kFirstWindowBytes), kFirstWindowBytes);
+    window = add_window(memory.map_array<char>(first_window_bytes()), first_window_bytes());
   } else {
-    if (const int error = adopt_file(descriptor, used_bytes_ + kFirstWindowBytes)) return error;
-    const long start = map_file(nullptr, descriptor, used_bytes_, kFirstWindowBytes);
+    if (const int error = adopt_file(descriptor, used_bytes_ + first_window_bytes())) return error;
+    const long start = map_file(nullptr, descriptor, used_bytes_, first_window_bytes());
     if (start < 0) return static_cast<int>(start);
-    window = add_window(reinterpret_cast<char*>(start), kFirstWindowBytes);
+    window = add_window(reinterpret_cast<char*>(start), first_window_bytes());
     if (map_file(header_, descriptor, 0, header_bytes()) < 0) return -ENOMEM;
   }
   if (window == nullptr) return -ENOMEM;
@@ -145,8 +145,8 @@ bool ProfileFile::is_at(const PathText& path) const {
 bool ProfileFile::find_present_path(PathText& path) const {
   std::array<char, sizeof(PathText) + 128> room;
   path.cut_to(0);
-  for_each_mapping(room, [&](uintptr_t start, uintptr_t end, std::string_view name) {
-    if (AddressRange{start, end}.contains(reinterpret_cast<uintptr_t>(header_))) path << name;
+  for_each_mapping(room, [&](const MapsLine& mapping) {
+    if (mapping.end > reinterpret_cast<uintptr_t>(header_)) path << mapping.name;
     return path.size() == 0;
   });
   return path.size() != 0;
@@ -182,10 +182,10 @@ char* ProfileFile::map_through_last_window(uint64_t bytes) {
   if (used_bytes_ + bytes > file_bytes_) return nullptr;
   const Window& last = windows_[window_count_ - 1];
   const long overlap =
-      system_call(SYS_mremap, last.start + last.bytes - kPageBytes, 0, kPageBytes + bytes, MREMAP_MAYMOVE);
+      system_call(SYS_mremap, last.start + last.bytes - page_bytes(), 0, page_bytes() + bytes, MREMAP_MAYMOVE);
   if (overlap < 0) return nullptr;
-  system_call(SYS_munmap, overlap, kPageBytes);
-  char* start = reinterpret_cast<char*>(overlap) + kPageBytes;
+  system_call(SYS_munmap, overlap, page_bytes());
+  char* start = reinterpret_cast<char*>(overlap) + page_bytes();
   if (populate(start, bytes)) return start;
   system_call(SYS_munmap, start, bytes);
   return nullptr;

@@ -28,7 +28,7 @@ using ElementOf =
                                     format::Buffer, format::TimelinePoint, format::Finding>>;
 
 // The header takes whole pages, so that the tables can be mapped after it.
-inline size_t header_bytes() { return round_up(sizeof(format::Header), kPageBytes); }
+inline size_t header_bytes() { return round_up(sizeof(format::Header), page_bytes()); }
 
 class ProfileFile {
  public:

@@ -19,18 +19,18 @@ bool ProfileFile::rescue_page(uintptr_t address) {
   for_each_window(
       [&](const Window& window) { is_ours |= address - reinterpret_cast<uintptr_t>(window.start) < window.bytes; });
   if (!is_ours) return false;
-  const uintptr_t page = address / kPageBytes * kPageBytes;
+  const uintptr_t page = address / page_bytes() * page_bytes();
   const Locked locked(rescue_lock_);
   if (is_writable(page)) return true;
-  const long copy = is_readable(page) ? map_private(kPageBytes) : -1;
+  const long copy = is_readable(page) ? map_private(page_bytes()) : -1;
   note_failure(copy >= 0 ? Failure::unwritable : Failure::truncated);
   auto* place = reinterpret_cast<char*>(page);
   if (copy >= 0) {
-    std::memcpy(reinterpret_cast<char*>(copy), place, kPageBytes);
-    if (move_mapping(reinterpret_cast<char*>(copy), kPageBytes, place)) return true;
+    std::memcpy(reinterpret_cast<char*>(copy), place, page_bytes());
+    if (move_mapping(reinterpret_cast<char*>(copy), page_bytes(), place)) return true;
     note_failure(Failure::truncated);
   }
-  return map_unlocked(place, kPageBytes, MAP_PRIVATE | MAP_ANONYMOUS) >= 0;
+  return map_unlocked(place, page_bytes(), MAP_PRIVATE | MAP_ANONYMOUS) >= 0;
 }
 
 void ProfileFile::look_for_truncation() {

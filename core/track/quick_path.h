@@ -10,25 +10,6 @@ template <SpanSource kSource>
   return tracker_->host().usable_size(block);
 }
 
-[[gnu::always_inline]] inline void Recorder::note_allocation(uint16_t tag, void* block, uint64_t size) {
-  last_block_ = block;
-  newest_[tag % newest_.size()] = {frees_stamp_ + tag, size};
-}
-
-[[gnu::always_inline]] inline void Recorder::note_free(OpenBuffer::Line line, void* block, const Block& entry) {
-  format::Counts& counts = line.record->counts;
-  if (block == last_block_) {
-    counts.temporaries += entry.weight;
-    last_block_ = nullptr;
-  }
-  const Newest& newest = newest_[line.tag % newest_.size()];
-  if (newest.stamp == frees_stamp_ + line.tag && newest.size > entry.size) [[unlikely]] {
-    counts.outgrown += entry.weight;
-    counts.outgrown_bytes += entry.weight * entry.size;
-  }
-  frees_stamp_ += uint64_t{1} << 16;
-}
-
 // Null if the usual way will not do.
 template <SpanSource kSource>
 [[gnu::always_inline]] inline uint64_t* Recorder::enter_quickly(void* block) {
@@ -52,8 +33,8 @@ template <SpanSource kSource>
 [[gnu::always_inline]] inline void Recorder::add_allocation(OpenBuffer::Line line, uint64_t& word, void* block,
                                                             uint64_t size) {
   word = Shadow::pack(reinterpret_cast<uintptr_t>(block), size, line.record->row, birth_);
-  note_allocation(line.tag, block, size);
-  if (open_buffers_[0].add_allocations(*line.record, 1, size)) [[unlikely]] {
+  waste_.note_allocation(line.tag, block, size);
+  if (buffers_.heap().add_allocations(*line.record, 1, size)) [[unlikely]] {
     return submit_and_leave();
   }
   leave();
@@ -66,7 +47,7 @@ template <SpanSource kSource>
   if (word == nullptr) [[unlikely]] {
     return record_allocation_slowly(block, size, caller);
   }
-  const OpenBuffer::Line line = open_buffers_[0].find(row.id);
+  const OpenBuffer::Line line = buffers_.heap().find(row.id);
   if (row.id == 0 || line.record == nullptr) [[unlikely]] {
     return record_unusual_allocation(block, size, caller, row, *word);
   }
@@ -74,8 +55,8 @@ template <SpanSource kSource>
 }
 
 [[gnu::always_inline]] inline void Recorder::add_free(OpenBuffer::Line line, void* block, const Block& entry) {
-  note_free(line, block, entry);
-  if (open_buffers_[0].add_frees(*line.record, 1, entry.size, Birth::decode(entry.birth))) [[unlikely]] {
+  waste_.note_free(line, block, entry);
+  if (buffers_.heap().add_frees(*line.record, 1, entry.size, Birth::decode(entry.birth))) [[unlikely]] {
     return submit_and_leave();
   }
   leave();
@@ -89,7 +70,7 @@ template <SpanSource kSource>
     return false;
   }
   const uint64_t packed = std::exchange(*word, 0);
-  const OpenBuffer::Line line = open_buffers_[0].find(Shadow::unpack(packed).row);
+  const OpenBuffer::Line line = buffers_.heap().find(Shadow::unpack(packed).row);
   if (line.record == nullptr) [[unlikely]] {
     record_unusual_free(block, packed);
   } else {

@@ -1,8 +1,6 @@
 // Recorder: keeping up with the clock and with other threads' requests.
 #include "core/track/recorder.h"
 
-#include <span>
-
 #include "core/os/shield.h"
 
 namespace heapmon {
@@ -10,15 +8,20 @@ namespace {
 
 // Stands for the tick where the kernel's cannot be read: it sends every event to is_up_to_date().
 constexpr uint64_t kUnreadableTick = Ticks::kNever - 1;
-// A thread that is at work submits its own buffers at every tick.
-constexpr uint64_t kIdleAfterMs = 20;
 
 }  // namespace
 
-void Recorder::create(Tracker& tracker, Recorder* next) {
-  tracker_ = &tracker;
-  next_ = next;
-  for (OpenBuffer& open_buffer : open_buffers_) open_buffer.reset();
+Recorder* Recorder::reserve(Tracker& tracker) {
+  const auto create = [](void* place, void* context) -> ThreadHandshake* {
+    auto& recorder = *static_cast<Recorder*>(place);
+    recorder.tracker_ = static_cast<Tracker*>(context);
+    recorder.buffers_.reset(*recorder.tracker_);
+    recorder.hand_over_ = [](ThreadHandshake& self) { static_cast<Recorder&>(self).hand_over(); };
+    return &recorder;
+  };
+  auto* recorder = static_cast<Recorder*>(tracker.registry.reserve(tracker.memory, sizeof(Recorder), create, &tracker));
+  if (tracker.registry.size() > 1) tracker.note_second_thread();
+  return recorder;
 }
 
 void Recorder::bind(uint32_t tid) {
@@ -28,15 +31,10 @@ void Recorder::bind(uint32_t tid) {
   control_ = &tracker_->header().control;
   is_new_thread_ = true;
   scope_.reset();
-  last_block_ = nullptr;
+  waste_.set_last_block(nullptr);
   resting_mode_ = Mode::general;
   alert();
   leave();
-}
-
-void Recorder::alert() {
-  std::atomic_ref(seen_tick_).store(Ticks::kNever);
-  std::atomic_ref(seen_control_).store(UINT64_MAX);
 }
 
 bool Recorder::is_up_to_date() const {
@@ -78,11 +76,10 @@ bool Recorder::refresh() {
 
 bool Recorder::join_recording() {
   if (recording_ != tracker_->recording()) {
-    for (OpenBuffer& open_buffer : open_buffers_) open_buffer.reset();
-    tally_ = {};
+    buffers_.reset(*tracker_);
     scope_.stop_charging();
   }
-  if (!namer_.start(*tracker_, tally_)) return false;
+  if (!namer_.start(*tracker_, buffers_.tally())) return false;
   const uint64_t sample_bytes = tracker_->header().settings.sample_bytes;
   is_sampling_ = sample_bytes != 0;
   sampler_.start(sample_bytes, tracker_->next_seed());
@@ -96,11 +93,6 @@ bool Recorder::join_recording() {
   return true;
 }
 
-void Recorder::rename(const ThreadName& name) {
-  owner.rename(name);
-  alert();
-}
-
 void Recorder::follow_name() {
   if (ThreadName name; load_relaxed(owner.is_renamed) && owner.take_name(name)) {
     group_ = shielded([&] { return tracker_->tables.threads.rename(group_, name, load_relaxed(owner.tid)); });
@@ -109,13 +101,14 @@ void Recorder::follow_name() {
 
 bool Recorder::catch_up(uint64_t control) {
   if ((is_new_thread_ || recording_ != tracker_->recording()) && !shielded([this] { return join_recording(); })) {
-    lose_event(format::kGapOutOfMemory);
+    buffers_.lose_event();
     return false;
   }
   follow_name();
   era_ = tracker_->era();
-  generation_ = load_acquire(tracker_->header().books.generation);
   store_relaxed(time_ms_, tracker_->now_ms());
+  store_relaxed(may_hold_events_, true);
+  buffers_.stamp(time_ms_, is_sampling_);
   birth_ = Birth::encode(time_ms_);
   is_collecting_ = (control & format::kControlCollecting) != 0;
   if (!is_collecting_) scope_.stop_charging();
@@ -139,38 +132,16 @@ void Recorder::choose_mode() {
   }
 }
 
-void Recorder::count_stack(uint32_t row, uint64_t times) {
-  tally_.add_stacks(times, tracker_->tables.profile.at<TableId::rows>(row).depth, tracker_->header().settings.depth);
-}
-
 void Recorder::submit_and_leave() {
-  submit(open_buffers_[0]);
+  buffers_.submit(buffers_.heap());
   leave();
-}
-
-// Returns the bytes submitted.
-uint64_t Recorder::submit(OpenBuffer& open_buffer) {
-  if (!open_buffer.is_open()) return 0;
-  format::Buffer& buffer = open_buffer.buffer();
-  const std::span records(buffer.records.data(), buffer.used);
-  if (!is_sampling_) {
-    for (const format::Record& record : records) count_stack(record.row, record.counts.allocations);
-  }
-  open_buffer.reset();
-  tracker_->tables.buffers.submit(buffer);
-  // Alone, a thread has nobody to hand the work to, and the buffer is still in its cache.
-  if (!tracker_->is_threaded()) tracker_->tables.buffers.drain();
-  return records.size_bytes();
 }
 
 uint64_t Recorder::hand_in() {
   if (recording_ != tracker_->recording()) return 0;
-  uint64_t bytes = 0;
-  for (OpenBuffer& open_buffer : open_buffers_) bytes += submit(open_buffer);
+  const uint64_t bytes = buffers_.submit_all();
   scope_.skip_time_before(tracker_->cleared_ns());
   scope_.flush(tracker_->tables.profile);
-  tally_.flush(tracker_->tables.profile);
-  store_release(has_open_buffer_, false);
   return bytes;
 }
 
@@ -180,28 +151,13 @@ void Recorder::end_thread() {
   choose_mode();
 }
 
-bool Recorder::has_events() const {
-  return load_acquire(has_open_buffer_) || scope_.id() != 0 || load_relaxed(owner.is_renamed);
-}
-
-bool Recorder::is_idle() const { return tracker_->now_ms() >= load_relaxed(time_ms_) + kIdleAfterMs; }
-
-void Recorder::ask_for_buffers() {
-  exchange(are_buffers_wanted_, true);
-  alert();
-}
-
-bool Recorder::try_reclaim() {
-  if (!lock_.try_lock()) return false;
-  const bool is_in_the_way = load_relaxed(are_buffers_wanted_) && load_acquire(mode_) == Mode::recording;
-  if (!is_in_the_way && exchange(are_buffers_wanted_, false)) {
-    tracker_->tables.profile.count(Statistic::bytes_reclaimed, hand_in());
-    if (recording_ == tracker_->recording() && !is_new_thread_ && load_acquire(owner.life) == Owner::Life::running) {
-      follow_name();
-    }
+void Recorder::hand_over() {
+  tracker_->tables.profile.count(Statistic::bytes_reclaimed, hand_in());
+  // An open scope goes on gathering time.
+  store_release(may_hold_events_, scope_.id() != 0);
+  if (recording_ == tracker_->recording() && !is_new_thread_ && load_acquire(owner.life) == Owner::Life::running) {
+    follow_name();
   }
-  lock_.unlock();
-  return !is_in_the_way;
 }
 
 }  // namespace heapmon

@@ -27,47 +27,19 @@ size_t Recorder::span_of(void* block) const {
                                             : span_of<SpanSource::usable_size>(block);
 }
 
-void Recorder::lose_event(format::Gap gap) const {
-  tracker_->tables.profile.note_gap(gap);
-  tracker_->tables.profile.count(Statistic::lost_events);
-}
-
 void Recorder::note_nested_call() const {
   if (!namer_.is_in_reference_unwinder()) fetch_add(tracker_->header().statistics[Statistic::lost_events], 1);
 }
 
-OpenBuffer::Line Recorder::line_for(MemoryKind memory_kind, TaggedRow row) {
-  OpenBuffer& open_buffer = this->open_buffer(memory_kind);
-  if (const OpenBuffer::Line line = open_buffer.find(row.id); line.record != nullptr) return line;
-  if (!open_buffer.has_room()) {
-    submit(open_buffer);
-    format::Buffer* buffer = tracker_->tables.buffers.acquire();
-    if (buffer == nullptr) {
-      lose_event(format::kGapOutOfMemory);
-      return {};
-    }
-    open_buffer.open(*buffer, memory_kind, time_ms_, generation_, tracker_->is_threaded() ? kNetLimit : INT64_MAX);
-    store_relaxed(has_open_buffer_, true);
-  }
-  // In time for the buffer's application.
-  prefetch(tracker_->tables.profile.at<TableId::rows>(row.id));
-  return open_buffer.add(row);
-}
-
-OpenBuffer::Line Recorder::line_for(MemoryKind memory_kind, uint32_t row) {
-  if (const OpenBuffer::Line line = open_buffer(memory_kind).find(row); line.record != nullptr) return line;
-  return line_for(memory_kind, {row, tracker_->tables.profile.at<TableId::rows>(row).stack_tag});
-}
-
 void Recorder::record_unusual_allocation(void* block, uint64_t size, Caller caller, TaggedRow row, uint64_t& word) {
-  if (row.id == 0) row = namer_.row_after_miss(caller, size, format::Kind::heap, open_buffers_[0]);
-  const OpenBuffer::Line line = line_for(MemoryKind::heap, row);
+  if (row.id == 0) row = namer_.row_after_miss(caller, size, format::Kind::heap, buffers_.heap());
+  const OpenBuffer::Line line = buffers_.line_for(MemoryKind::heap, row);
   line.record != nullptr ? add_allocation(line, word, block, size) : leave();
 }
 
 void Recorder::record_unusual_free(void* block, uint64_t word) {
   const Block entry = Shadow::unpack(word);
-  const OpenBuffer::Line line = line_for(MemoryKind::heap, entry.row);
+  const OpenBuffer::Line line = buffers_.line_for(MemoryKind::heap, entry.row);
   line.record != nullptr ? add_free(line, block, entry) : leave();
 }
 
@@ -97,14 +69,14 @@ bool Recorder::put(void* block, const Block& entry, bool has_span) {
     return true;
   }
   if (tables.sparse_blocks.put(address, entry)) return true;
-  lose_event(format::kGapOutOfMemory);
+  buffers_.lose_event();
   return false;
 }
 
 void Recorder::allocated(const Allocation& allocation, Plan plan, uint64_t nanoseconds, const uint64_t* old_size) {
   if (plan.weight == 0) return;
-  const TaggedRow row = namer_.row(allocation.caller, allocation.size, format::Kind::heap, open_buffers_[0]);
-  format::Record* record = line_for(MemoryKind::heap, row).record;
+  const TaggedRow row = namer_.row(allocation.caller, allocation.size, format::Kind::heap, buffers_.heap());
+  format::Record* record = buffers_.line_for(MemoryKind::heap, row).record;
   if (record == nullptr ||
       !put(allocation.block, {allocation.size, row.id, birth_, plan.weight}, allocation.has_span)) {
     return;
@@ -113,13 +85,13 @@ void Recorder::allocated(const Allocation& allocation, Plan plan, uint64_t nanos
   add_allocator_time(row.id, plan, nanoseconds);
   if (is_sampling_) {
     // Samples are too far apart to tell which block replaces which.
-    last_block_ = allocation.block;
+    waste_.set_last_block(allocation.block);
     last_sample_position_ = sampler_.position();
-    count_stack(row.id, 1);
+    buffers_.count_stack(row.id, 1);
   } else {
-    note_allocation(row.tag, allocation.block, old_size == nullptr ? allocation.size : 0);
+    waste_.note_allocation(row.tag, allocation.block, old_size == nullptr ? allocation.size : 0);
   }
-  if (open_buffers_[0].add_allocations(*record, plan.weight, plan.weight * allocation.size)) submit(open_buffers_[0]);
+  if (buffers_.heap().add_allocations(*record, plan.weight, plan.weight * allocation.size)) buffers_.submit(buffers_.heap());
 }
 
 void Recorder::record_allocation_slowly(void* block, uint64_t size, Caller caller) {
@@ -134,7 +106,7 @@ Block Recorder::take(void* block) {
   uint64_t* word = Shadow::suits(address, span) ? tables.shadow.find(address, span) : nullptr;
   if (word != nullptr && *word != 0) return Shadow::unpack(std::exchange(*word, 0));
   const Block entry = tables.sparse_blocks.take(address);
-  if (entry.row == 0 && !is_sampling_) tally_.add(Statistic::unknown_frees);
+  if (entry.row == 0 && !is_sampling_) buffers_.tally().add(Statistic::unknown_frees);
   return entry;
 }
 
@@ -149,14 +121,14 @@ void Recorder::restore(void* block, const Block& entry) {
 }
 
 void Recorder::freed(void* block, const Block& entry) {
-  const OpenBuffer::Line line = entry.row != 0 ? line_for(MemoryKind::heap, entry.row) : OpenBuffer::Line{};
+  const OpenBuffer::Line line = entry.row != 0 ? buffers_.line_for(MemoryKind::heap, entry.row) : OpenBuffer::Line{};
   format::Record* record = line.record;
   if (record == nullptr) return;
-  if (is_sampling_ && sampler_.position() != last_sample_position_) last_block_ = nullptr;
-  note_free(line, block, entry);
+  if (is_sampling_ && sampler_.position() != last_sample_position_) waste_.set_last_block(nullptr);
+  waste_.note_free(line, block, entry);
   const uint64_t weight = entry.weight;
-  if (open_buffers_[0].add_frees(*record, weight, weight * entry.size, weight * Birth::decode(entry.birth)))
-    submit(open_buffers_[0]);
+  if (buffers_.heap().add_frees(*record, weight, weight * entry.size, weight * Birth::decode(entry.birth)))
+    buffers_.submit(buffers_.heap());
 }
 
 void Recorder::add_allocator_time(uint32_t row, Plan plan, uint64_t nanoseconds) {
@@ -164,7 +136,7 @@ void Recorder::add_allocator_time(uint32_t row, Plan plan, uint64_t nanoseconds)
   // A sample stands for blocks of its own size, which take as long as it does.
   const uint64_t usual =
       is_sampling_ ? std::min(nanoseconds, 10 * kLongestUsualCallNs) : std::min(nanoseconds, kLongestUsualCallNs);
-  if (format::Record* record = line_for(MemoryKind::heap, row).record) {
+  if (format::Record* record = buffers_.line_for(MemoryKind::heap, row).record) {
     record->counts.allocator_ns += nanoseconds + (plan.timing_weight - 1) * usual;
   }
 }
@@ -172,22 +144,22 @@ void Recorder::add_allocator_time(uint32_t row, Plan plan, uint64_t nanoseconds)
 Block Recorder::charge(format::Kind kind, uint64_t size, Caller caller, const uint64_t* old_size) {
   if (!is_collecting_) return {};
   const MemoryKind memory_kind = format::memory_kind_of(kind);
-  const TaggedRow row = namer_.row(caller, size, kind, open_buffer(memory_kind));
-  format::Record* record = line_for(memory_kind, row).record;
+  const TaggedRow row = namer_.row(caller, size, kind, buffers_.of(memory_kind));
+  format::Record* record = buffers_.line_for(memory_kind, row).record;
   if (record == nullptr) return {};
   add_resize(*record, 1, old_size);
-  if (is_sampling_) count_stack(row.id, 1);
-  if (open_buffer(memory_kind).add_allocations(*record, 1, size)) submit(open_buffer(memory_kind));
+  if (is_sampling_) buffers_.count_stack(row.id, 1);
+  if (buffers_.of(memory_kind).add_allocations(*record, 1, size)) buffers_.submit(buffers_.of(memory_kind));
   return {size, row.id, birth_, 1};
 }
 
 void Recorder::discharge(format::Kind kind, const Block& entry) {
   const MemoryKind memory_kind = format::memory_kind_of(kind);
-  format::Record* record = entry.row != 0 ? line_for(memory_kind, entry.row).record : nullptr;
+  format::Record* record = entry.row != 0 ? buffers_.line_for(memory_kind, entry.row).record : nullptr;
   if (record == nullptr) return;
-  if (open_buffer(memory_kind)
+  if (buffers_.of(memory_kind)
           .add_frees(*record, entry.weight, entry.size, entry.weight * Birth::decode(entry.birth))) {
-    submit(open_buffer(memory_kind));
+    buffers_.submit(buffers_.of(memory_kind));
   }
 }
 
@@ -196,12 +168,12 @@ void Recorder::pool_allocated(uintptr_t address, uint64_t size, Caller caller) {
   // An arena is often reset without a word about each block.
   discharge(format::Kind::pool, blocks.take(address));
   const Block entry = charge(format::Kind::pool, size, caller);
-  if (entry.row != 0 && !blocks.put(address, entry)) lose_event(format::kGapOutOfMemory);
+  if (entry.row != 0 && !blocks.put(address, entry)) buffers_.lose_event();
 }
 
 void Recorder::pool_freed(uintptr_t address) {
   const Block entry = tracker_->tables.pool_blocks.take(address);
-  if (entry.row == 0) tally_.add(Statistic::unknown_frees);
+  if (entry.row == 0) buffers_.tally().add(Statistic::unknown_frees);
   discharge(format::Kind::pool, entry);
 }
 

@@ -5,7 +5,7 @@
 namespace heapmon {
 namespace {
 
-constexpr size_t kPageWords = kPageBytes / sizeof(uint64_t), kMiBWords = (size_t{1} << 20) / sizeof(uint64_t);
+constexpr size_t kPageWords = kSmallestPage / sizeof(uint64_t), kMiBWords = (size_t{1} << 20) / sizeof(uint64_t);
 
 // Other threads are using these words, and only a guess depends on them.
 [[gnu::no_sanitize_thread]] bool has_any_block(const volatile uint64_t* page) {

@@ -36,7 +36,7 @@ bool SparseBlocks::grow(size_t index) {
     return true;
   }
   // In small steps, so that a block costs little more than its entry.
-  const size_t capacity = round_up(old.size_bytes() * 5 / 4, kPageBytes) / sizeof(Entry);
+  const size_t capacity = round_up(old.size_bytes() * 5 / 4, kSmallestPage) / sizeof(Entry);
   auto* entries = memory_->map_array<Entry>(capacity);
   if (entries == nullptr) return false;
   shard.entries = entries;

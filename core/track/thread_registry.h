@@ -6,37 +6,37 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "core/os/lock.h"
+#include "core/os/own_memory.h"
+#include "core/track/thread_handshake.h"
 
 namespace heapmon {
-
-class Recorder;
-class Tracker;
 
 class ThreadRegistry {
  public:
   enum class Whom : uint8_t { idle_with_events, with_events, all };
 
-  // For a thread that is about to start, or that is calling. Null if there is no memory. Takes a lock.
-  Recorder* reserve(Tracker& tracker);
+  // Finds a place whose thread is gone, or has `create(place, context)` make one in `bytes` of zeroed memory. Null if
+  // there is no memory. Takes a lock.
+  ThreadHandshake* reserve(OwnMemory& memory, size_t bytes, ThreadHandshake* (*create)(void*, void*), void* context);
+  [[nodiscard]] size_t size() const { return load_relaxed(count_); }
 
   // Each thread brings itself up to date before its next event. Takes no lock.
   void alert_all() const;
 
   // Submits the threads' open buffers, waiting a limited time for those that are in the middle of an event. False if
   // one was left. The caller holds the Tracker's command lock, and is not recording.
-  bool reclaim(Whom whom, long timeout_ms) const;
+  bool reclaim(Whom whom, long timeout_ms, uint64_t now_ms, bool is_threaded) const;
 
-  // Recorder::next() leads through the rest.
-  [[nodiscard]] Recorder* first() const { return std::atomic_ref(first_).load(); }
+  // ThreadHandshake::next leads through the rest.
+  [[nodiscard]] ThreadHandshake* first() const { return std::atomic_ref(first_).load(); }
 
  private:
-  Recorder* find_unused();
+  ThreadHandshake* find_unused();
 
-  mutable Recorder* first_;
+  mutable ThreadHandshake* first_;
   Lock lock_;
-  Recorder* suspect_;
-  Recorder* spare_;
+  ThreadHandshake* suspect_;
+  char* spare_;
   size_t spare_count_, count_;
 };
 

@@ -60,7 +60,7 @@ void Tracker::wait_while_held() const {
 
 bool Tracker::reclaim(ThreadRegistry::Whom whom, long timeout_ms) const {
   const uint64_t start_ns = precise_ns();
-  const bool is_complete = registry.reclaim(whom, timeout_ms);
+  const bool is_complete = registry.reclaim(whom, timeout_ms, now_ms(), is_threaded());
   tables.profile.count(Statistic::reclaim_nanoseconds, precise_ns() - start_ns);
   return is_complete;
 }

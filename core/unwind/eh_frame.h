@@ -8,6 +8,7 @@
 #include "core/arch/registers.h"
 #include "core/host/loaded_object.h"
 #include "core/unwind/byte_reader.h"
+#include "core/unwind/recipe.h"
 
 namespace heapmon {
 
@@ -20,29 +21,6 @@ struct UnwindTables {
     ByteReader reader(readable, header + static_cast<uintptr_t>(int64_t{value}));
     return reader.take(reader.unsigned_leb());
   }
-};
-
-// How to get one value of the caller's. The frame base is the caller's stack pointer.
-struct Recipe {
-  enum class Kind : uint8_t {
-    unchanged,
-    undefined,
-    at_base_plus,   // In memory, at the frame base plus `value`.
-    base_plus,      // The frame base plus `value`.
-    register_plus,  // Register `source` plus `value`.
-    at_expression,
-    expression,
-  };
-  Kind kind;
-  uint8_t source;
-  int32_t value;
-};
-
-struct FrameRecipes {
-  Recipe base;
-  std::array<Recipe, kRegisters> registers;
-  bool is_signal_frame;
-  uintptr_t function_start;
 };
 
 // `pc` lies inside the instruction that the frame is executing. False if nothing usable describes it.

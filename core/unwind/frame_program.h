@@ -3,7 +3,8 @@
 
 #include <cstdint>
 
-#include "core/unwind/eh_frame.h"
+#include "core/unwind/byte_reader.h"
+#include "core/unwind/recipe.h"
 
 namespace heapmon {
 

@@ -15,7 +15,7 @@ namespace {
 // stack's address and size, side by side: the only pair of words that describes a block ending just past it.
 AddressRange find_in_descriptor() {
   constexpr size_t kDescriptorBytes = 2048;
-  constexpr size_t kSlack = 2 * kPageBytes;
+  constexpr size_t kSlack = 2 * kSmallestPage;
   const auto self = static_cast<uintptr_t>(pthread_self());
   for (uintptr_t at = self; at < self + kDescriptorBytes - sizeof at; at += sizeof at) {
     const uintptr_t start = StackMemory::word_at(at);
@@ -29,8 +29,8 @@ AddressRange find_in_descriptor() {
 }  // namespace
 
 bool StackMemory::may_read_elsewhere(uintptr_t sp, uintptr_t address) {
-  const uintptr_t page = address / kPageBytes;
-  if (sp != 0 && page == (sp - sizeof sp) / kPageBytes) return true;
+  const uintptr_t page = address / kSmallestPage;
+  if (sp != 0 && page == (sp - sizeof sp) / kSmallestPage) return true;
   if (is_on_shield_stack(address)) return true;
   const bool is_own = own_.contains(address);
   const uint64_t key = mix(is_own ? 0 : sp, page) | 1U;

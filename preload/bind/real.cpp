@@ -25,12 +25,9 @@ bool defines(const link_map* map, std::string_view name) {
   return map != nullptr && LoadedObject(map).symbol(name) != nullptr;
 }
 
-// Empty for any other, which may be a wrapper.
-std::string_view name_of_known_allocator(const link_map* map) {
-  if (defines(map, "mallctl"sv)) return "jemalloc"sv;
-  if (defines(map, "tc_malloc"sv)) return "tcmalloc"sv;
-  if (defines(map, "mi_malloc"sv)) return "mimalloc"sv;
-  return defines(map, "gnu_get_libc_version"sv) ? "glibc"sv : ""sv;
+// Null for any other, which may be a wrapper.
+const KnownAllocator* known_allocator_in(const link_map* map) {
+  return find_allocator([map](const KnownAllocator& row) { return defines(map, row.marker); });
 }
 
 const link_map* find_other_definer(const link_map* map, std::string_view name) {
@@ -56,7 +53,7 @@ const link_map* choose_allocator() {
   if (first == LoadedObject::first()) real.gaps |= format::kGapAllocatorInProgram;
   if (first == real.own_module || !real.is_preloaded) return real.search_start;
   // An allocator that was preloaded ahead of us would never call us, so its callers are redirected.
-  if (first != LoadedObject::first() && !name_of_known_allocator(first).empty()) return first;
+  if (first != LoadedObject::first() && known_allocator_in(first) != nullptr) return first;
   find(real.earlier_realloc, LoadedObject::first(), "realloc"sv);
   find(real.earlier_free, LoadedObject::first(), "free"sv);
   return real.search_start;
@@ -64,16 +61,17 @@ const link_map* choose_allocator() {
 
 void describe_allocator(const link_map* start) {
   const link_map* module = real.allocator_module = find_other_definer(start, "malloc"sv);
-  real.allocator_name = name_of_known_allocator(module);
+  real.known_allocator = known_allocator_in(module);
   const bool is_whole =
       std::ranges::all_of(std::array{"calloc"sv, "realloc"sv, "free"sv, "posix_memalign"sv, "aligned_alloc"sv,
                                      "memalign"sv, "malloc_usable_size"sv},
                           [&](std::string_view name) { return find_other_definer(start, name) == module; });
   find(real.usable_size, start, "malloc_usable_size"sv);
-  const bool is_glibc = defines(module, "gnu_get_libc_version"sv);
-  if (is_whole && !real.allocator_name.empty()) {
+  const bool is_glibc = real.known_allocator == &kGlibcAllocator;
+  if (is_whole && real.known_allocator != nullptr) {
     real.span_source = is_glibc ? SpanSource::glibc_header : SpanSource::usable_size;
   }
+  if (real.known_allocator != nullptr) real.allocator_name = real.known_allocator->name;
   if (real.has_sanitizer) return;
   if (!is_glibc) real.allocator_code = LoadedObject(module).extent();
   if (real.allocator_name.empty()) real.allocator_name = base_name(module->l_name);
@@ -125,7 +123,7 @@ void find_real_functions() {
   HEAPMON_ALLOCATOR_HOOKS(HEAPMON_FIND)
   describe_allocator(start);
   find_operators(start);
-  if (defines(real.allocator_module, "mallctl"sv)) {
+  if (real.known_allocator != nullptr && real.known_allocator->has_mallctl) {
     HEAPMON_JEMALLOC_HOOKS(HEAPMON_FIND)
   }
   start = real.search_start;

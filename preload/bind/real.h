@@ -13,6 +13,7 @@
 #include "core/host/loaded_object.h"
 #include "core/track/tracker.h"
 #include "preload/bind/hook_list.h"
+#include "core/host/allocators.h"
 
 namespace heapmon {
 
@@ -42,6 +43,7 @@ struct Real {
   // The loader's frees tell of unloaded modules.
   uintptr_t loader_start, loader_bytes;
   AddressRange allocator_code;  // Empty for glibc's.
+  const KnownAllocator* known_allocator;  // Or null.
   std::string_view allocator_name;
   SpanSource span_source;
   size_t (*usable_size)(void*);

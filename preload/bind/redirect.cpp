@@ -12,10 +12,10 @@ namespace {
 int protection_of(const link_map* map, uintptr_t page) {
   int protection = 0;
   for (const ElfW(Phdr) & segment : LoadedObject(map).segments()) {
-    const uintptr_t start = (map->l_addr + segment.p_vaddr) / kPageBytes * kPageBytes;
+    const uintptr_t start = (map->l_addr + segment.p_vaddr) / page_bytes() * page_bytes();
     const uintptr_t end = map->l_addr + segment.p_vaddr + segment.p_memsz;
     // The loader protects only the whole pages of this segment.
-    if (segment.p_type == PT_GNU_RELRO && start <= page && page + kPageBytes <= end) return PROT_READ;
+    if (segment.p_type == PT_GNU_RELRO && start <= page && page + page_bytes() <= end) return PROT_READ;
     if (segment.p_type != PT_LOAD || page < start || page >= end) continue;
     protection =
         PROT_READ | ((segment.p_flags & PF_W) != 0 ? PROT_WRITE : 0) | ((segment.p_flags & PF_X) != 0 ? PROT_EXEC : 0);
@@ -25,13 +25,13 @@ int protection_of(const link_map* map, uintptr_t page) {
 
 template <class Word>
 bool overwrite(const link_map* map, Word& word, std::type_identity_t<Word> value) {
-  const uintptr_t page = reinterpret_cast<uintptr_t>(&word) / kPageBytes * kPageBytes;
+  const uintptr_t page = reinterpret_cast<uintptr_t>(&word) / page_bytes() * page_bytes();
   const int protection = protection_of(map, page);
   const bool is_protected = (protection & PROT_WRITE) == 0;
   if (protection == 0) return false;
-  if (is_protected && system_call(SYS_mprotect, page, kPageBytes, protection | PROT_WRITE) != 0) return false;
+  if (is_protected && system_call(SYS_mprotect, page, page_bytes(), protection | PROT_WRITE) != 0) return false;
   store_release(word, value);
-  if (is_protected) system_call(SYS_mprotect, page, kPageBytes, protection);
+  if (is_protected) system_call(SYS_mprotect, page, page_bytes(), protection);
   return true;
 }
 

@@ -2,6 +2,7 @@
 #include "preload/hooks/api.h"
 #include "preload/hooks/intercept.h"
 #include "preload/runtime/ending.h"
+#include "preload/runtime/reader.h"
 
 using namespace heapmon;
 
@@ -33,7 +34,9 @@ int heapmon_clear() {
 
 int heapmon_close() {
   const int error = with_tracker([](Tracker&) { return 0; });
-  return error != 0 ? error : close_recording(format::Ending::closed);
+  if (error != 0) return error;
+  retire_reader();
+  return close_recording(format::Ending::closed);
 }
 
 void heapmon_scope_begin(const char* name) {

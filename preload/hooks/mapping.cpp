@@ -25,7 +25,7 @@ format::Kind kind_of(MemoryOwner owner) {
 }
 
 uintptr_t address_of(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
-uintptr_t pages_end(const void* start, size_t size) { return address_of(start) + round_up(size, kPageBytes); }
+uintptr_t pages_end(const void* start, size_t size) { return address_of(start) + round_up(size, page_bytes()); }
 
 struct Release {
   Mapping mapping;

@@ -18,19 +18,21 @@ namespace {
 
 bool list_programs_ranges(ScratchVector<Claim>& own, ScratchVector<AddressRange>& programs) {
   const auto claim = [&](AddressRange range) {
-    own.push_back({range.start / kPageBytes * kPageBytes, round_up(range.end, kPageBytes), MemoryOwner::heapmon});
+    own.push_back({range.start / page_bytes() * page_bytes(), round_up(range.end, page_bytes()), MemoryOwner::heapmon});
   };
   claim_own_memory(own);
   claim(LoadedObject(real.own_module).extent());
   claim(session->reader.stack);
   std::ranges::sort(own, {}, &Claim::start);
   std::array<char, 8192> room;
-  const bool is_read = for_each_mapping(room, [&](uintptr_t start, uintptr_t end, std::string_view name) {
+  const bool is_read = for_each_mapping(room, [&](const MapsLine& mapping) {
+    uintptr_t start = mapping.start;
+    const uintptr_t end = mapping.end;
     for (const Claim* next = std::ranges::upper_bound(own, start, {}, &Claim::end);
          next != own.end() && next->start < end; start = (next++)->end) {
       if (start < next->start) programs.push_back({start, next->start});
     }
-    if (start < end && name != "[vsyscall]") programs.push_back({start, end});
+    if (start < end && mapping.name != "[vsyscall]") programs.push_back({start, end});
     return true;
   });
   return is_read && !own.has_failed() && !programs.has_failed();

@@ -17,6 +17,7 @@
 #include "preload/runtime/messages.h"
 #include "preload/runtime/reader.h"
 #include "preload/runtime/session.h"
+#include "preload/runtime/this_thread.h"
 
 namespace heapmon {
 namespace {
@@ -89,6 +90,7 @@ void before_seccomp(std::span<const sock_filter> filter) {
   } else if (is_own_recording()) {
     say(LogLevel::warn, {launch.program.view(),
                          " is installing a seccomp filter that would kill it for recording, so its profile ends here"});
+    retire_reader();
     close_recording(format::Ending::closed);
   }
   // A vfork child's filter is not its parent's.

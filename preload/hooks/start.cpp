@@ -7,6 +7,7 @@
 #include "preload/runtime/reference_unwinder.h"
 #include "preload/runtime/session.h"
 #include "preload/runtime/this_thread.h"
+#include "preload/runtime/startup.h"
 
 extern "C" int __cxa_thread_atexit_impl(void (*)(void*), void*, void*);
 extern "C" [[gnu::visibility("hidden")]] void* __dso_handle;
@@ -20,7 +21,10 @@ namespace {
   if (!is_preloaded()) return;
   {
     const OwnWork own_work;
-    shielded([&] { prepare_library(arguments, environment); });
+    shielded([&] {
+      prepare_library(arguments, environment);
+      if (session != nullptr) prepare_threads();
+    });
   }
   // A descendant that never allocates needs no file.
   if (launch.first_pid != 0) resting_recorder();

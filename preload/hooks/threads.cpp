@@ -8,6 +8,7 @@
 #include "preload/runtime/reader.h"
 #include "preload/runtime/session.h"
 #include "preload/runtime/this_thread.h"
+#include "preload/runtime/resident_probe.h"
 
 namespace heapmon {
 namespace {
@@ -27,8 +28,8 @@ Recorder* prepare_child(Caller caller, Routine routine, void* argument) {
   if (real.allocator_code.contains(caller.pc())) return nullptr;
   const Recording recording;
   // The last reading until the reader takes over.
-  if (recording && !session->tracker.is_threaded()) resident_bytes();
-  Recorder* child = recording ? session->tracker.registry.reserve(session->tracker) : nullptr;
+  if (recording && !session->tracker.is_threaded()) resident_size();
+  Recorder* child = recording ? Recorder::reserve(session->tracker) : nullptr;
   if (child == nullptr) return nullptr;
   child->owner.start_routine = routine;
   child->owner.start_argument = argument;
@@ -66,7 +67,7 @@ void note_thread_name(pthread_t thread, const char* name) {
   const OwnWork own_work;
   ThreadName copy{};
   copy_text(copy, name);
-  for (Recorder* recorder = session->tracker.registry.first(); recorder != nullptr; recorder = recorder->next()) {
+  for (ThreadHandshake* recorder = session->tracker.registry.first(); recorder != nullptr; recorder = recorder->next) {
     if (load_acquire(recorder->owner.handle) == thread) recorder->rename(copy);
   }
 }

@@ -10,8 +10,8 @@
 #include <cerrno>
 #include <csignal>
 
-#include "core/host/address_space.h"
-#include "core/host/loaded_modules.h"
+#include "core/host/resident_size.h"
+#include "preload/bind/real.h"
 #include "core/os/deadline.h"
 
 namespace heapmon::inspect {
@@ -21,7 +21,7 @@ using Mallctl = int (*)(const char* name, void* old_value, size_t* old_size, voi
 
 constexpr uint64_t kCopyNsPerPage = 50;
 
-size_t (*nallocx)(size_t size, int flags);
+size_t (*room_function)(size_t size, int flags);
 
 std::optional<uint64_t> free_in_jemalloc(Mallctl mallctl) {
   uint64_t epoch = 1;
@@ -53,7 +53,7 @@ void confine_copy() {
 template <typename Ask>
 std::optional<uint64_t> ask_in_copy(Ask ask) {
   const long page =
-      system_call(SYS_mmap, nullptr, kPageBytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+      system_call(SYS_mmap, nullptr, page_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (page < 0) return std::nullopt;
   auto& shared = *reinterpret_cast<std::optional<uint64_t>*>(page);
   shared = std::nullopt;
@@ -66,27 +66,27 @@ std::optional<uint64_t> ask_in_copy(Ask ask) {
   while (copy > 0 && system_call(SYS_wait4, copy, nullptr, __WALL, nullptr) == -EINTR) {
   }
   const std::optional<uint64_t> answer = shared;
-  system_call(SYS_munmap, page, kPageBytes);
+  system_call(SYS_munmap, page, page_bytes());
   return answer;
 }
 
 }  // namespace
 
-RoomFor room_function_of(const link_map* allocator) {
-  if (is_libc(allocator)) return glibc_room_for;
-  const LoadedObject library(allocator);
-  if (void* mimalloc = library.address_of("mi_good_size")) return reinterpret_cast<RoomFor>(mimalloc);
-  nallocx = reinterpret_cast<decltype(nallocx)>(library.address_of("nallocx"));
-  if (nallocx == nullptr) return nullptr;
-  return [](size_t size) { return nallocx(std::max<size_t>(size, 1), 0); };
+RoomFor allocators_room_function() {
+  const KnownAllocator* known = real.known_allocator;
+  if (known == &kGlibcAllocator) return glibc_room_for;
+  if (known == nullptr || known->room_function.empty()) return nullptr;
+  room_function = reinterpret_cast<decltype(room_function)>(LoadedObject(real.allocator_module).address_of(known->room_function));
+  if (room_function == nullptr) return nullptr;
+  return [](size_t size) { return room_function(std::max<size_t>(size, 1), 0); };
 }
 
-std::optional<uint64_t> ask_for_free_bytes(const link_map* allocator, uint64_t allocator_resident,
+std::optional<uint64_t> ask_for_free_bytes(uint64_t allocator_resident,
                                            uint64_t process_resident) {
   const uint64_t budget_ns = 5 * kMillisecond + clock_ns(CLOCK_PROCESS_CPUTIME_ID) / 100;
-  if (process_resident / kPageBytes * kCopyNsPerPage > budget_ns) return std::nullopt;
-  if (is_libc(allocator)) return ask_in_copy([&] { return free_in_glibc(allocator_resident); });
-  const auto mallctl = reinterpret_cast<Mallctl>(LoadedObject(allocator).address_of("mallctl"));
+  if (process_resident / page_bytes() * kCopyNsPerPage > budget_ns) return std::nullopt;
+  if (real.known_allocator == &kGlibcAllocator) return ask_in_copy([&] { return free_in_glibc(allocator_resident); });
+  const auto mallctl = reinterpret_cast<Mallctl>(LoadedObject(real.allocator_module).address_of("mallctl"));
   return mallctl != nullptr ? ask_in_copy([&] { return free_in_jemalloc(mallctl); }) : std::nullopt;
 }
 

@@ -1,8 +1,6 @@
 // Questions to the program's allocator, for the explanation of the resident size.
 #pragma once
 
-#include <link.h>
-
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -13,14 +11,14 @@ namespace heapmon::inspect {
 using RoomFor = size_t (*)(size_t size);
 
 // Null if the allocator does not tell.
-RoomFor room_function_of(const link_map* allocator);
+RoomFor allocators_room_function();
 
 // How much of the allocator's resident memory is free, by mallinfo2 or jemalloc's statistics.
 //
 // Both take locks that an interrupted thread may hold, and mallinfo2 follows lists that the program may have damaged.
 // So they run in a forked copy of the process, which wait() and SIGCHLD do not show. There is no answer if the copy
 // fails, or if making it would take more than a small share of the run.
-std::optional<uint64_t> ask_for_free_bytes(const link_map* allocator, uint64_t allocator_resident,
+std::optional<uint64_t> ask_for_free_bytes(uint64_t allocator_resident,
                                            uint64_t process_resident);
 
 }  // namespace heapmon::inspect

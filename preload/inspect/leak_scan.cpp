@@ -26,7 +26,7 @@ class WordReader {
     start = (start + kWord - 1) / kWord * kWord;
     end = end / kWord * kWord;
     if (start >= end) return;
-    if (end - start <= kPageBytes && is_plain_memory(start, end)) {
+    if (end - start <= page_bytes() && is_plain_memory(start, end)) {
       std::for_each(reinterpret_cast<const uintptr_t*>(start), reinterpret_cast<const uintptr_t*>(end), visit);
       return;
     }
@@ -34,7 +34,7 @@ class WordReader {
       while (from < to) {
         const size_t bytes = survey_.memory().read(from, buffer_.begin(), std::min(to - from, kBufferWords * kWord));
         std::for_each(buffer_.begin(), buffer_.begin() + bytes / kWord, visit);
-        from = bytes > 0 ? from + bytes : (from / kPageBytes + 1) * kPageBytes;
+        from = bytes > 0 ? from + bytes : (from / page_bytes() + 1) * page_bytes();
       }
     });
   }
@@ -79,7 +79,7 @@ void mark_from(const Root& root, std::span<const MarkedBlock> blocks, WordReader
 
 // The argument of a thread that has not started yet is kept in heapmon's memory.
 void add_start_arguments(const Tracker& tracker, LastingVector<Root>& roots) {
-  for (const Recorder* recorder = tracker.registry.first(); recorder != nullptr; recorder = recorder->next()) {
+  for (const ThreadHandshake* recorder = tracker.registry.first(); recorder != nullptr; recorder = recorder->next) {
     const auto word = reinterpret_cast<uintptr_t>(&recorder->owner.start_argument);
     roots.push_back({word, word + kWord});
   }

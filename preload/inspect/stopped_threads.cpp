@@ -1,6 +1,5 @@
 #include "preload/inspect/stopped_threads.h"
 
-#include <dirent.h>
 #include <linux/futex.h>
 #include <sched.h>
 #include <sys/prctl.h>
@@ -14,6 +13,8 @@
 #include <string_view>
 
 #include "core/os/deadline.h"
+#include "core/os/proc_files.h"
+#include "core/os/process_status.h"
 
 namespace heapmon::inspect {
 namespace {
@@ -28,34 +29,20 @@ long trace(int request, pid_t tid, long data = 0) { return system_call(SYS_ptrac
 // Returns false if `visit` does, or if the list lacks the caller: then /proc belongs to another pid namespace.
 template <typename Visit>
 bool StoppedThreads::for_each_other_thread(Visit visit) const {
-  alignas(dirent64) std::array<char, 512> buffer;
   bool has_caller = false;
-  system_call(SYS_lseek, tasks_.number(), 0L, SEEK_SET);
-  for (long size = 0; (size = system_call(SYS_getdents64, tasks_.number(), buffer.data(), buffer.size())) > 0;) {
-    for (long offset = 0; offset < size;) {
-      const auto* entry = reinterpret_cast<const dirent64*>(buffer.data() + offset);
-      offset += entry->d_reclen;
-      std::string_view name = entry->d_name;
-      const auto tid = static_cast<pid_t>(take_number(name, 10));
-      has_caller = has_caller || tid == caller_;
-      const bool is_ours = tid > 0 && system_call(SYS_tgkill, process_, tid, 0) == 0;
-      if (is_ours && tid != caller_ && tid != spared_ && !visit(tid)) return false;
-    }
-  }
-  return has_caller;
+  const bool is_whole = for_each_thread_id(tasks_.number(), [&](pid_t tid) {
+    has_caller = has_caller || tid == caller_;
+    return tid == caller_ || tid == spared_ || system_call(SYS_tgkill, process_, tid, 0) != 0 || visit(tid);
+  });
+  return is_whole && has_caller;
 }
 
 // The main thread stays listed after it has left by pthread_exit.
 bool StoppedThreads::has_ended(pid_t tid) const {
   FixedText<64> path{};
-  path << "/proc/" << static_cast<uint64_t>(process_) << "/task/" << static_cast<uint64_t>(tid) << "/stat";
-  std::array<char, 128> text{};
-  const OpenFile file(path.c_str(), O_RDONLY);
-  const long size = system_call(SYS_read, file.number(), text.data(), text.size());
-  if (size <= 0) return system_call(SYS_tgkill, process_, tid, 0) == -ESRCH;
-  const std::string_view stat(text.data(), static_cast<size_t>(size));
-  const size_t state = stat.rfind(')') + 2;
-  return state < stat.size() && (stat[state] == 'Z' || stat[state] == 'X');
+  path << "/proc/" << static_cast<uint64_t>(process_) << "/task/" << static_cast<uint64_t>(tid) << "/status";
+  const std::optional<ProcessStatus> status = read_process_status(path.c_str());
+  return status ? !status->is_alive() : system_call(SYS_tgkill, process_, tid, 0) == -ESRCH;
 }
 
 bool StoppedThreads::stop(pid_t tid) {

@@ -14,7 +14,7 @@ void claim_modules(std::span<const Area> areas, LastingVector<Claim>& claims) {
         _dl_find_object(reinterpret_cast<void*>(area.start), &module) != 0) {
       continue;
     }
-    claimed_end = round_up(reinterpret_cast<uintptr_t>(module.dlfo_map_end), kPageBytes);
+    claimed_end = round_up(reinterpret_cast<uintptr_t>(module.dlfo_map_end), page_bytes());
     const auto own_code = reinterpret_cast<uintptr_t>(&claim_modules);
     const bool is_own = own_code >= area.start && own_code < claimed_end;
     claims.push_back({area.start, claimed_end, is_own ? MemoryOwner::heapmon : MemoryOwner::code});

@@ -24,7 +24,7 @@ const ucontext_t* waiting_context;
 
 void on_signal(int signal, siginfo_t* info, void* context) {
   if (info->si_code != SI_TIMER) return glibc_action.handler(signal, info, context);
-  auto own_id = static_cast<uint32_t>(system_call(SYS_gettid));
+  auto own_id = own_tid();
   if (compare_exchange(turn, own_id, kClaimed)) {
     waiting_context = static_cast<ucontext_t*>(context);
     store_release(turn, kWaiting);

@@ -1,6 +1,5 @@
 #include "preload/inspect/thread_sampler.h"
 
-#include <dirent.h>
 #include <sys/resource.h>
 
 #include <algorithm>
@@ -14,6 +13,8 @@
 #include "core/os/scratch_vector.h"
 #include "core/os/system.h"
 #include "preload/inspect/thread_pause.h"
+#include "core/os/proc_files.h"
+#include "core/os/process_status.h"
 
 namespace heapmon::inspect {
 namespace {
@@ -25,41 +26,17 @@ constexpr uint64_t kMostStackBytes = 8 << 20;
 constexpr uint64_t kLargestGapInStack = 128 << 10;
 constexpr int kLooksBeforePausing = 3;
 
-FixedText<64> path_of(int64_t thread, std::string_view entry) {
+FixedText<64> folder_of(int64_t thread) {
   FixedText<64> path{};
-  return path << "/proc/self/task/" << static_cast<uint64_t>(thread) << "/" << entry;
+  return path << "/proc/self/task/" << static_cast<uint64_t>(thread);
 }
 
-struct ThreadStatus {
-  bool is_alive = false;
-  bool is_asleep = false;
-  uint64_t switches = 0;
-};
-
-ThreadStatus status_of(int64_t thread) {
-  ThreadStatus status;
-  std::array<char, 512> room{};
-  for_each_line(path_of(thread, "status").c_str(), room, [&](std::string_view line) {
-    std::string_view value = line;
-    value.remove_prefix(line.find('\t') + 1);
-    if (line.starts_with("State:")) status.is_alive = !value.starts_with('Z') && !value.starts_with('X');
-    if (line.starts_with("State:")) status.is_asleep = value.starts_with('S') || value.starts_with('D');
-    if (line.starts_with("voluntary_") || line.starts_with("nonvoluntary_")) status.switches += take_number(value, 10);
-    return true;
-  });
-  return status;
+ProcessStatus status_of(int64_t thread) {
+  return read_process_status(proc_path(folder_of(thread).view(), "status").c_str()).value_or(ProcessStatus{});
 }
 
 std::optional<BlockedThread> where_blocked(int64_t thread) {
-  return read_blocked_thread(path_of(thread, "syscall").c_str());
-}
-
-std::array<char, 16> name_of(int64_t thread) {
-  std::array<char, 16> name{};
-  const OpenFile file(path_of(thread, "comm").c_str(), O_RDONLY);
-  const long size = system_call(SYS_read, file.number(), name.data(), name.size());
-  if (size > 0) name[size - 1] = '\0';
-  return name;
+  return read_blocked_thread(proc_path(folder_of(thread).view(), "syscall").c_str());
 }
 
 class Sampler {
@@ -70,12 +47,12 @@ class Sampler {
 
   int run() {
     // /proc may be missing, or be that of another pid namespace.
-    if (!status_of(request_.header.caller).is_alive || !list_threads()) return -ENOENT;
+    if (!status_of(request_.header.caller).is_alive() || !list_threads()) return -ENOENT;
     size_ = write_at(0, &request_.header, sizeof request_.header);
     copy_modules();
     if (threads_.has_failed() || mappings_.has_failed()) return -ENOMEM;
     for (const int64_t id : threads_) {
-      format::SampledThread thread{id, name_of(id), {}};
+      format::SampledThread thread{id, read_thread_name(folder_of(id).view()), {}};
       if (sample(thread) && !is_spared(id)) add(Kind::thread, &thread, sizeof thread);
     }
     system_call(SYS_ftruncate, file_, size_);
@@ -102,17 +79,7 @@ class Sampler {
 
   bool list_threads() {
     const OpenFile folder("/proc/self/task", O_RDONLY | O_DIRECTORY);
-    alignas(dirent64) std::array<char, 512> entries{};
-    long size = 0;
-    while ((size = system_call(SYS_getdents64, folder.number(), entries.data(), entries.size())) > 0) {
-      for (long offset = 0; offset < size;) {
-        const auto* entry = reinterpret_cast<const dirent64*>(entries.data() + offset);
-        std::string_view name = entry->d_name;
-        if (const uint64_t id = take_number(name, 10)) threads_.push_back(static_cast<int64_t>(id));
-        offset += entry->d_reclen;
-      }
-    }
-    return size == 0;
+    return for_each_thread_id(folder.number(), [this](int id) { return threads_.push_back(id); });
   }
 
   // A module's first page has its headers and build id, by which the command knows its file. The kernel's has no file.
@@ -120,18 +87,13 @@ class Sampler {
     static std::array<char, 4400> room;
     uint64_t file_start = 0;
     for_each_line("/proc/thread-self/maps", room, [&](const std::string_view line) {
-      std::string_view rest = line;
-      const uint64_t start = take_number(rest, 16);
-      const uint64_t end = take_number(rest, 16);
-      const bool is_code = rest[2] == 'x';
-      rest.remove_prefix(sizeof "r-xp");
-      const bool is_first = take_number(rest, 16) == 0;
-      const bool is_kernels = line.ends_with(" [vdso]");
-      mappings_.push_back({start, end});
-      if (!is_kernels && line.find('/') == std::string_view::npos) return true;
-      if (is_first) file_start = start;
-      if (is_first || is_code) add(Kind::line_of_maps, line.data(), line.size());
-      if (is_code && file_start != 0) add_memory(file_start, is_kernels ? end : file_start + kPageBytes);
+      const MapsLine mapping = MapsLine::parse(line);
+      const bool is_kernels = mapping.name == "[vdso]";
+      mappings_.push_back({mapping.start, mapping.end});
+      if (!is_kernels && !mapping.name.starts_with('/')) return true;
+      if (mapping.offset == 0) file_start = mapping.start;
+      if (mapping.offset == 0 || mapping.is_executable) add(Kind::line_of_maps, line.data(), line.size());
+      if (mapping.is_executable && file_start != 0) add_memory(file_start, is_kernels ? mapping.end : file_start + page_bytes());
       return true;
     });
   }
@@ -171,11 +133,11 @@ class Sampler {
 
   [[nodiscard]] bool is_spared(int64_t id) const { return id == load_acquire(request_.spared); }
 
-  bool sample_if_blocked(format::SampledThread& thread, const ThreadStatus& before) {
+  bool sample_if_blocked(format::SampledThread& thread, const ProcessStatus& before) {
     const uint64_t size_before = size_;
     SampledRegisters registers{};
     if (are_sleepers_hidden_) {
-      if (!before.is_asleep) return false;
+      if (!before.is_asleep()) return false;
       registers = copy_used_stack(thread.id);
     } else {
       const std::optional<BlockedThread> blocked = where_blocked(thread.id);
@@ -183,8 +145,8 @@ class Sampler {
       copy_stack(registers = SampledRegisters::of(*blocked));
     }
     const bool is_blocked =
-        are_sleepers_hidden_ ? status_of(thread.id).is_asleep : where_blocked(thread.id).has_value();
-    if (is_blocked && status_of(thread.id).switches == before.switches) {
+        are_sleepers_hidden_ ? status_of(thread.id).is_asleep() : where_blocked(thread.id).has_value();
+    if (is_blocked && status_of(thread.id).switches() == before.switches()) {
       thread.registers = registers;
       return true;
     }
@@ -201,8 +163,8 @@ class Sampler {
     const Deadline deadline(request_.timeout_ms * kMillisecond);
     std::optional<ThreadPause> pause;
     for (int looks = 1; !is_spared(thread.id); ++looks) {
-      const ThreadStatus status = status_of(thread.id);
-      if (!status.is_alive) return false;
+      const ProcessStatus status = status_of(thread.id);
+      if (!status.is_alive()) return false;
       if (!pause && looks >= kLooksBeforePausing) pause.emplace(static_cast<int>(thread.id));
       if (const auto registers = pause ? pause->registers() : std::nullopt) {
         copy_stack(thread.registers = *registers);
@@ -217,7 +179,7 @@ class Sampler {
         break;
       }
     }
-    return status_of(thread.id).is_alive;
+    return status_of(thread.id).is_alive();
   }
 
   const SampleRequest& request_;

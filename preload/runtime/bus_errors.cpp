@@ -84,7 +84,6 @@ void take_over_action() {
 }
 
 bool is_guarding() { return load_acquire(guard.rescue) != nullptr; }
-uint32_t own_pid() { return static_cast<uint32_t>(system_call(SYS_getpid)); }
 
 }  // namespace
 
@@ -131,7 +130,12 @@ int change_programs_mask(int (*change)(int, const sigset_t*, sigset_t*), int how
   if (old == nullptr) old = &unwanted;
   if (set == nullptr) how = SIG_BLOCK;
   first_word(passed) = how != SIG_UNBLOCK && blocks_everything(asked) ? asked & ~kBus : asked;
-  is_block_hidden = true;
+  // Before the call, which may deliver a SIGBUS that was pending.
+  if (how != SIG_UNBLOCK && blocks_everything(asked)) {
+    is_block_hidden = true;
+  } else if ((how == SIG_UNBLOCK && (asked & kBus) != 0) || (how == SIG_SETMASK && (asked & kWitness) != 0)) {
+    is_block_hidden = false;
+  }
   const int result = change(how, &passed, old);
   if (result != 0) {
     is_block_hidden = was_hidden;

@@ -15,6 +15,7 @@
 #include "preload/runtime/command_environment.h"
 #include "preload/runtime/launch.h"
 #include "preload/runtime/messages.h"
+#include "core/os/proc_files.h"
 
 namespace heapmon {
 namespace {
@@ -127,9 +128,9 @@ void find_command() {
   // The library may have been named through a link.
   static std::array<char, 4400> line;
   const auto inside = reinterpret_cast<uintptr_t>(&find_command);
-  for_each_mapping(line, [&](uintptr_t, uintptr_t end, std::string_view name) {
-    if (end > inside) find_beside(name);
-    return end <= inside;
+  for_each_mapping(line, [&](const MapsLine& mapping) {
+    if (mapping.end > inside) find_beside(mapping.name);
+    return mapping.end <= inside;
   });
 }
 

@@ -19,7 +19,6 @@
 #include "preload/runtime/messages.h"
 #include "preload/runtime/output_file.h"
 #include "preload/runtime/profile_recovery.h"
-#include "preload/runtime/reader.h"
 #include "preload/runtime/session.h"
 
 namespace heapmon {
@@ -29,7 +28,6 @@ using format::Ending;
 
 int quick_exit_status;
 
-uint32_t own_tid() { return static_cast<uint32_t>(system_call(SYS_gettid)); }
 ProfileFile& profile() { return session->tracker.tables.profile; }
 
 bool is_worth_keeping() {
@@ -247,7 +245,6 @@ void end_process(int status) {
 
 int close_recording(Ending ending) {
   if (!may_end_recording()) return -ESHUTDOWN;
-  if (load_acquire(session->reader.tid) != own_tid()) retire_reader();
   const SignalsBlocked blocked;
   return shielded([ending] {
     const OwnWork own_work;

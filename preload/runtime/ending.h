@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "core/format/layout.h"
-#include "preload/runtime/this_thread.h"
+#include "preload/runtime/own_work.h"
 
 namespace heapmon {
 
@@ -16,7 +16,7 @@ void remember_quick_exit_status(int status);
 
 // Writes the reports. It leaves signals blocked, and may leave the other threads frozen; see freeze.h.
 void end_process(int status);
-// The same, and gives back the thread and the memory. Returns 0 or a negative errno value.
+// The same, and gives back the memory. The reader must be gone, or be the caller. Returns 0 or a negative errno value.
 int close_recording(format::Ending ending);
 
 // Writes the reports as it is made, and holds the other threads. If it is destroyed the exec has failed, and the

@@ -7,7 +7,7 @@
 #include "preload/runtime/launch.h"
 #include "preload/runtime/messages.h"
 #include "preload/runtime/session.h"
-#include "preload/runtime/this_thread.h"
+#include "preload/runtime/own_work.h"
 
 namespace heapmon {
 
@@ -34,7 +34,7 @@ void in_forked_child() {
   if (launch.is_sandboxed) return store_release(session->state_word, static_cast<uint32_t>(Session::State::off));
   drop_kept_standard_error();
   session->awaits_reader = real.is_preloaded && launch.settings.interval_ms != 0;
-  session->pid = static_cast<uint32_t>(system_call(SYS_getpid));
+  session->pid = own_pid();
   launch.start_monotonic_ns = precise_ns();
 }
 

@@ -53,7 +53,7 @@ void measure(const inspect::InspectedProcess& inspected) {
 
 void claim_own_memory(LastingVector<Claim>& claims) {
   const auto claim = [&](uintptr_t start, size_t bytes) {
-    claims.push_back({start, start + round_up(bytes, kPageBytes), MemoryOwner::heapmon});
+    claims.push_back({start, start + round_up(bytes, page_bytes()), MemoryOwner::heapmon});
   };
   claim(reinterpret_cast<uintptr_t>(session), sizeof *session);
   session->tracker.memory.for_each(claim);

@@ -37,7 +37,7 @@ void read_working_folder(PathText& folder) {
 
 // The session's high half is the first process's pid, so that it knows itself again after an exec.
 void join_session(const char* entry) {
-  const auto pid = static_cast<uint32_t>(system_call(SYS_getpid));
+  const auto pid = own_pid();
   std::string_view value = entry != nullptr ? entry + kSessionVariable.size() + 1 : "";
   launch.session = take_number(value, 16);
   if (value.starts_with('/')) {

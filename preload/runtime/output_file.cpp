@@ -86,7 +86,7 @@ const PathText& companion_of(const PathText& profile, std::string_view infix, co
 // `take()` tries the name that is in `path`.
 template <class Take>
 int take_free_name(PathText& path, Take take) {
-  const auto pid = static_cast<uint32_t>(system_call(SYS_getpid));
+  const auto pid = own_pid();
   int result = take();
   size_t stem = path.size() - kSuffix.size();
   uint64_t copy = 2;
@@ -111,7 +111,7 @@ int choose_profile_path(PathText& path) {
   static std::array<char, 4000> prefix;
   static utsname system;
   system_call(SYS_uname, &system);
-  const auto pid = static_cast<uint32_t>(system_call(SYS_getpid));
+  const auto pid = own_pid();
   const std::string_view pattern = launch.settings.output.data();
   const bool has_own_environment = environ != nullptr && getauxval(AT_SECURE) == 0;
   const OutputFacts facts{launch.start_folder.view(), launch.program.view(), system.nodename, static_cast<int>(pid),

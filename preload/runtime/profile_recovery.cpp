@@ -7,6 +7,8 @@
 #include "preload/runtime/messages.h"
 #include "preload/runtime/output_file.h"
 #include "preload/runtime/session.h"
+#include "core/os/proc_files.h"
+#include "preload/runtime/recording.h"
 
 namespace heapmon {
 namespace {
@@ -55,9 +57,9 @@ void start_again() {
   session->has_lost_figures = true;
   remove_file();
   tracker.discard();
-  without_racing_for_descriptors([] { session->file_error = start_in_new_file(path); });
+  without_racing_for_descriptors([] { session->file_error = start_in_new_file(path, recover_from_file_failure); });
   session->has_lost_file = session->file_error != 0;
-  if (session->has_lost_file && start_recording(-1, path.view()) != 0) session->set_state(Session::State::off);
+  if (session->has_lost_file && start_recording(-1, path.view(), recover_from_file_failure) != 0) session->set_state(Session::State::off);
   say(LogLevel::warn, {path.view(), " was truncated, so its figures start again from now"});
 }
 
@@ -89,7 +91,7 @@ bool bring_profile_home() {
       return true;
     }
     // After a chroot or a change of user the file is still where it was, though this process cannot see it.
-    if (!is_reachable && !path.view().ends_with(" (deleted)")) return true;
+    if (!is_reachable && !path.view().ends_with(MapsLine::kDeleted)) return true;
   }
   path = profile().path();
   if (move_to_new_file([](const PathText& draft) { return publish(draft, path); }) != 0) return false;

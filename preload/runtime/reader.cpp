@@ -8,12 +8,13 @@
 #include "core/os/privileges.h"
 #include "core/os/sandbox.h"
 #include "preload/bind/real.h"
-#include "preload/runtime/attach.h"
+#include "preload/runtime/attachment.h"
 #include "preload/runtime/bus_errors.h"
 #include "preload/runtime/ending.h"
 #include "preload/runtime/launch.h"
 #include "preload/runtime/session.h"
-#include "preload/runtime/this_thread.h"
+#include "preload/runtime/own_work.h"
+#include "preload/runtime/resident_probe.h"
 
 namespace heapmon {
 namespace {
@@ -52,7 +53,7 @@ size_t stack_bytes(const pthread_attr_t& attributes) {
 void read_until_asked_to_leave() {
   stand_by();
   Session::Reader& reader = session->reader;
-  store_release(reader.tid, static_cast<uint32_t>(system_call(SYS_gettid)));
+  store_release(reader.tid, own_tid());
   system_call(SYS_prctl, PR_SET_NAME, "heapmon");
   system_call(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE);
   unblock_bus_errors();
@@ -60,7 +61,7 @@ void read_until_asked_to_leave() {
   if (load_relaxed(may_lock_new_mappings)) {
     system_call(SYS_munlock, reader.stack.start, reader.stack.end - reader.stack.start);
   }
-  resident_bytes();
+  resident_size();
   Tracker& tracker = session->tracker;
   Privileges privileges{};
   for (uint64_t interval_end_ms = next_interval_end_ms();;) {
@@ -80,7 +81,7 @@ void read_until_asked_to_leave() {
     }
     // Whoever holds the lock does the same work, and may be waiting for this thread to leave.
     if (tracker.command_lock().try_lock()) {
-      resident_bytes();
+      resident_size();
       if (tracker.phase() == Tracker::Phase::running) tracker.sweep();
       tracker.command_lock().unlock();
     }
@@ -149,20 +150,6 @@ void count_thread(Owner& owner) {
 
 void note_thread_gone() {
   if (fetch_add(session->reader.program_threads, UINT32_MAX) == 1 && !session->is_attached) stop_reader();
-}
-
-uint64_t resident_bytes() {
-  if (launch.is_sandboxed) return 0;
-  const bool is_reader = system_call(SYS_gettid) == load_relaxed(session->reader.tid);
-  if (is_reader || !session->tracker.is_threaded()) {
-    std::array<char, 128> room{};
-    for_each_line("/proc/thread-self/statm", room, [](std::string_view line) {
-      take_number(line, 10);
-      store_relaxed(session->resident_bytes, take_number(line, 10) * kPageBytes);
-      return false;
-    });
-  }
-  return load_relaxed(session->resident_bytes);
 }
 
 }  // namespace heapmon

@@ -21,7 +21,4 @@ void retire_reader();
 void count_thread(Owner& owner);
 void note_thread_gone();
 
-// The process's resident size, fresh if the caller may open a file without racing the program for a descriptor.
-uint64_t resident_bytes();
-
 }  // namespace heapmon

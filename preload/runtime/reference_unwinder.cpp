@@ -7,7 +7,7 @@
 #include "preload/runtime/launch.h"
 #include "preload/runtime/messages.h"
 #include "preload/runtime/session.h"
-#include "preload/runtime/this_thread.h"
+#include "preload/runtime/own_work.h"
 
 namespace heapmon {
 namespace {

@@ -1,4 +1,4 @@
-// The process's one Tracker, and the start of a recording in it.
+// The state of the process's recording: its one Tracker, and what the life cycle needs around it.
 //
 // The Session lives in memory that a forked child finds zeroed, however it was forked, so the child starts a recording
 // of its own at its first allocation and can never write to its parent's.
@@ -7,7 +7,6 @@
 #include <pthread.h>
 
 #include <cstdint>
-#include <string_view>
 
 #include "core/track/tracker.h"
 
@@ -51,21 +50,6 @@ struct Session {
 
 // Null until the library has been prepared, and if there was no memory.
 [[gnu::visibility("hidden")]] extern Session* session;
-
-// Once for each image, before anything else; may be called before libc is initialised. Does nothing the second time.
-void prepare_library(char** arguments = nullptr, char** environment = nullptr);
-// For a library loaded by dlopen, while the list of modules cannot change. False if there is no memory.
-bool prepare_for_attach(const char* const* arguments);
-
-// Starts this process's recording if it has none yet. Returns whether it is recording. Other threads wait meanwhile.
-bool ensure_recording();
-
-// Starts a recording with `launch.settings` in an empty file, or in memory if the descriptor is negative.
-// Returns 0 or a negative errno value.
-int start_recording(int descriptor, std::string_view path);
-
-// The same, in a new file at that path or, if it is taken, at a numbered one.
-int start_in_new_file(PathText& path);
 
 inline bool is_recording_started() { return session != nullptr && session->state() == Session::State::recording; }
 

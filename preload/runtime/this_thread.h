@@ -1,24 +1,18 @@
-// The calling thread's Recorder, reached through the library's only thread-local variable.
+// Gives each thread a Recorder at its first call, and takes its events when it ends.
 #pragma once
 
-#include "core/track/recorder.h"
+#include "preload/runtime/own_work.h"
 
 namespace heapmon {
 
-// Null, or zeroed by a fork, until the thread's first call.
-[[gnu::visibility("hidden"), gnu::tls_model("initial-exec")]] extern constinit thread_local Recorder* this_recorder;
-
-void prepare_threads();
+void prepare_threads();  // Does nothing the second time.
 // For a thread that is about to end without running its destructors.
 void end_thread_abruptly();
-void forget_this_thread();
 
 // Starts the recording and gives the thread a Recorder if need be. Null if this thread's calls are only passed on.
 Recorder* prepare_this_thread();
 // For a thread that a hook started.
 void adopt_recorder(Recorder& recorder);
-// For heapmon's own threads, whose calls are never recorded.
-void stand_by();
 
 // The thread's Recorder if it is at rest. Null for a call made by the allocator, by heapmon or by a signal handler
 // that interrupted either.
@@ -56,26 +50,6 @@ class Recording {
  private:
   Recorder* recorder_;
   bool is_ready_;
-};
-
-// For a scope the thread works for heapmon: its allocations are not recorded, errno is kept, and it may wait for
-// other threads.
-class OwnWork {
- public:
-  OwnWork();
-  ~OwnWork();
-  OwnWork(const OwnWork&) = delete;
-  OwnWork& operator=(const OwnWork&) = delete;
-
-  // A signal handler has interrupted heapmon, which may hold any of its locks.
-  [[nodiscard]] bool has_interrupted_heapmon() const { return mode_before_ > Mode::in_allocator; }
-  [[nodiscard]] bool was_in_allocator() const { return mode_before_ == Mode::in_allocator; }
-
- private:
-  const void* session_;
-  Recorder* recorder_;
-  Mode mode_before_;
-  int errno_before_;
 };
 
 }  // namespace heapmon

@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <string>
 
-#include "core/host/address_space.h"
+#include "core/host/allocators.h"
+#include "core/host/resident_size.h"
 #include "report/analysis/resident.h"
 #include "report/model/local_pid.h"
 
@@ -29,7 +30,7 @@ std::vector<Claim> claims_in(std::span<const Area> areas, const Profile& profile
     const Area* first = area_at(areas, module.real_start);
     if (first == nullptr || first->backing != Backing::file || first->inode != module.inode) continue;
     const uint64_t real_end = module.real_start + (module.end - module.start);
-    claims.push_back({module.real_start, round_up(real_end, kPageBytes), MemoryOwner::code});
+    claims.push_back({module.real_start, round_up(real_end, page_bytes()), MemoryOwner::code});
   }
   return claims;
 }
@@ -51,29 +52,19 @@ uint64_t glibc_overhead(const Profile& profile) {
   return bytes;
 }
 
-// What is left in `owned` as unknown stays unexplained.
-void divide_heap(const Profile& profile, bool sees_glibc_heaps, ResidentByOwner& owned, format::Resident& resident) {
-  const Process& process = profile.processes.front();
+// Shares out the memory whose owner does not show from outside, as far as the profile allows.
+HeapFacts heap_facts(const Profile& profile, bool sees_glibc_heaps, ResidentByOwner& owned) {
   constexpr uint32_t kUntracked = format::kGapPaused | format::kGapCleared | format::kGapAttached;
-  const bool knows_every_block = (process.gaps & kUntracked) == 0;
+  const bool knows_every_block = (profile.processes.front().gaps & kUntracked) == 0;
+  HeapFacts heap{live_bytes_of(profile, Kind::heap), owned.untouched_in_large_blocks};
   const uint64_t mapped = live_bytes_of(profile, Kind::anonymous_mapping);
   // Mappings need not be resident, so only small ones can be taken at their size.
   if (sees_glibc_heaps || (knows_every_block && mapped <= owned[MemoryOwner::unknown] / 20)) {
-    resident.program_mappings = owned.take(MemoryOwner::unknown, mapped);
+    owned[MemoryOwner::program_mapping] += owned.take(MemoryOwner::unknown, mapped);
     if (!sees_glibc_heaps) owned[MemoryOwner::allocator] += owned.take(MemoryOwner::unknown, UINT64_MAX);
-    resident.allocator_known = knows_every_block ? 1 : 0;
+    if (knows_every_block) heap.overhead_bytes = glibc_overhead(profile);
   }
-  uint64_t live = live_bytes_of(profile, Kind::heap);
-  resident.untouched_heap = std::min(live, owned.untouched_in_large_blocks);
-  live -= resident.untouched_heap;
-  for (const MemoryOwner owner : {MemoryOwner::large_block, MemoryOwner::allocator, MemoryOwner::unknown}) {
-    resident.live_heap += owned.take(owner, live - resident.live_heap);
-  }
-  if (resident.allocator_known != 0) {
-    resident.allocator_overhead = owned.take(MemoryOwner::allocator, glibc_overhead(profile));
-    resident.allocator_free = owned.take(MemoryOwner::allocator, UINT64_MAX);
-  }
-  resident.allocator_overhead += owned[MemoryOwner::allocator] + owned[MemoryOwner::large_block];
+  return heap;
 }
 
 }  // namespace
@@ -89,18 +80,10 @@ void measure_running_process(Profile& profile) {
   ScratchVector<Piece> pieces;
   if (!divide_address_space(areas, claims, memory, pieces)) return;
   ResidentByOwner owned = resident_by_owner(pieces, memory);
-
-  format::Resident resident{};
-  resident.time_ms = process.end_ms;
-  resident.from_outside = 1;
-  for (const Area& area : areas) resident.total += area.resident;
-  resident.peak = std::max(resident.total, peak_resident_bytes(folder));
-  resident.thread_stacks = owned[MemoryOwner::stack];
-  resident.code_and_files = owned[MemoryOwner::code];
-  resident.program_files = owned[MemoryOwner::program_file];
-  resident.heapmon = owned[MemoryOwner::heapmon];
-  divide_heap(profile, process.allocator == "glibc" && memory.can_read(), owned, resident);
-  process.resident = resident;
+  const HeapFacts heap = heap_facts(profile, process.allocator == kGlibcAllocator.name && memory.can_read(), owned);
+  process.resident = divide_resident_size(folder, areas, owned, heap);
+  process.resident.time_ms = process.end_ms;
+  process.resident.from_outside = 1;
 }
 
 }  // namespace heapmon

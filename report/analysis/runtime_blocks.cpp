@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <string_view>
+#include "core/host/allocators.h"
 
 namespace heapmon {
 namespace {
@@ -67,8 +68,9 @@ Keeper keeper_of(const Profile& profile, NodeId stack) {
   for (NodeId node = stack; node != 0; node = profile.nodes[node].parent) {
     const Address& address = profile.addresses[profile.nodes[node].address];
     const std::string_view module = profile.strings[profile.modules[address.module].name];
-    // tcmalloc allocates for itself through the hooks, and the leak scan does not look at an allocator's data.
-    if (node == stack && module.starts_with("libtcmalloc")) return Keeper::c_runtime;
+    // The leak scan does not look at an allocator's data, which is what holds such a block.
+    const KnownAllocator* allocator = node == stack ? allocator_in_file(module) : nullptr;
+    if (allocator != nullptr && allocator->allocates_for_itself) return Keeper::c_runtime;
     if (is_loader(module)) {
       // Its own tables and thread-local storage; or the emergency pool, made by the C++ runtime's constructor.
       if (node == stack) return Keeper::c_runtime;

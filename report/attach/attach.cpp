@@ -71,7 +71,7 @@ std::string executable_of(const trace::Target& target) {
 // Servers write their state over their arguments. The kernel keeps the name that they were called by, but cuts it.
 std::string program_of(const trace::Target& target) {
   const std::string name = fs::path(executable_of(target)).filename();
-  const std::string called = trace::thread_name(target.pid());
+  const std::string called = thread_name(target.pid());
   constexpr size_t kLongestName = 15;
   return called.size() == kLongestName && name.starts_with(called) ? name : called;
 }

@@ -29,7 +29,7 @@ namespace heapmon::cli {
 namespace {
 
 struct Request {
-  const AllocatorChoice* allocator = nullptr;
+  const KnownAllocator* allocator = nullptr;
   std::vector<std::string> command;
 };
 
@@ -176,8 +176,8 @@ class Run {
 
 Verb run_verb() {
   const auto request = std::make_shared<Request>();
-  std::vector<std::string_view> allocators(kAllocatorChoices.size());
-  std::ranges::transform(kAllocatorChoices, allocators.begin(), &AllocatorChoice::name);
+  std::vector<std::string_view> allocators(kKnownAllocators.size());
+  std::ranges::transform(kKnownAllocators, allocators.begin(), &KnownAllocator::name);
   Verb verb;
   verb.name = "run";
   verb.summary = "Profile a program and the processes that it starts";
@@ -188,7 +188,7 @@ Verb run_verb() {
       {"PROGRAM", "PROGRAM", "The program, and then its arguments",
        [request](const std::string& word) { request->command.push_back(word); }, Arity::rest},
       choice_option("--allocator", "NAME", "Run on this allocator, to compare them", allocators,
-                    [request](uint64_t index) { request->allocator = &kAllocatorChoices[index]; }),
+                    [request](uint64_t index) { request->allocator = &kKnownAllocators[index]; }),
   };
   add_setting_options(verb);
   verb.examples = {

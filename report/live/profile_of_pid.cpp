@@ -6,7 +6,6 @@
 #include <charconv>
 #include <filesystem>
 #include <fstream>
-#include <sstream>
 #include <vector>
 
 #include "core/format/layout.h"
@@ -15,27 +14,20 @@
 #include "report/support/error.h"
 #include "report/support/log.h"
 #include "report/support/text.h"
+#include "report/support/proc.h"
 
 namespace heapmon {
 namespace {
 
 namespace fs = std::filesystem;
 
-struct Mapping {
-  std::string range, permissions, path;
-  uint64_t offset = 0;
-};
-
 struct AddressSpace {
   std::string folder;  // In /proc.
   std::vector<Mapping> mappings;
 };
 
-std::string folder_of(int pid) { return "/proc/" + std::to_string(pid); }
-
 std::string describe(int pid) {
-  std::string name;
-  std::getline(std::ifstream(folder_of(pid) + "/comm"), name);
+  const std::string name = thread_name(pid);
   return "process " + std::to_string(pid) + (name.empty() ? "" : " (" + name + ")");
 }
 
@@ -44,44 +36,19 @@ Error not_permitted(int pid, const std::string& what) {
                ": it belongs to another user, or has changed its user; try again as that user or with sudo"};
 }
 
-Mapping parse_mapping(const std::string& line) {
-  Mapping mapping;
-  std::istringstream fields(line);
-  std::string device;
-  std::string inode;
-  fields >> mapping.range >> mapping.permissions >> std::hex >> mapping.offset >> device >> inode >> std::ws;
-  std::getline(fields, mapping.path);
-  // The kernel's only escape.
-  for (size_t at = 0; (at = mapping.path.find("\\012", at)) != std::string::npos;) mapping.path.replace(at, 4, "\n");
-  return mapping;
-}
-
 // Tries each thread, because the first has no mappings once it has called pthread_exit.
 AddressSpace read_address_space(int pid) {
   std::error_code gone;
-  const fs::directory_iterator threads(folder_of(pid) + "/task", gone);
+  const fs::directory_iterator threads(proc_folder(pid) + "/task", gone);
   if (gone == std::errc::permission_denied) throw not_permitted(pid, "the memory map");
   if (gone) throw Error("no such process: " + std::to_string(pid));
   for (const fs::directory_entry& thread : threads) {
-    AddressSpace space{"/proc/" + thread.path().filename().string(), {}};
-    std::ifstream maps(space.folder + "/maps");
-    if (!maps && (errno == EACCES || errno == EPERM)) throw not_permitted(pid, "the memory map");
-    bool has_mappings = false;
-    for (std::string line; std::getline(maps, line); has_mappings = true) {
-      if (line.find("heapmon") != std::string::npos) space.mappings.push_back(parse_mapping(line));
-    }
-    if (has_mappings) return space;
+    const int id = std::stoi(thread.path().filename());
+    std::vector<Mapping> mappings = read_maps(id);
+    if (!mappings.empty()) return {proc_folder(id), std::move(mappings)};
+    if (errno == EACCES || errno == EPERM) throw not_permitted(pid, "the memory map");
   }
   throw Error(describe(pid) + " has ended, or is part of the kernel");
-}
-
-// In a container a process knows itself by another number, the last on this line.
-uint32_t own_pid_of(int pid) {
-  std::ifstream status(folder_of(pid) + "/status");
-  for (std::string line; std::getline(status, line);) {
-    if (line.starts_with("NStgid:")) return std::stoul(line.substr(line.rfind('\t')));
-  }
-  return pid;
 }
 
 enum class Verdict : uint8_t { recording, other, unreadable };
@@ -109,14 +76,14 @@ Verdict examine(const std::string& path, uint32_t pid, uint32_t own_pid) {
 // its own gets the latter too, for local_pid().
 std::vector<std::string> ways_to_open(const AddressSpace& space, const Mapping& mapping, bool has_same_pid) {
   const std::string inside = space.folder + "/root" + mapping.path;
-  const std::string by_address = space.folder + "/map_files/" + mapping.range;
+  const std::string by_address = space.folder + "/map_files/" + mapping.range().c_str();
   std::error_code ignored;
   if (has_same_pid && fs::equivalent(inside, mapping.path, ignored)) return {mapping.path, by_address};
   return {inside, mapping.path, by_address};
 }
 
 bool is_heapmon_run(int pid) {
-  std::ifstream command(folder_of(pid) + "/cmdline");
+  std::ifstream command(proc_folder(pid) + "/cmdline");
   std::string program;
   std::string verb;
   std::getline(command, program, '\0');
@@ -128,10 +95,10 @@ bool is_heapmon_run(int pid) {
 
 std::optional<std::string> find_profile_of_pid(int pid) {
   const AddressSpace space = read_address_space(pid);
-  const uint32_t own_pid = own_pid_of(pid);
+  const uint32_t own_pid = status_of(pid).pid;  // In a container it knows itself by another number.
   std::optional<std::string> unreachable;
   for (const Mapping& mapping : space.mappings) {
-    const bool is_header = mapping.permissions == "rw-s" && mapping.offset == 0;
+    const bool is_header = mapping.is_shared && mapping.is_writable && mapping.offset == 0;
     if (!is_header || base_name(mapping.path).find(".heapmon") == std::string_view::npos) continue;
     bool was_read = false;
     for (const std::string& path : ways_to_open(space, mapping, own_pid == static_cast<uint32_t>(pid))) {
@@ -148,7 +115,7 @@ std::optional<std::string> find_profile_of_pid(int pid) {
 
 int program_behind(int pid) {
   if (!is_heapmon_run(pid)) return pid;
-  std::ifstream children(folder_of(pid) + "/task/" + std::to_string(pid) + "/children");
+  std::ifstream children(proc_folder(pid) + "/task/" + std::to_string(pid) + "/children");
   for (int child = 0; children >> child;) {
     try {
       if (find_profile_of_pid(child)) return child;

@@ -18,16 +18,12 @@ bool is_heapmon(const trace::Image& image) {
 
 std::optional<trace::RawStack> unwind_if_asleep(const trace::Target& target, trace::Images& images, int thread,
                                                 size_t depth) {
-  const auto switches = [&] {
-    return trace::status_field(thread, "voluntary_ctxt_switches") + " " +
-           trace::status_field(thread, "nonvoluntary_ctxt_switches");
-  };
-  const std::string before = switches();
+  const uint64_t switches = status_of(thread).switches();
   const auto blocked = trace::where_blocked(thread);
-  if (!blocked || trace::status_field(thread, "State").starts_with('D')) return std::nullopt;
+  if (!blocked || status_of(thread).state == 'D') return std::nullopt;
   trace::RawStack stack =
       trace::unwind_finding_frame_pointer(target, images, format::SampledRegisters::of(*blocked), depth);
-  const bool has_stayed = trace::where_blocked(thread) && switches() == before;
+  const bool has_stayed = trace::where_blocked(thread) && status_of(thread).switches() == switches;
   return has_stayed ? std::optional(std::move(stack)) : std::nullopt;
 }
 
@@ -96,7 +92,7 @@ std::vector<RawThread> unwind_threads(const trace::Target& target, trace::Images
   const bool has_heapmon = std::ranges::any_of(images.all(), is_heapmon);
   std::vector<RawThread> threads;
   for (const int id : target.threads()) {
-    const std::string name = trace::thread_name(id);
+    const std::string name = thread_name(id);
     if (has_heapmon && id != target.pid() && name == format::kOwnThreadName) continue;
     if (auto stack = unwind_thread(target, images, id, options)) threads.push_back({id, name, *std::move(stack)});
   }

@@ -39,11 +39,11 @@ fs::path make_link_folder() {
 }
 
 // With RTLD_NOLOAD the loader searches as usual and loads nothing; only a library that it cannot find is an error.
-void require(const AllocatorChoice& allocator) {
+void require(const KnownAllocator& allocator) {
   dlerror();
   if (dlopen(std::string(allocator.library).c_str(), RTLD_LAZY | RTLD_NOLOAD) == nullptr && dlerror() != nullptr) {
     throw Error(fmt::format("--allocator {} needs {}: install it (on Debian, {}) or add its folder to LD_LIBRARY_PATH",
-                            allocator.name, allocator.library, allocator.package));
+                            allocator.name, allocator.library, allocator.debian_package));
   }
 }
 
@@ -72,7 +72,7 @@ fs::path find_library() {
                           folder.native(), installed.native()));
 }
 
-PreloadList::PreloadList(const AllocatorChoice* allocator) {
+PreloadList::PreloadList(const KnownAllocator* allocator) {
   const bool adds_allocator = allocator != nullptr && !allocator->library.empty();
   if (adds_allocator) require(*allocator);
   const fs::path library = find_library();

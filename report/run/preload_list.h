@@ -5,30 +5,18 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include "core/host/allocators.h"
 
 namespace heapmon {
 
 // Beside the command, or where the installation puts it relative to the command. Throws Error if it is missing.
 std::filesystem::path find_library();
 
-struct AllocatorChoice {
-  std::string_view name;     // As in Process::allocator.
-  std::string_view library;  // Empty: add nothing.
-  std::string_view package;  // Debian's.
-};
-
-inline constexpr std::array kAllocatorChoices{
-    AllocatorChoice{"glibc", "", ""},
-    AllocatorChoice{"jemalloc", "libjemalloc.so.2", "libjemalloc2"},
-    AllocatorChoice{"tcmalloc", "libtcmalloc_minimal.so.4", "libtcmalloc-minimal4"},
-    AllocatorChoice{"mimalloc", "libmimalloc.so.2", "libmimalloc2.0"},
-};
-
 // LD_PRELOAD cannot quote a space or a colon, so a library with one in its path is linked into a temporary folder.
 class PreloadList {
  public:
   // heapmon comes first, so that it sees every call; then `allocator`, if not null; then what LD_PRELOAD holds now.
-  explicit PreloadList(const AllocatorChoice* allocator);
+  explicit PreloadList(const KnownAllocator* allocator);
   ~PreloadList();
   PreloadList(const PreloadList&) = delete;
   PreloadList& operator=(const PreloadList&) = delete;

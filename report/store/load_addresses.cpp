@@ -9,7 +9,7 @@ constexpr uint64_t kModuleSpacing = uint64_t{1} << 36;
 // Below the modules, and above an executable that is not position-independent.
 constexpr uint64_t kGeneratedCodeStart = uint64_t{1} << 35;
 // ASLR leaves the bits below this as they are.
-constexpr uint64_t kSmallestPage = 4096;
+constexpr uint64_t kAlignment = 4096;  // Of any module, on any processor.
 
 void move_modules(Profile& profile) {
   for (ModuleId id = 1; id < profile.modules.size(); ++id) {
@@ -25,8 +25,8 @@ void move_generated_code(Profile& profile) {
   std::unordered_map<uint64_t, uint64_t> numbers;
   for (Address& address : profile.addresses) {
     if (address.module != 0 || address.offset == 0) continue;
-    const uint64_t number = numbers.try_emplace(address.offset / kSmallestPage, numbers.size()).first->second;
-    address.offset = kGeneratedCodeStart + number * kSmallestPage + address.offset % kSmallestPage;
+    const uint64_t number = numbers.try_emplace(address.offset / kAlignment, numbers.size()).first->second;
+    address.offset = kGeneratedCodeStart + number * kAlignment + address.offset % kAlignment;
   }
 }
 

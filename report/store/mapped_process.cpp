@@ -12,6 +12,7 @@
 #include "report/store/checks.h"
 #include "report/store/large_totals.h"
 #include "report/support/text.h"
+#include "report/support/proc.h"
 
 namespace heapmon {
 namespace {
@@ -26,12 +27,9 @@ bool is_locked(const ProfileFile& file) {
 
 // For file systems without locks. The device is not compared: overlayfs and btrfs show another one here.
 bool is_mapped_by(uint32_t pid, const ProfileFile& file) {
-  std::ifstream maps(fmt::format("/proc/{}/maps", pid));
-  const std::string inode = fmt::format(" {} ", file.inode());
-  for (std::string line; std::getline(maps, line);) {
-    if (line.find(" rw-s ") != std::string::npos && line.find(inode) != std::string::npos) return true;
-  }
-  return false;
+  return std::ranges::any_of(read_maps(pid), [&](const Mapping& mapping) {
+    return mapping.is_shared && mapping.is_writable && mapping.inode == file.inode();
+  });
 }
 
 // The process may have wiped an argument since the library last looked.

@@ -16,6 +16,7 @@
 #include "report/store/settle.h"
 #include "report/support/parallel.h"
 #include "report/support/text.h"
+#include "report/support/proc.h"
 
 namespace heapmon {
 namespace {
@@ -50,13 +51,6 @@ Mark mark_of(uint16_t module) {
   if (module == format::kTruncatedMark) return Mark::truncated;
   if (module == format::kNoUnwindMark) return Mark::no_unwind_data;
   return module == format::kOverflowMark ? Mark::overflow : Mark::none;
-}
-
-// The library takes some paths from /proc/self/maps, which escapes a newline and nothing else.
-std::string unescaped_path(std::string path) {
-  constexpr std::string_view kNewline = "\\012";
-  for (size_t at = 0; (at = path.find(kNewline, at)) != std::string::npos;) path.replace(at, kNewline.size(), 1, '\n');
-  return path;
 }
 
 class MappedReader {

@@ -7,7 +7,6 @@
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
-#include <atomic>
 #include <memory>
 #include <string>
 
@@ -17,7 +16,6 @@
 namespace heapmon::log {
 namespace {
 
-std::atomic<LogLevel> current_level = LogLevel::info;
 
 // Made on first use: most runs of the command have nothing to say.
 spdlog::logger& logger() {
@@ -38,8 +36,6 @@ void say(LogLevel level, spdlog::level::level_enum severity, std::string_view me
 
 }  // namespace
 
-void set_level(LogLevel level) { current_level = level; }
-bool is_enabled(LogLevel level) { return level <= current_level; }
 
 void error(std::string_view message) { say(LogLevel::error, spdlog::level::err, message); }
 void warn(std::string_view message) { say(LogLevel::warn, spdlog::level::warn, message); }

@@ -4,12 +4,9 @@
 
 #include <string_view>
 
-#include "core/format/settings.h"
+#include "report/support/log_level.h"
 
 namespace heapmon::log {
-
-void set_level(LogLevel level);
-bool is_enabled(LogLevel level);
 
 void error(std::string_view message);
 void warn(std::string_view message);

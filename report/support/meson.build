@@ -2,6 +2,7 @@ report_sources += files(
   'fmt_library.cpp',
   'log.cpp',
   'output.cpp',
+  'proc.cpp',
   'progress.cpp',
   'text.cpp',
 )

@@ -12,7 +12,7 @@
 #include <thread>
 #include <vector>
 
-#include "report/support/log.h"
+#include "report/support/log_level.h"
 #include "report/support/text.h"
 
 namespace heapmon {
@@ -91,8 +91,8 @@ Progress::Progress(std::string_view activity, size_t total) {
   if (level_ != 0 || !is_wanted()) return;
   try {
     state.painter = std::thread(keep_painting);
-  } catch (const std::system_error& failure) {
-    log::debug(fmt::format("cannot show progress: {}", failure.what()));
+  } catch (const std::system_error&) {
+    return;  // The work goes on without a line of progress.
   }
 }
 

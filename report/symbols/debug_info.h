@@ -13,7 +13,8 @@
 
 #include "report/symbols/die.h"
 #include "report/symbols/elf_file.h"
-#include "report/symbols/module_symbols.h"
+#include "report/symbols/source_frame.h"
+#include "report/symbols/module_identity.h"
 
 namespace heapmon::symbols {
 

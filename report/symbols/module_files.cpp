@@ -4,10 +4,10 @@
 #include <zlib.h>
 
 #include <filesystem>
-#include <fstream>
 #include <vector>
 
 #include "report/symbols/debuginfod.h"
+#include "report/support/proc.h"
 
 namespace heapmon::symbols {
 namespace {
@@ -55,14 +55,10 @@ bool is_module(const ElfFile& file, const ModuleIdentity& identity) {
 std::vector<std::string> mapped_files(const SearchOptions& options) {
   const std::string folder = process_folder(options);
   std::vector<std::string> paths{folder + "/exe"};
-  std::ifstream maps(folder + "/maps");
-  for (std::string range, access, rest; maps >> range >> access && std::getline(maps, rest);) {
-    const size_t name = rest.find('/');
-    if (access.find('x') == std::string::npos || name == std::string::npos) continue;
-    range.erase(0, range.find_first_not_of('0'));
-    range.erase(range.find('-') + 1, range.find_first_not_of('0', range.find('-') + 1) - range.find('-') - 1);
-    paths.push_back((folder + "/root").append(rest, name));
-    paths.push_back((folder + "/map_files/").append(range));
+  for (const Mapping& mapping : read_maps(options.pid)) {
+    if (!mapping.is_executable || !mapping.path.starts_with('/')) continue;
+    paths.push_back(folder + "/root" + mapping.path);
+    paths.push_back(folder + "/map_files/" + mapping.range().c_str());
   }
   return paths;
 }

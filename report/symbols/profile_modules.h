@@ -6,7 +6,7 @@
 
 #include "report/model/profile.h"
 #include "report/symbols/module_symbols.h"
-#include "report/symbols/symbolize.h"
+#include "report/symbols/symbol_options.h"
 
 namespace heapmon::symbols {
 

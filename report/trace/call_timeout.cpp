@@ -6,7 +6,7 @@
 
 #include <thread>
 
-#include "core/os/last_run.h"
+#include "core/os/proc_files.h"
 #include "report/trace/target_file.h"
 
 namespace heapmon::trace {

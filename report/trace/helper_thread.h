@@ -11,6 +11,7 @@
 #include <string_view>
 
 #include "report/trace/c_library.h"
+#include "report/trace/tracee.h"
 
 namespace heapmon::trace {
 

@@ -9,43 +9,24 @@
 
 #include <cstring>
 #include <set>
-#include <sstream>
 
 #include "core/arch/registers.h"
 #include "report/support/descriptor.h"
 #include "report/support/text.h"
 #include "report/trace/x86_64.h"
+#include "report/support/proc.h"
 
 namespace heapmon::trace {
 namespace {
 
 constexpr pid_t kAnyThread = 1;  // elfutils wants an id, and only hands it back.
-constexpr uint64_t kPage = 4096;
-constexpr uint64_t page_below(uint64_t address) { return address & ~(kPage - 1); }
-constexpr uint64_t page_above(uint64_t address) { return page_below(address + kPage - 1); }
-
-struct Mapping {
-  uint64_t start = 0, end = 0, offset = 0;
-  bool is_executable = false;
-  std::string path;
-};
+uint64_t page_below(uint64_t address) { return address & ~(page_bytes() - 1); }
+uint64_t page_above(uint64_t address) { return page_below(address + page_bytes() - 1); }
 
 std::vector<Mapping> mappings_of(const ProcessView& target) {
   std::vector<Mapping> mappings;
-  std::istringstream lines(target.maps());
-  for (std::string line; std::getline(lines, line);) {
-    Mapping mapping;
-    char execute = 0;
-    int path = 0;
-    if (std::sscanf(line.c_str(), "%lx-%lx %*c%*c%c%*c %lx %*s %*s %n", &mapping.start, &mapping.end, &execute,
-                    &mapping.offset, &path) != 4) {
-      continue;
-    }
-    mapping.is_executable = execute == 'x';
-    mapping.path = line.substr(path);
-    if (constexpr std::string_view kGone = " (deleted)"; mapping.path.ends_with(kGone)) {
-      mapping.path.resize(mapping.path.size() - kGone.size());
-    }
+  for (Mapping& mapping : parse_maps(target.maps())) {
+    if (mapping.path.ends_with(MapsLine::kDeleted)) mapping.path.resize(mapping.path.size() - MapsLine::kDeleted.size());
     if (mapping.path.starts_with('/') || mapping.path == "[vdso]") mappings.push_back(std::move(mapping));
   }
   return mappings;

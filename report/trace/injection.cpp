@@ -105,7 +105,7 @@ class Injection {
 
   void check_surroundings(const Tracee& tracee) const {
     if (!options_.ignore_seccomp) check_seccomp(target_, tracee);
-    if (status_field(tracee.id(), "x86_Thread_features").find("shstk") != std::string::npos) {
+    if (status_of(tracee.id()).has_shadow_stack) {
       throw Error(
           fmt::format("cannot attach to {}: it uses a shadow stack; start it with "
                       "GLIBC_TUNABLES=glibc.cpu.hwcaps=-SHSTK",

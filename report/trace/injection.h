@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "report/trace/helper_thread.h"
+#include "report/trace/wait_for.h"
 
 namespace heapmon::trace {
 

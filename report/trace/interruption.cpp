@@ -11,7 +11,7 @@ using std::chrono::nanoseconds;
 constexpr Duration kUnnoticedDelay{10};  // A busy scheduler makes a thread wait as long.
 
 uint64_t sleeps_of(int thread) {
-  return std::strtoull(status_field(thread, "voluntary_ctxt_switches").c_str(), nullptr, 10);
+  return status_of(thread).sleeps;
 }
 
 }  // namespace
@@ -35,7 +35,7 @@ Interruption::Interruption(const Target& target, const Images& images, int threa
       sleeps_(sleeps_of(thread)),
       tracee_(thread) {
   const std::optional<BlockedThread> blocked = where_blocked(thread);
-  if (!blocked || !status_field(thread, "State").starts_with('S')) return;
+  if (!blocked || status_of(thread).state != 'S') return;
   if (!allow_short_transfer && may_be_partly_done(target, thread, blocked->call)) {
     obstacle_ = "in a long write or recv, which only --allow-short-transfer may cut short";
     return;

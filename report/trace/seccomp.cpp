@@ -33,8 +33,8 @@ std::vector<ListedCall> needed_calls() {
 }  // namespace
 
 void check_seccomp(const Target& target, const Tracee& stopped) {
-  const std::string mode = status_field(stopped.id(), "Seccomp");
-  if (mode.empty() || mode == "0") return;
+  const ProcessStatus status = status_of(stopped.id());
+  if (status.seccomp_mode == SECCOMP_MODE_DISABLED) return;
   const auto refuse = [&](const std::string& cause) {
     return Error(fmt::format("cannot attach to {}: {}, or pass --ignore-seccomp and risk it", target.label(), cause));
   };
@@ -49,7 +49,7 @@ void check_seccomp(const Target& target, const Tracee& stopped) {
     }
   }
   // In one container both have the same filter, and it lets this command do the same things.
-  if (mode != "2" || status_field(stopped.id(), "Seccomp_filters") != status_field(getpid(), "Seccomp_filters")) {
+  if (status.seccomp_mode != SECCOMP_MODE_FILTER || status.seccomp_filters != status_of(getpid()).seccomp_filters) {
     throw refuse(
         "it runs under seccomp, which may kill it for heapmon's calls; run heapmon as root outside any "
         "container, so that it can read the filter");

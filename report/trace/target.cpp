@@ -25,38 +25,21 @@ std::string file_text(const std::string& path) {
 
 int number_in(const std::string& text) { return static_cast<int>(std::strtol(text.c_str(), nullptr, 10)); }
 
-bool is_alive(int thread) {
-  const std::string state = status_field(thread, "State");
-  return !state.empty() && state[0] != 'Z' && state[0] != 'X';
-}
+bool is_alive(int thread) { return status_of(thread).is_alive(); }
 
 }  // namespace
-
-std::string status_field(int thread, std::string_view name) {
-  const std::string status = file_text(fmt::format("/proc/{}/status", thread));
-  const size_t line = status.find(fmt::format("\n{}:", name));
-  if (line == std::string::npos) return {};
-  const size_t start = line + name.size() + 2;
-  return std::string(trimmed(std::string_view(status).substr(start, status.find('\n', start) - start)));
-}
-
-std::string thread_name(int thread) {
-  std::string name = file_text(fmt::format("/proc/{0}/task/{0}/comm", thread));
-  if (!name.empty()) name.pop_back();
-  return name;
-}
 
 std::optional<BlockedThread> where_blocked(int thread) {
   return read_blocked_thread(fmt::format("/proc/{}/syscall", thread).c_str());
 }
 
-Target::Target(int id) : pid_(number_in(status_field(id, "Tgid"))) {
+Target::Target(int id) : pid_(static_cast<int>(status_of(id).listed_pid)) {
   if (pid_ == 0) throw Error(fmt::format("there is no process {}", id));
   if (pid_ == getpid()) throw Error(fmt::format("process {} is this command itself", id));
   label_ = fmt::format("{}[{}]", thread_name(pid_), pid_);
   const int thread = live_thread();
   if (!is_alive(thread)) throw Error(label_ + " has already ended");
-  if (status_field(thread, "VmSize").empty()) throw Error(label_ + " is part of the kernel, or is ending");
+  if (status_of(thread).size_bytes == 0) throw Error(label_ + " is part of the kernel, or is ending");
   memory_ = Descriptor(open(path("mem").c_str(), O_RDWR | O_CLOEXEC));
   if (!memory_) throw refusal(thread);
   // During an exec the kernel fills it in last.
@@ -111,7 +94,7 @@ Error Target::refusal(int thread) const {
   const auto because = [&](const std::string& cause) {
     return Error(fmt::format("cannot trace {}: {}", label_, cause));
   };
-  if (const int tracer = number_in(status_field(thread, "TracerPid")); tracer != 0) {
+  if (const uint32_t tracer = status_of(thread).tracer_pid; tracer != 0) {
     return because(fmt::format("it is already traced by {}[{}]; detach that debugger or tracer first",
                                thread_name(tracer), tracer));
   }
@@ -121,7 +104,7 @@ Error Target::refusal(int thread) const {
         "Yama forbids tracing until the next boot (kernel.yama.ptrace_scope is 3); start the program with "
         "`heapmon run --collect 0` instead");
   }
-  const auto owner = static_cast<uid_t>(std::strtoul(status_field(thread, "Uid").c_str(), nullptr, 10));
+  const uid_t owner = status_of(thread).privileges.users[0];
   if (geteuid() == 0) {
     return because(
         "no permission, even for root; in a container add the capability SYS_PTRACE, or run heapmon on "

@@ -15,6 +15,7 @@
 #include "report/support/descriptor.h"
 #include "report/support/error.h"
 #include "report/trace/process_view.h"
+#include "report/support/proc.h"
 
 namespace heapmon::trace {
 
@@ -45,9 +46,6 @@ class Target final : public ProcessView {
   Descriptor memory_;
 };
 
-// A field of /proc/ID/status, or nothing.
-std::string status_field(int thread, std::string_view name);
-std::string thread_name(int thread);
 std::optional<BlockedThread> where_blocked(int thread);
 
 }  // namespace heapmon::trace

@@ -7,7 +7,6 @@
 #include <csignal>
 #include <exception>
 
-#include "report/trace/x86_64.h"
 
 namespace heapmon::trace {
 namespace {
@@ -21,8 +20,8 @@ long signal_held(const siginfo_t& stop) {
 }
 
 bool is_traced_by_this_command(int thread) {
-  const std::string tracer = status_field(thread, "TracerPid");
-  return !tracer.empty() && access(("/proc/self/task/" + tracer).c_str(), F_OK) == 0;
+  const uint32_t tracer = status_of(thread).tracer_pid;
+  return access(("/proc/self/task/" + std::to_string(tracer)).c_str(), F_OK) == 0;
 }
 
 }  // namespace
@@ -30,7 +29,7 @@ bool is_traced_by_this_command(int thread) {
 Stop Tracee::seize(const Target& target, Duration limit) {
   // An earlier tracer thread of ours lets go a moment after it has been joined.
   for (int attempt = 0; ptrace(PTRACE_SEIZE, thread_, 0L, static_cast<long>(PTRACE_O_TRACESYSGOOD)) != 0; ++attempt) {
-    if (errno == ESRCH || status_field(thread_, "VmSize").empty()) return Stop::ended;
+    if (errno == ESRCH || status_of(thread_).size_bytes == 0) return Stop::ended;
     if (!wait_for(limit, [&] { return !is_traced_by_this_command(thread_); })) return Stop::late;
     if (attempt > 0) throw target.refusal(thread_);
   }

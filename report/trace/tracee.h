@@ -14,10 +14,9 @@
 
 #include "report/trace/target.h"
 #include "report/trace/wait_for.h"
+#include "report/trace/x86_64.h"
 
 namespace heapmon::trace {
-
-using Registers = user_regs_struct;
 
 enum class Stop : uint8_t {
   interrupted,  // Where the kernel would deliver a signal.

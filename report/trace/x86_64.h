@@ -6,6 +6,8 @@
 // meanwhile. If the tracer has died the code goes on and does both without it.
 #pragma once
 
+#include <sys/user.h>
+
 #include <elf.h>
 
 #include <array>
@@ -15,9 +17,11 @@
 #include <vector>
 
 #include "core/format/thread_sample.h"
-#include "report/trace/tracee.h"
+#include "report/trace/target.h"
 
 namespace heapmon::trace {
+
+using Registers = user_regs_struct;
 
 inline constexpr uint32_t kChosenFunctionRelocation = R_X86_64_IRELATIVE;
 

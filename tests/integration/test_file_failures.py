@@ -9,7 +9,6 @@ import time
 
 import pytest
 
-from attaching import attached
 from harness import (COMMAND, TIMEOUT, compile_program, only_row, preloaded, profile, read_csv, report_json, run, started,
                      wait_until)
 
@@ -81,9 +80,12 @@ def test_a_truncation_under_attach_spares_the_program(tmp_path):
     with started([compile_program("file_fails.c")], tmp_path, stderr=subprocess.PIPE) as process:
         server = Server(process)
         server.do("t")
-        with attached(process.pid, tmp_path):
+        with started([COMMAND, "attach", process.pid], tmp_path, stderr=subprocess.PIPE) as command:
+            assert "attached" in command.stderr.readline()
             os.truncate(next(tmp_path.glob("*.heapmon")), 0)
             server.do("el" * 10)
+            command.send_signal(signal.SIGINT)
+            assert "it is empty" in command.stderr.read()
         server.end()
 
 

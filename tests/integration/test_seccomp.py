@@ -63,7 +63,7 @@ def test_attach_refuses_or_does_without_a_forbidden_call(name, tmp_path):
     with started(confined("deny", [name]), tmp_path) as process:
         assert process.stdout.read(1) == "."
         is_needed = name in ("set_tid_address", "rt_sigaction")
-        done = heapmon("attach", process.pid, "--duration", "50ms", folder=tmp_path, status=1 if is_needed else 0)
+        done = heapmon("attach", process.pid, "--duration", "50ms", folder=tmp_path, status=2 if is_needed else 0)
         assert (f"calling {name}" in done.stderr) == is_needed
         process.stdin.close()
         assert process.wait(TIMEOUT) == 0

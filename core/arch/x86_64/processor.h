@@ -13,7 +13,8 @@ namespace heapmon {
 
 inline constexpr uint32_t kAuditArchitecture = AUDIT_ARCH_X86_64;
 
-inline constexpr size_t kPageBytes = 4096;
+// The kernel chooses between these: see core/os/page_size.h.
+inline constexpr size_t kSmallestPage = 4096, kLargestPage = 4096;
 inline constexpr const char* kVdsoClockSymbol = "__vdso_clock_gettime";
 
 inline long raw_system_call(long number, const std::array<long, 6>& arguments) {

@@ -26,15 +26,15 @@ TEST_CASE("smaps lines become areas", "[memory_map]") {
 
 TEST_CASE("a long memory map is read whole", "[memory_map]") {
   constexpr size_t kPages = 1500;
-  auto* pages = static_cast<char*>(mmap(nullptr, kPages * kPageBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-  for (size_t page = 0; page < kPages; page += 2) mprotect(pages + page * kPageBytes, kPageBytes, PROT_READ);
+  auto* pages = static_cast<char*>(mmap(nullptr, kPages * kSmallestPage, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  for (size_t page = 0; page < kPages; page += 2) mprotect(pages + page * kSmallestPage, kSmallestPage, PROT_READ);
   ScratchVector<Area> areas;
   REQUIRE(read_memory_map("/proc/self", areas));
   for (size_t page = 0; page < kPages; ++page) {
-    const Area* area = area_at(areas, reinterpret_cast<uintptr_t>(pages) + page * kPageBytes);
+    const Area* area = area_at(areas, reinterpret_cast<uintptr_t>(pages) + page * kSmallestPage);
     REQUIRE((area != nullptr && area->is_readable == (page % 2 == 0)));
   }
-  munmap(pages, kPages * kPageBytes);
+  munmap(pages, kPages * kSmallestPage);
 }
 
 }  // namespace

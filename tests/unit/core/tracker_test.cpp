@@ -38,7 +38,7 @@ class Recording {
   Tracker* operator->() const { return tracker_; }
 
   [[nodiscard]] Recorder& join() const {
-    Recorder& recorder = *tracker_->registry.reserve(*tracker_);
+    Recorder& recorder = *Recorder::reserve(*tracker_);
     recorder.bind(0);
     return recorder;
   }

@@ -93,18 +93,20 @@ TEST_CASE("a setting that an earlier release lacks has its default", "[reader]")
 }
 
 TEST_CASE("an impossible directory is refused", "[reader]") {
-  MappedBuilder built = varied_profile();
-  std::string file = built.bytes();
-  format::Directory& directory = built.header.directory;
-  SECTION("elements of no size") { directory.tables[0].element_size = 0; }
-  SECTION("huge elements") { directory.tables[0].element_size = uint64_t{1} << 62; }
-  SECTION("huge segments") { directory.tables[0].first_shift = 64; }
-  SECTION("more counters than a row holds") { directory.counters = 100; }
-  SECTION("records of no size") { directory.record_size = 0; }
-  SECTION("a journal without its rows") { directory.parts[static_cast<size_t>(format::PartId::journal)].size = 16; }
-  SECTION("a part that is far away") { directory.parts[0].offset = ~0U; }
-  std::memcpy(file.data(), &built.header, offsetof(format::Header, books));
-  CHECK_THROWS_WITH(read_bytes(file), ContainsSubstring("corrupt: its directory"));
+  const auto check_refused = [](auto spoil) {
+    MappedBuilder built = varied_profile();
+    std::string file = built.bytes();
+    spoil(built.header.directory);
+    std::memcpy(file.data(), &built.header, offsetof(format::Header, books));
+    CHECK_THROWS_WITH(read_bytes(file), ContainsSubstring("corrupt: its directory"));
+  };
+  check_refused([](format::Directory& directory) { directory.tables[0].element_size = 0; });
+  check_refused([](format::Directory& directory) { directory.tables[0].element_size = uint64_t{1} << 62; });
+  check_refused([](format::Directory& directory) { directory.tables[0].first_shift = 64; });
+  check_refused([](format::Directory& directory) { directory.counters = 100; });
+  check_refused([](format::Directory& directory) { directory.record_size = 0; });
+  check_refused([](format::Directory& directory) { directory.parts[static_cast<size_t>(format::PartId::journal)].size = 16; });
+  check_refused([](format::Directory& directory) { directory.parts[0].offset = ~0U; });
 }
 
 TEST_CASE("a pending clear hides the old figures and buffers", "[reader]") {

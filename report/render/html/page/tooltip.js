@@ -10,7 +10,7 @@ export function showTooltip(x, y, ...content) {
   const {clientWidth, clientHeight} = document.documentElement;
   const beside = (at, size, room) => Math.max(0, at + GAP + size > room ? at - GAP - size : at + GAP);
   tooltip.style.transform =
-      `translate(${parallel(x, tooltip.offsetWidth, clientWidth)}px, ${parallel(y, tooltip.offsetHeight, clientHeight)}px)`;
+      `translate(${beside(x, tooltip.offsetWidth, clientWidth)}px, ${beside(y, tooltip.offsetHeight, clientHeight)}px)`;
 }
 
 export function hideTooltip() {

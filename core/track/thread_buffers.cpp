@@ -1,0 +1,76 @@
+#include "core/track/thread_buffers.h"
+
+#include <span>
+#include "core/base/assert.h"
+
+namespace heapmon {
+
+using format::MemoryKind;
+
+void ThreadBuffers::reset(Tracker& tracker) {
+  tracker_ = &tracker;
+  for (OpenBuffer& buffer : open_) buffer.reset();
+  tally_ = {};
+}
+
+void ThreadBuffers::stamp(uint64_t time_ms, bool is_sampling) {
+  HEAPMON_ASSERT(!heap().is_open());
+  time_ms_ = time_ms;
+  generation_ = load_acquire(tracker_->header().books.generation);
+  is_sampling_ = is_sampling;
+}
+
+OpenBuffer::Line ThreadBuffers::line_for(MemoryKind memory_kind, TaggedRow row) {
+  OpenBuffer& open_buffer = of(memory_kind);
+  if (const OpenBuffer::Line line = open_buffer.find(row.id); line.record != nullptr) return line;
+  if (!open_buffer.has_room()) {
+    submit(open_buffer);
+    format::Buffer* buffer = tracker_->tables.buffers.acquire();
+    if (buffer == nullptr) {
+      lose_event();
+      return {};
+    }
+    open_buffer.open(*buffer, memory_kind, time_ms_, generation_, tracker_->is_threaded() ? kNetLimit : INT64_MAX);
+  }
+  // In time for the buffer's application.
+  prefetch(tracker_->tables.profile.at<TableId::rows>(row.id));
+  return open_buffer.add(row);
+}
+
+OpenBuffer::Line ThreadBuffers::line_for(MemoryKind memory_kind, uint32_t row) {
+  if (const OpenBuffer::Line line = of(memory_kind).find(row); line.record != nullptr) return line;
+  return line_for(memory_kind, {row, tracker_->tables.profile.at<TableId::rows>(row).stack_tag});
+}
+
+uint64_t ThreadBuffers::submit(OpenBuffer& open_buffer) {
+  if (!open_buffer.is_open()) return 0;
+  format::Buffer& buffer = open_buffer.buffer();
+  const std::span records(buffer.records.data(), buffer.used);
+  HEAPMON_ASSERT(records.size() <= format::kBufferRecords);
+  if (!is_sampling_) {
+    for (const format::Record& record : records) count_stack(record.row, record.counts.allocations);
+  }
+  open_buffer.reset();
+  tracker_->tables.buffers.submit(buffer);
+  // Alone, a thread has nobody to hand the work to, and the buffer is still in its cache.
+  if (!tracker_->is_threaded()) tracker_->tables.buffers.drain();
+  return records.size_bytes();
+}
+
+uint64_t ThreadBuffers::submit_all() {
+  uint64_t bytes = 0;
+  for (OpenBuffer& buffer : open_) bytes += submit(buffer);
+  tally_.flush(tracker_->tables.profile);
+  return bytes;
+}
+
+void ThreadBuffers::count_stack(uint32_t row, uint64_t times) {
+  tally_.add_stacks(times, tracker_->tables.profile.at<TableId::rows>(row).depth, tracker_->header().settings.depth);
+}
+
+void ThreadBuffers::lose_event() const {
+  tracker_->tables.profile.note_gap(format::kGapOutOfMemory);
+  tracker_->tables.profile.count(Statistic::lost_events);
+}
+
+}  // namespace heapmon

@@ -1,0 +1,110 @@
+#include "preload/runtime/startup.h"
+
+#include <cerrno>
+#include "core/os/own_descriptors.h"
+#include "core/os/sandbox.h"
+#include "preload/bind/install.h"
+#include "preload/bind/real.h"
+#include "preload/bind/redirect.h"
+#include "preload/runtime/command.h"
+#include "preload/runtime/ending.h"
+#include "preload/runtime/fork.h"
+#include "preload/runtime/launch.h"
+#include "preload/runtime/messages.h"
+#include "preload/runtime/output_file.h"
+#include "preload/runtime/profile_recovery.h"
+#include "preload/runtime/recording.h"
+#include "preload/runtime/session.h"
+
+namespace heapmon {
+namespace {
+
+bool is_prepared;
+// Of the image: a forked child finds another pid here.
+uint32_t prepared_pid;
+
+bool prepare_session() {
+  session = static_cast<Session*>(map_wiped_on_fork(sizeof(Session)));
+  if (session == nullptr) return false;
+  session->pid = prepared_pid = own_pid();
+  pthread_atfork(before_fork, in_forking_parent, in_forked_child);
+  prepare_endings();
+  return true;
+}
+
+int start_at_configured_path(PathText& path) {
+  const int error = choose_profile_path(path);
+  return error != 0 ? error : start_in_new_file(path, recover_from_file_failure);
+}
+
+bool start_own_recording() {
+  if (session->pid == 0) {
+    session->pid = own_pid();
+    launch.start_monotonic_ns = precise_ns();
+  }
+  session->is_first = session->pid == launch.first_pid;
+  if (!launch.is_enabled || launch.is_sandboxed || (!session->is_first && !launch.settings.follow)) return false;
+  probe_filter(launch.settings.leaks ? Need::optional : Need::reporting);
+  // A child may be in a time namespace, where the kernel's page is another.
+  if (session->pid != prepared_pid) launch.ticks = launch.ticks.checked();
+
+  static PathText path;
+  session->file_error = start_at_configured_path(path);
+  if (session->file_error == -EMFILE)
+    with_own_descriptors([] { session->file_error = start_at_configured_path(path); });
+  if (session->file_error == 0) {
+    say(LogLevel::debug, {"recording into ", path.view(), ", on ", real.allocator_name});
+    return true;
+  }
+  if (session->is_first) complain_of_no_file(path.view());
+  // The C API still works.
+  return start_recording(-1, path.view(), recover_from_file_failure) == 0;
+}
+
+}  // namespace
+
+void prepare_library(char** arguments, char** environment) {
+  if (exchange(is_prepared, true)) return;
+  if (found_real().is_second_copy) return;
+  probe_filter(Need::reporting);
+  read_launch(arguments, environment);
+  // With no C++ runtime so far, a plugin must go on finding its own operator new, which then calls malloc.
+  for (size_t form = 0; form < kOperatorNames.size(); ++form) {
+    if (real.operators[form] == nullptr) hide_export(kOperatorNames[form]);
+  }
+  if (real.has_sanitizer) {
+    say(LogLevel::error, {launch.program.view(), " is not profiled: a sanitizer owns its allocator; build it without"});
+    return;
+  }
+  if (!prepare_session()) return say(LogLevel::error, {launch.program.view(), " is not profiled: there is no memory"});
+  if (!launch.is_enabled) return;
+  find_command();
+  if (!redirect_to_hooks(true)) real.gaps |= format::kGapAllocatorFirst;
+}
+
+bool prepare_for_attach(const char* const* arguments) {
+  if (exchange(is_prepared, true)) return session != nullptr;
+  found_real();
+  trust_inherited_filter();
+  set_log_level(LogLevel::off);
+  describe_program(arguments);
+  return prepare_session();
+}
+
+bool ensure_recording() {
+  prepare_library();
+  if (session == nullptr) return false;
+  auto state = static_cast<uint32_t>(session->state());
+  if (state == static_cast<uint32_t>(Session::State::unstarted) &&
+      compare_exchange(session->state_word, state, static_cast<uint32_t>(Session::State::starting))) {
+    const int saved_errno = errno;
+    if (!start_own_recording()) session->set_state(Session::State::off);
+    errno = saved_errno;
+  }
+  while (session->state() == Session::State::starting) {
+    wait_while(session->state_word, static_cast<uint32_t>(Session::State::starting));
+  }
+  return session->state() == Session::State::recording;
+}
+
+}  // namespace heapmon
