@@ -21,6 +21,14 @@ libheapmon = shared_library(
   kwargs: preload_options,
   install: true,
 )
+# The same with its assertions, for the tests.
+if get_option('tests')
+  shared_library(
+    'heapmon-checked', preload_sources, shared_sources,
+    include_directories: root,
+    kwargs: preload_options + {'cpp_args': preload_options['cpp_args'] + ['-DHEAPMON_CHECKED']},
+  )
+endif
 if get_option('command')
   subdir('report')
   # These files only read the arguments and call the rest, so they are optimised for a short build.

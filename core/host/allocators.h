@@ -25,12 +25,26 @@ struct KnownAllocator {
 
 inline constexpr std::array kKnownAllocators{
     KnownAllocator{.name = "glibc", .marker = "gnu_get_libc_version"},
-    KnownAllocator{.name = "jemalloc", .marker = "mallctl", .file_start = "libjemalloc", .library = "libjemalloc.so.2",
-                   .debian_package = "libjemalloc2", .room_function = "nallocx", .has_mallctl = true},
-    KnownAllocator{.name = "tcmalloc", .marker = "tc_malloc", .file_start = "libtcmalloc", .library = "libtcmalloc_minimal.so.4",
-                   .debian_package = "libtcmalloc-minimal4", .room_function = "nallocx", .allocates_for_itself = true},
-    KnownAllocator{.name = "mimalloc", .marker = "mi_malloc", .file_start = "libmimalloc", .library = "libmimalloc.so.2",
-                   .debian_package = "libmimalloc2.0", .room_function = "mi_good_size"},
+    KnownAllocator{.name = "jemalloc",
+                   .marker = "mallctl",
+                   .file_start = "libjemalloc",
+                   .library = "libjemalloc.so.2",
+                   .debian_package = "libjemalloc2",
+                   .room_function = "nallocx",
+                   .has_mallctl = true},
+    KnownAllocator{.name = "tcmalloc",
+                   .marker = "tc_malloc",
+                   .file_start = "libtcmalloc",
+                   .library = "libtcmalloc_minimal.so.4",
+                   .debian_package = "libtcmalloc-minimal4",
+                   .room_function = "nallocx",
+                   .allocates_for_itself = true},
+    KnownAllocator{.name = "mimalloc",
+                   .marker = "mi_malloc",
+                   .file_start = "libmimalloc",
+                   .library = "libmimalloc.so.2",
+                   .debian_package = "libmimalloc2.0",
+                   .room_function = "mi_good_size"},
 };
 
 inline constexpr const KnownAllocator& kGlibcAllocator = kKnownAllocators[0];
@@ -44,7 +58,8 @@ constexpr const KnownAllocator* find_allocator(IsLike is_like) {
 
 // For a library that holds an allocator and nothing else.
 constexpr const KnownAllocator* allocator_in_file(std::string_view file_name) {
-  return find_allocator([&](const KnownAllocator& row) { return !row.file_start.empty() && file_name.starts_with(row.file_start); });
+  return find_allocator(
+      [&](const KnownAllocator& row) { return !row.file_start.empty() && file_name.starts_with(row.file_start); });
 }
 
 }  // namespace heapmon

@@ -5,8 +5,8 @@
 #include <string_view>
 
 #include "core/base/fixed_text.h"
-#include "core/host/loaded_object.h"
 #include "core/host/allocators.h"
+#include "core/host/loaded_object.h"
 
 namespace heapmon::inspect {
 
@@ -21,8 +21,6 @@ inline std::string_view file_name_of(const link_map* module) {
 inline bool is_libc(const link_map* module) { return file_name_of(module).starts_with("libc.so"); }
 
 // A library that holds an allocator and nothing else.
-inline bool is_allocator_library(const link_map* module) {
-  return allocator_in_file(file_name_of(module)) != nullptr;
-}
+inline bool is_allocator_library(const link_map* module) { return allocator_in_file(file_name_of(module)) != nullptr; }
 
 }  // namespace heapmon::inspect

@@ -1,6 +1,6 @@
-// The kernel says how much of each mapping is resident, but not what the memory is for. This is the one rule that divides
-// the resident size into the parts that reports show. The library applies it at exit, and the command applies it from
-// outside to a running process. They differ only in how much they know of the heap. It uses no malloc.
+// The kernel says how much of each mapping is resident, but not what the memory is for. This is the one rule that
+// divides the resident size into the parts that reports show. The library applies it at exit, and the command applies
+// it from outside to a running process. They differ only in how much they know of the heap. It uses no malloc.
 #pragma once
 
 #include <optional>
@@ -26,7 +26,6 @@ uint64_t overhead_of(uint64_t blocks, uint64_t bytes, uint64_t first_size, RoomF
   for (uint64_t size = smallest; size < smallest + kSizes * step; size += step) sum += room_for(size) - size;
   return blocks * sum / kSizes;
 }
-
 
 struct HeapFacts {
   uint64_t live_bytes = 0;

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "core/os/system.h"
 #include "core/os/proc_files.h"
+#include "core/os/system.h"
 
 namespace heapmon {
 namespace {
@@ -40,7 +40,8 @@ Ticks Ticks::find() {
   std::array<char, 1024> room{};
   for_each_mapping(room, [&](const MapsLine& mapping) {
     if (mapping.name != "[vvar]") return true;
-    if (is_readable(mapping.start)) ticks.words_ = find_coarse_clock(reinterpret_cast<const uint64_t*>(mapping.start), 64);
+    if (is_readable(mapping.start))
+      ticks.words_ = find_coarse_clock(reinterpret_cast<const uint64_t*>(mapping.start), 64);
     return false;
   });
   return ticks;

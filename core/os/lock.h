@@ -1,5 +1,19 @@
 // A mutex whose zeroed memory is unlocked. It may block, keeps errno, and is no cancellation point. In a forked child,
 // a lock that was held at the fork counts as free, because the thread that held it is not there to release it.
+//
+// A thread takes heapmon's locks in the order of this list, and may leave any out.
+//   1. Session::Reader::lock, which is held while the reader thread starts or stops
+//   2. Session::report_lock
+//   3. Tracker's command lock
+//   4. A thread's own lock, in ThreadHandshake; another thread only ever tries for it
+//   5. The gate of the table of mappings, MappingsLock
+//   6. The lock of one shared table: the ThreadRegistry, the stacks, the code map, the thread groups, the scopes'
+//      names, the Shadow, a shard of SparseBlocks, or the buffers' drain lock
+//   7. ProfileFile's text lock, and BufferQueues' lock for making a buffer
+//   8. ProfileFile's growth lock
+//   9. OwnMemory's lock
+//  10. ProfileFile's rescue lock, which the handler of SIGBUS takes wherever a fault happens
+// Nothing is locked while a thread's name lock or the lock on the action for SIGBUS is held.
 #pragma once
 
 #include <linux/futex.h>
@@ -8,6 +22,7 @@
 #include <cstdint>
 #include <ctime>
 
+#include "core/base/assert.h"
 #include "core/base/atomic.h"
 #include "core/os/shield.h"
 #include "core/os/system.h"
@@ -39,6 +54,7 @@ class Lock {
   }
 
   void unlock() {
+    HEAPMON_ASSERT(load_relaxed(word_) != kFree);
     if ((exchange(word_, kFree) & kAwaited) != 0) wake(word_, 1);
   }
 

@@ -7,8 +7,8 @@
 
 #include "core/arch/processor.h"
 #include "core/base/fixed_text.h"
-#include "core/os/scratch_vector.h"
 #include "core/os/proc_files.h"
+#include "core/os/scratch_vector.h"
 
 namespace heapmon {
 

@@ -5,8 +5,11 @@
 #include <sched.h>
 #include <sys/mman.h>
 
+#include <cerrno>
+
 #include "core/base/atomic.h"
 #include "core/os/own_mapping.h"
+#include "core/os/proc_files.h"
 #include "core/os/sandbox.h"
 #include "core/os/system.h"
 
@@ -24,7 +27,7 @@ struct Errand {
 int run_errand(void* argument) {
   Errand& errand = *static_cast<Errand*>(argument);
   system_call(SYS_set_tid_address, &errand.is_running);
-  system_call(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE);
+  leave_programs_descriptors();
   errand.work(errand.context);
   return 0;
 }
@@ -40,6 +43,22 @@ bool run_on_new_thread(Errand& errand, char* stack_top) {
 }
 
 }  // namespace
+
+// close_range came with Linux 5.9.
+void leave_programs_descriptors() {
+  if (system_call(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE) != -ENOSYS) return;
+  if (system_call(SYS_unshare, CLONE_FILES) == 0) close_descriptors_from(0);
+}
+
+void close_descriptors_from(int first) {
+  if (system_call(SYS_close_range, first, ~0U, 0) == 0) return;
+  system_call(SYS_close, first);  // The table may be full.
+  const OpenFile list("/proc/thread-self/fd", O_RDONLY | O_DIRECTORY);
+  for_each_number_in(list.number(), [&](int number) {
+    if (number > first && number != list.number()) system_call(SYS_close, number);
+    return true;
+  });
+}
 
 void run_with_own_descriptors(void (*work)(void*), void* context) {
   Errand errand{work, context, 1};

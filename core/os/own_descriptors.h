@@ -6,6 +6,11 @@
 
 namespace heapmon {
 
+// Gives the calling thread a table of descriptors of its own, with none open.
+void leave_programs_descriptors();
+// For a new process, whose table is its own already.
+void close_descriptors_from(int first);
+
 void run_with_own_descriptors(void (*work)(void*), void* context);
 
 // Runs `work()` on a short-lived thread that has no descriptor open, or here if none can be started. That thread

@@ -5,8 +5,8 @@
 
 #include <sys/mman.h>
 
-#include "core/os/system_calls.h"
 #include "core/os/page_size.h"
+#include "core/os/system_calls.h"
 
 namespace heapmon {
 

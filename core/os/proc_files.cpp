@@ -38,7 +38,7 @@ FixedText<64> MapsLine::range() const {
   return text.add_number(end, 16, 1);
 }
 
-bool for_each_thread_id(int descriptor, bool (*visit)(void* context, int id), void* context) {
+bool for_each_number_in(int descriptor, bool (*visit)(void* context, int id), void* context) {
   alignas(dirent64) std::array<char, 512> entries;
   system_call(SYS_lseek, descriptor, 0L, SEEK_SET);
   long size = 0;

@@ -25,7 +25,8 @@ struct MapsLine {
   uintptr_t start, end;
   uint64_t offset, inode;
   bool is_readable, is_writable, is_executable, is_shared;
-  // A path, a name in brackets, or nothing. The kernel writes a newline as \012, and adds kDeleted to a file that is gone.
+  // A path, a name in brackets, or nothing. The kernel writes a newline as \012, and adds kDeleted to a file that is
+  // gone.
   std::string_view name;
 
   static MapsLine parse(std::string_view line);
@@ -39,14 +40,17 @@ struct MapsLine {
 // Calls `visit(line)` for each of this process's mappings until it returns false.
 template <class Visit>
 bool for_each_mapping(std::span<char> room, Visit visit) {
-  return for_each_line("/proc/thread-self/maps", room, [&](std::string_view line) { return visit(MapsLine::parse(line)); });
+  return for_each_line("/proc/thread-self/maps", room,
+                       [&](std::string_view line) { return visit(MapsLine::parse(line)); });
 }
 
-// Calls `visit(id)` for each thread in a folder `task`, which is open as `descriptor`, until it returns false.
-bool for_each_thread_id(int descriptor, bool (*visit)(void* context, int id), void* context);
+// Calls `visit(id)` for each entry but 0 in a folder such as `task` or `fd`, which is open as `descriptor`, until it
+// returns false.
+bool for_each_number_in(int descriptor, bool (*visit)(void* context, int id), void* context);
 template <class Visit>
-bool for_each_thread_id(int descriptor, Visit visit) {
-  return for_each_thread_id(descriptor, [](void* context, int id) { return (*static_cast<Visit*>(context))(id); }, &visit);
+bool for_each_number_in(int descriptor, Visit visit) {
+  return for_each_number_in(
+      descriptor, [](void* context, int id) { return (*static_cast<Visit*>(context))(id); }, &visit);
 }
 
 // From `comm`. It ends in a NUL.
@@ -54,8 +58,6 @@ std::array<char, 16> read_thread_name(std::string_view folder);
 
 // From `statm`.
 std::optional<uint64_t> read_resident_bytes(std::string_view folder);
-
-
 
 std::optional<unsigned> last_processor(std::string_view folder);
 

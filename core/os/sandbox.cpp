@@ -14,11 +14,11 @@
 
 #include "core/base/fixed_text.h"
 #include "core/os/environment.h"
+#include "core/os/page_size.h"
 #include "core/os/seccomp_filter.h"
 #include "core/os/shield.h"
 #include "core/os/signals.h"
 #include "core/os/substitutes.h"
-#include "core/os/page_size.h"
 
 namespace heapmon {
 namespace {

@@ -23,6 +23,12 @@ bool is_writable(uintptr_t address) {
                      FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_EQ, 1)) != -EFAULT;
 }
 
+long check_access(int folder, const char* path, int way) {
+  const long result = system_call(SYS_faccessat2, folder, path, way, AT_EACCESS);
+  // Before Linux 5.8 only the real user can be asked about.
+  return result != -ENOSYS ? result : system_call(SYS_faccessat, folder, path, way);
+}
+
 void sleep_microseconds(long microseconds) {
   const timespec span{microseconds / 1'000'000, microseconds % 1'000'000 * 1000};
   system_call(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &span, nullptr);

@@ -9,9 +9,9 @@
 #include <span>
 #include <string_view>
 
+#include "core/os/page_size.h"
 #include "core/os/signals.h"
 #include "core/os/system_calls.h"
-#include "core/os/page_size.h"
 
 namespace heapmon {
 
@@ -43,6 +43,9 @@ bool is_readable(uintptr_t address);
 
 // The same for writing. The word keeps its value.
 bool is_writable(uintptr_t address);
+
+// Returns 0, or why the process may not use the file in that way (R_OK or X_OK).
+long check_access(int folder, const char* path, int way);
 
 void sleep_microseconds(long microseconds);
 

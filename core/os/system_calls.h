@@ -86,6 +86,7 @@ inline constexpr std::array kSystemCalls{
 
     HEAPMON_CALL(dup3, reporting),
     HEAPMON_CALL(execve, reporting),
+    HEAPMON_CALL(faccessat, reporting),
     HEAPMON_CALL(faccessat2, reporting),
     HEAPMON_CALL(fchmod, reporting),
     HEAPMON_CALL(get_robust_list, reporting),
@@ -105,6 +106,7 @@ inline constexpr std::array kSystemCalls{
     HEAPMON_CALL(timer_settime, reporting),
     HEAPMON_CALL(umask, reporting),
     HEAPMON_CALL(unlinkat, reporting),
+    HEAPMON_CALL(unshare, reporting),
     HEAPMON_CALL(wait4, reporting),
 
     HEAPMON_CALL(capset, optional),

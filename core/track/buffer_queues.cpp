@@ -107,6 +107,7 @@ void BufferQueues::drain_locked() {
   while (oldest != 0) {
     const uint32_t link = std::exchange(oldest, load_relaxed(slot(oldest).next));
     Buffer& buffer = *slot(link).buffer;
+    HEAPMON_ASSERT(buffer.state == format::BufferState::submitted || profile_->failure() != ProfileFile::Failure::none);
     aggregator_.apply(buffer);
     for (format::Record& record : std::span(buffer.records.data(), buffer.used)) record.row = 0;
     buffer.used = 0;

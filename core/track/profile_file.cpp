@@ -9,8 +9,8 @@
 
 #include "core/os/own_descriptors.h"
 #include "core/os/own_mapping.h"
-#include "core/os/shield.h"
 #include "core/os/proc_files.h"
+#include "core/os/shield.h"
 
 namespace heapmon {
 namespace {
@@ -186,7 +186,10 @@ char* ProfileFile::map_through_last_window(uint64_t bytes) {
   if (overlap < 0) return nullptr;
   system_call(SYS_munmap, overlap, page_bytes());
   char* start = reinterpret_cast<char*>(overlap) + page_bytes();
-  if (populate(start, bytes)) return start;
+  // Before Linux 5.14 it has to be done a page at a time.
+  uint64_t ready = populate(start, bytes) ? bytes : 0;
+  while (ready < bytes && is_writable(reinterpret_cast<uintptr_t>(start + ready))) ready += page_bytes();
+  if (ready == bytes) return start;
   system_call(SYS_munmap, start, bytes);
   return nullptr;
 }

@@ -11,6 +11,7 @@
 #include <string_view>
 #include <tuple>
 
+#include "core/base/assert.h"
 #include "core/base/atomic.h"
 #include "core/base/fixed_text.h"
 #include "core/format/layout.h"
@@ -81,6 +82,7 @@ class ProfileFile {
   template <TableId kTable>
   [[nodiscard]] ElementOf<kTable>& at(uint64_t id) const {
     const format::Place place = format::place_of(kTable, id);
+    HEAPMON_ASSERT(segments_[static_cast<size_t>(kTable)][place.segment] != nullptr);
     return static_cast<ElementOf<kTable>*>(segments_[static_cast<size_t>(kTable)][place.segment])[place.index];
   }
 

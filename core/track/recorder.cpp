@@ -43,6 +43,7 @@ bool Recorder::is_up_to_date() const {
 }
 
 bool Recorder::refresh() {
+  HEAPMON_ASSERT(mode() == Mode::recording);
   for (;;) {
     lock_.lock();
     // In this order: an alert that is overwritten here came after a change that is read below.

@@ -3,8 +3,8 @@
 //  - StackNamer finds the row for a call stack.
 //  - ThreadBuffers finds the record for a row.
 //  - WasteWatch notices temporary and outgrown blocks.
-// quick_path.h has the usual malloc and free, recorder_events.cpp all other events, and recorder.cpp the work of keeping
-// up with the clock and with other threads' requests.
+// quick_path.h has the usual malloc and free, recorder_events.cpp all other events, and recorder.cpp the work of
+// keeping up with the clock and with other threads' requests.
 //
 // Only the owning thread calls, except where a comment says otherwise. It may block in refresh().
 #pragma once
@@ -13,12 +13,12 @@
 #include <cstdint>
 #include <utility>
 
-#include "core/track/thread_buffers.h"
-#include "core/track/thread_handshake.h"
-#include "core/track/waste_watch.h"
 #include "core/track/sampler.h"
 #include "core/track/stack_namer.h"
+#include "core/track/thread_buffers.h"
+#include "core/track/thread_handshake.h"
 #include "core/track/tracker.h"
+#include "core/track/waste_watch.h"
 
 namespace heapmon {
 

@@ -74,6 +74,7 @@ bool Recorder::put(void* block, const Block& entry, bool has_span) {
 }
 
 void Recorder::allocated(const Allocation& allocation, Plan plan, uint64_t nanoseconds, const uint64_t* old_size) {
+  HEAPMON_ASSERT(mode() == Mode::recording && recording_ == tracker_->recording());
   if (plan.weight == 0) return;
   const TaggedRow row = namer_.row(allocation.caller, allocation.size, format::Kind::heap, buffers_.heap());
   format::Record* record = buffers_.line_for(MemoryKind::heap, row).record;
@@ -91,7 +92,8 @@ void Recorder::allocated(const Allocation& allocation, Plan plan, uint64_t nanos
   } else {
     waste_.note_allocation(row.tag, allocation.block, old_size == nullptr ? allocation.size : 0);
   }
-  if (buffers_.heap().add_allocations(*record, plan.weight, plan.weight * allocation.size)) buffers_.submit(buffers_.heap());
+  if (buffers_.heap().add_allocations(*record, plan.weight, plan.weight * allocation.size))
+    buffers_.submit(buffers_.heap());
 }
 
 void Recorder::record_allocation_slowly(void* block, uint64_t size, Caller caller) {
@@ -121,6 +123,7 @@ void Recorder::restore(void* block, const Block& entry) {
 }
 
 void Recorder::freed(void* block, const Block& entry) {
+  HEAPMON_ASSERT(mode() == Mode::recording);
   const OpenBuffer::Line line = entry.row != 0 ? buffers_.line_for(MemoryKind::heap, entry.row) : OpenBuffer::Line{};
   format::Record* record = line.record;
   if (record == nullptr) return;

@@ -11,6 +11,7 @@
 #include <array>
 #include <cstdint>
 
+#include "core/base/assert.h"
 #include "core/os/own_memory.h"
 #include "core/track/block.h"
 
@@ -26,6 +27,7 @@ class Shadow {
   }
 
   static uint64_t pack(uintptr_t address, uint64_t size, uint32_t row, uint32_t birth) {
+    HEAPMON_ASSERT(row != 0 && row >> kRowBits == 0 && birth >> Birth::kBits == 0 && size < kSpanLimit);
     return row | uint64_t{birth} << kRowBits | (size << kAddressBits | (address >> 4 & kAddressMask)) << kAddressShift;
   }
   static Block unpack(uint64_t word) {

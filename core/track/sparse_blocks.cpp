@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/base/assert.h"
 #include "core/base/hash.h"
 
 namespace heapmon {
@@ -9,6 +10,7 @@ namespace heapmon {
 size_t SparseBlocks::Shard::home(uintptr_t address) const { return (mix(0, address) >> 32) * capacity >> 32; }
 
 SparseBlocks::Entry& SparseBlocks::Shard::place_of(uintptr_t address) const {
+  HEAPMON_ASSERT(count < capacity);  // Or the search would never end.
   size_t at = home(address);
   while (entries[at].address != 0 && entries[at].address != address) at = after(at);
   return entries[at];

@@ -71,6 +71,7 @@ uint32_t StackTable::add(uint64_t key, const Memento& stack, Context context, ui
   row.kind = static_cast<uint64_t>(context.kind);
   row.stack_tag = tag_of(stack);
   profile_->set_size(TableId::rows, id + 1);
+  HEAPMON_ASSERT(id < index_->capacity);
   index_->insert(key, id);
   return id;
 }

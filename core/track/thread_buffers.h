@@ -1,5 +1,5 @@
-// One thread's open trace buffers, one for each kind of memory. It finds the record in which an event is summed, opens a
-// buffer when that is needed, and submits buffers to the flush queue. Only the owning thread calls, or one that has
+// One thread's open trace buffers, one for each kind of memory. It finds the record in which an event is summed, opens
+// a buffer when that is needed, and submits buffers to the flush queue. Only the owning thread calls, or one that has
 // reclaimed the buffers. It may block while the queue is drained.
 #pragma once
 

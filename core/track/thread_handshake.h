@@ -1,6 +1,6 @@
-// Other threads sometimes need a thread's buffers, as for a report, but a lock on every malloc would cost too much. This is
-// the handshake that takes its place. The thread's *mode* both guards against recursion and tells other threads when to
-// keep their hands off.
+// Other threads sometimes need a thread's buffers, as for a report, but a lock on every malloc would cost too much.
+// This is the handshake that takes its place. The thread's *mode* both guards against recursion and tells other threads
+// when to keep their hands off.
 //
 // The owner sets its mode to `recording`, then checks that it has seen the clock's latest tick, and only then touches
 // anything. Another thread that wants the buffers spoils that tick, which is called an *alert*. It then fences all
@@ -29,7 +29,6 @@ enum class Mode : uint8_t {
   recording,
 };
 
-
 class ThreadHandshake {
  public:
   // For the owner.
@@ -54,7 +53,9 @@ class ThreadHandshake {
     owner.rename(name);
     alert();
   }
-  [[nodiscard]] bool may_hold_events() const { return load_acquire(may_hold_events_) || load_relaxed(owner.is_renamed); }
+  [[nodiscard]] bool may_hold_events() const {
+    return load_acquire(may_hold_events_) || load_relaxed(owner.is_renamed);
+  }
   // A thread that is at work submits its own buffers at every tick.
   [[nodiscard]] bool is_idle_at(uint64_t now_ms) const { return now_ms >= load_relaxed(time_ms_) + kIdleAfterMs; }
   void ask_for_buffers() {

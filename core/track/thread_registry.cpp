@@ -18,7 +18,8 @@ ThreadHandshake* ThreadRegistry::find_unused() {
   return nullptr;
 }
 
-ThreadHandshake* ThreadRegistry::reserve(OwnMemory& memory, size_t bytes, ThreadHandshake* (*create)(void*, void*), void* context) {
+ThreadHandshake* ThreadRegistry::reserve(OwnMemory& memory, size_t bytes, ThreadHandshake* (*create)(void*, void*),
+                                         void* context) {
   const LockedUnstoppably locked(lock_);
   ThreadHandshake* thread = find_unused();
   if (thread == nullptr) {

@@ -94,6 +94,7 @@ void Tracker::close() {
 }
 
 void Tracker::discard() {
+  HEAPMON_ASSERT(phase() != Phase::running);
   tables.profile.close();
   memory.unmap_all_but_permanent();
   wipe(&tables, sizeof tables);

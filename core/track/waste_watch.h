@@ -1,6 +1,6 @@
-// Two kinds of waste show only in the order of one thread's calls. A block is *temporary* if it is freed before the thread
-// allocates another. It is *outgrown* if it is freed right after its own call stack allocated a larger one, as when a
-// vector grows. Only the owning thread calls.
+// Two kinds of waste show only in the order of one thread's calls. A block is *temporary* if it is freed before the
+// thread allocates another. It is *outgrown* if it is freed right after its own call stack allocated a larger one, as
+// when a vector grows. Only the owning thread calls.
 #pragma once
 
 #include <array>
@@ -18,17 +18,17 @@ class WasteWatch {
   }
 
   [[gnu::always_inline]] void note_free(OpenBuffer::Line line, void* block, const Block& entry) {
-  format::Counts& counts = line.record->counts;
-  if (block == last_block_) {
-    counts.temporaries += entry.weight;
-    last_block_ = nullptr;
-  }
-  const Newest& newest = newest_[line.tag % newest_.size()];
-  if (newest.stamp == frees_stamp_ + line.tag && newest.size > entry.size) [[unlikely]] {
-    counts.outgrown += entry.weight;
-    counts.outgrown_bytes += entry.weight * entry.size;
-  }
-  frees_stamp_ += uint64_t{1} << 16;
+    format::Counts& counts = line.record->counts;
+    if (block == last_block_) {
+      counts.temporaries += entry.weight;
+      last_block_ = nullptr;
+    }
+    const Newest& newest = newest_[line.tag % newest_.size()];
+    if (newest.stamp == frees_stamp_ + line.tag && newest.size > entry.size) [[unlikely]] {
+      counts.outgrown += entry.weight;
+      counts.outgrown_bytes += entry.weight * entry.size;
+    }
+    frees_stamp_ += uint64_t{1} << 16;
   }
 
   [[nodiscard]] const void* last_block() const { return last_block_; }

@@ -60,6 +60,7 @@
   X(sighandler_t, __sysv_signal, (int, sighandler_t))                                                               \
   X(int, sigprocmask, (int, const sigset_t*, sigset_t*))                                                            \
   X(int, pthread_sigmask, (int, const sigset_t*, sigset_t*))                                                        \
+  X(pid_t, fork, ())                                                                                                \
   X(pid_t, _Fork, ())                                                                                               \
   X(int, dlclose, (void*))                                                                                          \
   X(void, _exit, (int))                                                                                             \

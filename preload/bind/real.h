@@ -10,10 +10,10 @@
 #include <string_view>
 
 #include "core/base/atomic.h"
+#include "core/host/allocators.h"
 #include "core/host/loaded_object.h"
 #include "core/track/tracker.h"
 #include "preload/bind/hook_list.h"
-#include "core/host/allocators.h"
 
 namespace heapmon {
 
@@ -42,7 +42,7 @@ struct Real {
   const link_map* search_start;
   // The loader's frees tell of unloaded modules.
   uintptr_t loader_start, loader_bytes;
-  AddressRange allocator_code;  // Empty for glibc's.
+  AddressRange allocator_code;            // Empty for glibc's.
   const KnownAllocator* known_allocator;  // Or null.
   std::string_view allocator_name;
   SpanSource span_source;

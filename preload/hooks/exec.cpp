@@ -17,7 +17,7 @@ namespace heapmon {
 namespace {
 
 bool is_executable(int folder, const char* path) {
-  const long result = system_call(SYS_faccessat2, folder, path, X_OK, AT_EACCESS);
+  const long result = check_access(folder, path, X_OK);
   return result != -ENOENT && result != -ENOTDIR && result != -EACCES && result != -EFAULT;
 }
 
@@ -142,6 +142,11 @@ HEAPMON_SPAWN(old_posix_spawn, "posix_spawn@GLIBC_2.2.5");
 HEAPMON_SPAWN(posix_spawnp, "posix_spawnp@@GLIBC_2.15");
 HEAPMON_SPAWN(old_posix_spawnp, "posix_spawnp@GLIBC_2.2.5");
 #undef HEAPMON_SPAWN
+
+HEAPMON_EXPORT pid_t fork() noexcept {
+  found_real();
+  return would_reader_block_fork() ? fork_as_if_alone() : real.fork();
+}
 
 // The fork that is meant for signal handlers. It runs no pthread_atfork handler.
 HEAPMON_EXPORT pid_t _Fork() noexcept { return fork_with_handlers(found_real()._Fork); }

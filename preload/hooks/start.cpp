@@ -6,8 +6,8 @@
 #include "preload/runtime/reader.h"
 #include "preload/runtime/reference_unwinder.h"
 #include "preload/runtime/session.h"
-#include "preload/runtime/this_thread.h"
 #include "preload/runtime/startup.h"
+#include "preload/runtime/this_thread.h"
 
 extern "C" int __cxa_thread_atexit_impl(void (*)(void*), void*, void*);
 extern "C" [[gnu::visibility("hidden")]] void* __dso_handle;
@@ -19,6 +19,7 @@ namespace {
 // call the real allocator yet: jemalloc would start without its environment.
 [[gnu::constructor]] void load(int /*count*/, char** arguments, char** environment) {
   if (!is_preloaded()) return;
+  found_real();  // It looks for a seccomp filter, which must come before a shield's system calls.
   {
     const OwnWork own_work;
     shielded([&] {

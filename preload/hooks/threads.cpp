@@ -6,9 +6,9 @@
 #include "preload/bind/real.h"
 #include "preload/runtime/bus_errors.h"
 #include "preload/runtime/reader.h"
+#include "preload/runtime/resident_probe.h"
 #include "preload/runtime/session.h"
 #include "preload/runtime/this_thread.h"
-#include "preload/runtime/resident_probe.h"
 
 namespace heapmon {
 namespace {

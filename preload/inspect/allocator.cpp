@@ -11,8 +11,8 @@
 #include <csignal>
 
 #include "core/host/resident_size.h"
-#include "preload/bind/real.h"
 #include "core/os/deadline.h"
+#include "preload/bind/real.h"
 
 namespace heapmon::inspect {
 namespace {
@@ -76,13 +76,13 @@ RoomFor allocators_room_function() {
   const KnownAllocator* known = real.known_allocator;
   if (known == &kGlibcAllocator) return glibc_room_for;
   if (known == nullptr || known->room_function.empty()) return nullptr;
-  room_function = reinterpret_cast<decltype(room_function)>(LoadedObject(real.allocator_module).address_of(known->room_function));
+  room_function =
+      reinterpret_cast<decltype(room_function)>(LoadedObject(real.allocator_module).address_of(known->room_function));
   if (room_function == nullptr) return nullptr;
   return [](size_t size) { return room_function(std::max<size_t>(size, 1), 0); };
 }
 
-std::optional<uint64_t> ask_for_free_bytes(uint64_t allocator_resident,
-                                           uint64_t process_resident) {
+std::optional<uint64_t> ask_for_free_bytes(uint64_t allocator_resident, uint64_t process_resident) {
   const uint64_t budget_ns = 5 * kMillisecond + clock_ns(CLOCK_PROCESS_CPUTIME_ID) / 100;
   if (process_resident / page_bytes() * kCopyNsPerPage > budget_ns) return std::nullopt;
   if (real.known_allocator == &kGlibcAllocator) return ask_in_copy([&] { return free_in_glibc(allocator_resident); });

@@ -18,7 +18,6 @@ RoomFor allocators_room_function();
 // Both take locks that an interrupted thread may hold, and mallinfo2 follows lists that the program may have damaged.
 // So they run in a forked copy of the process, which wait() and SIGCHLD do not show. There is no answer if the copy
 // fails, or if making it would take more than a small share of the run.
-std::optional<uint64_t> ask_for_free_bytes(uint64_t allocator_resident,
-                                           uint64_t process_resident);
+std::optional<uint64_t> ask_for_free_bytes(uint64_t allocator_resident, uint64_t process_resident);
 
 }  // namespace heapmon::inspect

@@ -57,8 +57,8 @@ uint64_t overhead_bytes(const ProfileFile& profile, RoomFor room_for) {
     const format::Row& row = profile.at<TableId::rows>(id);
     const format::Counts& counts = row.counts;
     if (row.kind != static_cast<uint64_t>(format::Kind::heap) || counts.live_bytes() <= 0) continue;
-    bytes += overhead_of(counts.allocations - counts.frees, counts.bytes - counts.freed_bytes, row.first_size,
-                         room_for);
+    bytes +=
+        overhead_of(counts.allocations - counts.frees, counts.bytes - counts.freed_bytes, row.first_size, room_for);
   }
   return bytes;
 }
@@ -69,11 +69,13 @@ format::Resident measure_resident(const InspectedProcess& inspected, const Surve
   const Tracker& tracker = inspected.tracker;
   ResidentByOwner owned = resident_by_owner(survey.pieces(), survey.memory());
   const int64_t counted = tracker.header().books.totals[static_cast<size_t>(format::MemoryKind::heap)].live_bytes;
-  HeapFacts heap{static_cast<uint64_t>(std::max<int64_t>(counted, 0)), untouched_bytes(tracker.tables.sparse_blocks, survey)};
+  HeapFacts heap{static_cast<uint64_t>(std::max<int64_t>(counted, 0)),
+                 untouched_bytes(tracker.tables.sparse_blocks, survey)};
   if (const RoomFor room_for = inspected.knows_every_block ? allocators_room_function() : nullptr) {
     heap.overhead_bytes = overhead_bytes(tracker.tables.profile, room_for);
   } else if (inspected.may_fork) {
-    heap.free_bytes = ask_for_free_bytes(owned[MemoryOwner::allocator], std::reduce(owned.bytes.begin(), owned.bytes.end()));
+    heap.free_bytes =
+        ask_for_free_bytes(owned[MemoryOwner::allocator], std::reduce(owned.bytes.begin(), owned.bytes.end()));
   }
   format::Resident resident = divide_resident_size(Survey::kFolder, survey.areas(), owned, heap);
   resident.time_ms = tracker.header().process.end_ms;

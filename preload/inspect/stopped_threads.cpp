@@ -30,7 +30,7 @@ long trace(int request, pid_t tid, long data = 0) { return system_call(SYS_ptrac
 template <typename Visit>
 bool StoppedThreads::for_each_other_thread(Visit visit) const {
   bool has_caller = false;
-  const bool is_whole = for_each_thread_id(tasks_.number(), [&](pid_t tid) {
+  const bool is_whole = for_each_number_in(tasks_.number(), [&](pid_t tid) {
     has_caller = has_caller || tid == caller_;
     return tid == caller_ || tid == spared_ || system_call(SYS_tgkill, process_, tid, 0) != 0 || visit(tid);
   });

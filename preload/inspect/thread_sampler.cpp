@@ -10,11 +10,11 @@
 #include "core/base/fixed_text.h"
 #include "core/host/loaded_object.h"
 #include "core/os/deadline.h"
+#include "core/os/proc_files.h"
+#include "core/os/process_status.h"
 #include "core/os/scratch_vector.h"
 #include "core/os/system.h"
 #include "preload/inspect/thread_pause.h"
-#include "core/os/proc_files.h"
-#include "core/os/process_status.h"
 
 namespace heapmon::inspect {
 namespace {
@@ -79,7 +79,7 @@ class Sampler {
 
   bool list_threads() {
     const OpenFile folder("/proc/self/task", O_RDONLY | O_DIRECTORY);
-    return for_each_thread_id(folder.number(), [this](int id) { return threads_.push_back(id); });
+    return for_each_number_in(folder.number(), [this](int id) { return threads_.push_back(id); });
   }
 
   // A module's first page has its headers and build id, by which the command knows its file. The kernel's has no file.
@@ -93,7 +93,8 @@ class Sampler {
       if (!is_kernels && !mapping.name.starts_with('/')) return true;
       if (mapping.offset == 0) file_start = mapping.start;
       if (mapping.offset == 0 || mapping.is_executable) add(Kind::line_of_maps, line.data(), line.size());
-      if (mapping.is_executable && file_start != 0) add_memory(file_start, is_kernels ? mapping.end : file_start + page_bytes());
+      if (mapping.is_executable && file_start != 0)
+        add_memory(file_start, is_kernels ? mapping.end : file_start + page_bytes());
       return true;
     });
   }

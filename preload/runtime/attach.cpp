@@ -1,6 +1,5 @@
 #include "preload/runtime/attach.h"
 
-
 #include <cerrno>
 
 #include "core/base/hash.h"
@@ -10,15 +9,15 @@
 #include "preload/bind/install.h"
 #include "preload/bind/real.h"
 #include "preload/runtime/arguments.h"
+#include "preload/runtime/attachment.h"
 #include "preload/runtime/launch.h"
+#include "preload/runtime/profile_recovery.h"
 #include "preload/runtime/reader.h"
+#include "preload/runtime/recording.h"
 #include "preload/runtime/reference_unwinder.h"
 #include "preload/runtime/session.h"
-#include "preload/runtime/this_thread.h"
-#include "preload/runtime/attachment.h"
 #include "preload/runtime/startup.h"
-#include "preload/runtime/recording.h"
-#include "preload/runtime/profile_recovery.h"
+#include "preload/runtime/this_thread.h"
 
 namespace heapmon {
 namespace {
@@ -40,7 +39,8 @@ void describe_window() {
   launch.is_enabled = true;
   launch.is_sandboxed = false;  // The command has read the filter.
   launch.start_monotonic_ns = precise_ns();
-  launch.session = uint64_t{attachment.shared->pid} << 32 | static_cast<uint32_t>(mix(launch.start_monotonic_ns, own_pid()));
+  launch.session =
+      uint64_t{attachment.shared->pid} << 32 | static_cast<uint32_t>(mix(launch.start_monotonic_ns, own_pid()));
   launch.program.cut_to(0) << attachment.shared->program.data();
   adopt_command(attachment.shared->command.data());
   launch.start_folder.cut_to(0) << attachment.shared->start_folder.data();

@@ -1,5 +1,5 @@
-// The entry through which `heapmon attach` begins a recording, and the way out for a hook that must end one. attachment.h
-// describes such a recording.
+// The entry through which `heapmon attach` begins a recording, and the way out for a hook that must end one.
+// attachment.h describes such a recording.
 #pragma once
 
 namespace heapmon {

@@ -23,7 +23,8 @@ int loader_job_result;
 AttachmentState attachment;
 
 int map_attachment(int file) {
-  const long page = system_call(SYS_mmap, nullptr, sizeof *attachment.shared, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  const long page =
+      system_call(SYS_mmap, nullptr, sizeof *attachment.shared, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
   if (page < 0) return static_cast<int>(page);
   system_call(SYS_madvise, page, sizeof *attachment.shared, MADV_DONTFORK);
   attachment.shared = reinterpret_cast<format::Attachment*>(page);

@@ -9,13 +9,14 @@
 #include <cerrno>
 #include <csignal>
 
+#include "core/os/own_descriptors.h"
+#include "core/os/proc_files.h"
 #include "core/os/sandbox.h"
 #include "core/os/signals.h"
 #include "core/os/system.h"
 #include "preload/runtime/command_environment.h"
 #include "preload/runtime/launch.h"
 #include "preload/runtime/messages.h"
-#include "core/os/proc_files.h"
 
 namespace heapmon {
 namespace {
@@ -74,7 +75,7 @@ void arrange_files(CommandFiles files) {
       system_call(SYS_openat, AT_FDCWD, "/dev/null", O_RDWR);
     }
   }
-  system_call(SYS_close_range, 3, ~0U, 0);
+  close_descriptors_from(3);
 }
 
 // It shares the program's memory and its thread-local storage, so it makes system calls and nothing else.

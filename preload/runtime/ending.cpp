@@ -42,9 +42,7 @@ void freeze_for_reports() {
 }
 
 // A process that has changed its user may no longer open its profile, so the command gets a copy.
-bool is_out_of_reach() {
-  return system_call(SYS_faccessat2, AT_FDCWD, profile().path().c_str(), R_OK, AT_EACCESS) == -EACCES;
-}
+bool is_out_of_reach() { return check_access(AT_FDCWD, profile().path().c_str(), R_OK) == -EACCES; }
 
 template <class Fill>
 int run_on_copy(const char* step, Fill fill) {

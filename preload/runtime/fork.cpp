@@ -1,15 +1,33 @@
 #include "preload/runtime/fork.h"
 
+#include <sys/single_threaded.h>
+
 #include "core/os/sandbox.h"
+#include "core/unwind/full_step.h"
 #include "preload/bind/real.h"
 #include "preload/inspect/leak_support.h"
 #include "preload/runtime/interrupted_fork.h"
 #include "preload/runtime/launch.h"
 #include "preload/runtime/messages.h"
-#include "preload/runtime/session.h"
 #include "preload/runtime/own_work.h"
+#include "preload/runtime/session.h"
 
 namespace heapmon {
+
+bool would_reader_block_fork() {
+  return is_recording_started() && !session->is_attached && __libc_single_threaded == 0 &&
+         session->tracker.registry.size() == 1 && is_in_signal_handler();
+}
+
+pid_t fork_as_if_alone() {
+  // libc reads its own variable, of which the program may have a copy.
+  const LoadedObject libc(LoadedObject::containing(reinterpret_cast<void*>(real._Fork)));
+  auto& is_single_threaded = *static_cast<char*>(libc.address_of("__libc_single_threaded"));
+  const char before = exchange(is_single_threaded, char{1});
+  const pid_t child = real.fork();
+  store_relaxed(is_single_threaded, before);
+  return child;
+}
 
 void before_fork() {
   if (!is_recording_started()) return;

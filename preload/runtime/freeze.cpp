@@ -32,7 +32,8 @@ void freeze_process() {
   // The survey that follows needs it, so no thread may stop with it.
   const inspect::MappingsLock lock;
   action.install(kUnblockableSignal);
-  for (const ThreadHandshake* recorder = session->tracker.registry.first(); recorder != nullptr; recorder = recorder->next) {
+  for (const ThreadHandshake* recorder = session->tracker.registry.first(); recorder != nullptr;
+       recorder = recorder->next) {
     system_call(SYS_tgkill, session->pid, load_relaxed(recorder->owner.tid), kUnblockableSignal);
   }
   signal_any_thread();

@@ -3,12 +3,12 @@
 #include <cerrno>
 
 #include "core/os/own_descriptors.h"
+#include "core/os/proc_files.h"
 #include "preload/runtime/launch.h"
 #include "preload/runtime/messages.h"
 #include "preload/runtime/output_file.h"
-#include "preload/runtime/session.h"
-#include "core/os/proc_files.h"
 #include "preload/runtime/recording.h"
+#include "preload/runtime/session.h"
 
 namespace heapmon {
 namespace {
@@ -59,7 +59,8 @@ void start_again() {
   tracker.discard();
   without_racing_for_descriptors([] { session->file_error = start_in_new_file(path, recover_from_file_failure); });
   session->has_lost_file = session->file_error != 0;
-  if (session->has_lost_file && start_recording(-1, path.view(), recover_from_file_failure) != 0) session->set_state(Session::State::off);
+  if (session->has_lost_file && start_recording(-1, path.view(), recover_from_file_failure) != 0)
+    session->set_state(Session::State::off);
   say(LogLevel::warn, {path.view(), " was truncated, so its figures start again from now"});
 }
 

@@ -1,9 +1,8 @@
 #include "preload/runtime/reader.h"
 
-#include <linux/close_range.h>
-
 #include <algorithm>
 
+#include "core/os/own_descriptors.h"
 #include "core/os/own_mapping.h"
 #include "core/os/privileges.h"
 #include "core/os/sandbox.h"
@@ -12,9 +11,9 @@
 #include "preload/runtime/bus_errors.h"
 #include "preload/runtime/ending.h"
 #include "preload/runtime/launch.h"
-#include "preload/runtime/session.h"
 #include "preload/runtime/own_work.h"
 #include "preload/runtime/resident_probe.h"
+#include "preload/runtime/session.h"
 
 namespace heapmon {
 namespace {
@@ -55,7 +54,7 @@ void read_until_asked_to_leave() {
   Session::Reader& reader = session->reader;
   store_release(reader.tid, own_tid());
   system_call(SYS_prctl, PR_SET_NAME, "heapmon");
-  system_call(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE);
+  leave_programs_descriptors();
   unblock_bus_errors();
   reader.stack = find_own_stack();
   if (load_relaxed(may_lock_new_mappings)) {

@@ -6,8 +6,8 @@
 
 #include "preload/runtime/launch.h"
 #include "preload/runtime/messages.h"
-#include "preload/runtime/session.h"
 #include "preload/runtime/own_work.h"
+#include "preload/runtime/session.h"
 
 namespace heapmon {
 namespace {

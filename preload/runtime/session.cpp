@@ -1,6 +1,5 @@
 #include "preload/runtime/session.h"
 
-
 namespace heapmon {
 
 Session* session;

@@ -2,7 +2,6 @@
 // several threads at once, so each step runs on demand and only once.
 #pragma once
 
-
 namespace heapmon {
 
 // Once for each image, before anything else; may be called before libc is initialised. Does nothing the second time.

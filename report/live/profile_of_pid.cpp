@@ -13,8 +13,8 @@
 #include "report/support/descriptor.h"
 #include "report/support/error.h"
 #include "report/support/log.h"
-#include "report/support/text.h"
 #include "report/support/proc.h"
+#include "report/support/text.h"
 
 namespace heapmon {
 namespace {

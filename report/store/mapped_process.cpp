@@ -11,8 +11,8 @@
 #include "report/model/local_pid.h"
 #include "report/store/checks.h"
 #include "report/store/large_totals.h"
-#include "report/support/text.h"
 #include "report/support/proc.h"
+#include "report/support/text.h"
 
 namespace heapmon {
 namespace {

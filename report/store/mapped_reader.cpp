@@ -15,8 +15,8 @@
 #include "report/store/mapped_tables.h"
 #include "report/store/settle.h"
 #include "report/support/parallel.h"
-#include "report/support/text.h"
 #include "report/support/proc.h"
+#include "report/support/text.h"
 
 namespace heapmon {
 namespace {

@@ -16,7 +16,6 @@
 namespace heapmon::log {
 namespace {
 
-
 // Made on first use: most runs of the command have nothing to say.
 spdlog::logger& logger() {
   static spdlog::logger instance = [] {
@@ -35,7 +34,6 @@ void say(LogLevel level, spdlog::level::level_enum severity, std::string_view me
 }
 
 }  // namespace
-
 
 void error(std::string_view message) { say(LogLevel::error, spdlog::level::err, message); }
 void warn(std::string_view message) { say(LogLevel::warn, spdlog::level::warn, message); }

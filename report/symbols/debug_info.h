@@ -13,8 +13,8 @@
 
 #include "report/symbols/die.h"
 #include "report/symbols/elf_file.h"
-#include "report/symbols/source_frame.h"
 #include "report/symbols/module_identity.h"
+#include "report/symbols/source_frame.h"
 
 namespace heapmon::symbols {
 

@@ -6,8 +6,8 @@
 #include <filesystem>
 #include <vector>
 
-#include "report/symbols/debuginfod.h"
 #include "report/support/proc.h"
+#include "report/symbols/debuginfod.h"
 
 namespace heapmon::symbols {
 namespace {

@@ -4,8 +4,8 @@
 #include <cctype>
 #include <initializer_list>
 
-#include "report/symbols/names.h"
 #include "core/host/allocators.h"
+#include "report/symbols/names.h"
 
 namespace heapmon::symbols {
 namespace {
@@ -73,12 +73,12 @@ bool is_runtime_module(std::string_view name) {
   const std::string_view stem = name.substr(0, std::min(name.find(".so"), name.find('-')));
   // Of names with a dash, only versions: libc-2.31.so, but not libc-client.so.
   const bool is_whole = name.substr(stem.size()).starts_with(".so") || is_digit_at(name, stem.size() + 1);
-  constexpr std::array<std::string_view, 15> kStems{
-      "libc",      "libm",   "libdl",     "librt",    "libpthread", "libresolv",   "libutil",     "libanl",
-      "libstdc++", "libc++", "libc++abi", "libgcc_s", "libgomp",    "libgfortran", "ld"};
+  constexpr std::array<std::string_view, 15> kStems{"libc",      "libm",     "libdl",   "librt",       "libpthread",
+                                                    "libresolv", "libutil",  "libanl",  "libstdc++",   "libc++",
+                                                    "libc++abi", "libgcc_s", "libgomp", "libgfortran", "ld"};
   if (is_whole && std::ranges::find(kStems, stem) != kStems.end()) return true;
-  return name.find(".so") != kNowhere &&
-         (starts_with_any(name, {"ld-linux", "linux-vdso", "libnss_", "libstd-"}) || allocator_in_file(name) != nullptr);
+  return name.find(".so") != kNowhere && (starts_with_any(name, {"ld-linux", "linux-vdso", "libnss_", "libstd-"}) ||
+                                          allocator_in_file(name) != nullptr);
 }
 
 bool is_standard_function(std::string_view function, std::string_view file, Language language) {

@@ -1,7 +1,6 @@
 // Gives a profile its names and types, from the binaries.
 #pragma once
 
-
 #include "report/model/profile.h"
 #include "report/symbols/symbol_options.h"
 

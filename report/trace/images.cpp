@@ -12,9 +12,9 @@
 
 #include "core/arch/registers.h"
 #include "report/support/descriptor.h"
+#include "report/support/proc.h"
 #include "report/support/text.h"
 #include "report/trace/x86_64.h"
-#include "report/support/proc.h"
 
 namespace heapmon::trace {
 namespace {
@@ -26,7 +26,8 @@ uint64_t page_above(uint64_t address) { return page_below(address + page_bytes()
 std::vector<Mapping> mappings_of(const ProcessView& target) {
   std::vector<Mapping> mappings;
   for (Mapping& mapping : parse_maps(target.maps())) {
-    if (mapping.path.ends_with(MapsLine::kDeleted)) mapping.path.resize(mapping.path.size() - MapsLine::kDeleted.size());
+    if (mapping.path.ends_with(MapsLine::kDeleted))
+      mapping.path.resize(mapping.path.size() - MapsLine::kDeleted.size());
     if (mapping.path.starts_with('/') || mapping.path == "[vdso]") mappings.push_back(std::move(mapping));
   }
   return mappings;

@@ -10,9 +10,7 @@ using std::chrono::nanoseconds;
 
 constexpr Duration kUnnoticedDelay{10};  // A busy scheduler makes a thread wait as long.
 
-uint64_t sleeps_of(int thread) {
-  return status_of(thread).sleeps;
-}
+uint64_t sleeps_of(int thread) { return status_of(thread).sleeps; }
 
 }  // namespace
 

@@ -14,8 +14,8 @@
 #include "core/os/blocked_thread.h"
 #include "report/support/descriptor.h"
 #include "report/support/error.h"
-#include "report/trace/process_view.h"
 #include "report/support/proc.h"
+#include "report/trace/process_view.h"
 
 namespace heapmon::trace {
 

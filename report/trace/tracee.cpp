@@ -7,7 +7,6 @@
 #include <csignal>
 #include <exception>
 
-
 namespace heapmon::trace {
 namespace {
 

@@ -14,6 +14,8 @@ def seed_of(sample):
 def test_profile_reader(tmp_path):
     sources = [path for folder in ("support", "model", "store") for path in sorted(ROOT.glob(f"report/{folder}/*.cpp"))
                if path.stem not in ("log", "progress")]
+    sources += [ROOT / f"core/{name}.cpp"
+                for name in ("format/secrets", "os/proc_files", "os/process_status", "os/system", "os/system_calls")]
     seeds = [seed_of(path) for path in sorted(ROOT.glob("tests/integration/samples/*.xz"))]
     assert seeds
     fuzz(tmp_path, [*sources, ROOT / "tests/fuzz/profile_reader_fuzz.cpp"], seeds, "-lz", runs=5000)

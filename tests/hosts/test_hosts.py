@@ -18,14 +18,15 @@ from pathlib import Path
 
 import pytest
 
-from harness import compile_program, heapmon, parse_csv, profile, read_csv, run
+from harness import CHECKED_LIBRARY, compile_program, heapmon, parse_csv, profile, read_csv, run
 
 PROGRAMS = Path(__file__).resolve().parent / "programs"
 SOURCES = {path.stem: path for path in sorted(PROGRAMS.glob("*.c*"))
            if path.suffix in (".c", ".cpp") and ".plugin" not in path.name}
 COLUMNS = {"allocations": "allocations", "bytes": "total_bytes",
            "live_allocations": "live_allocations", "live_bytes": "live_bytes"}
-EXACT_MODES = {"default": {}, "watched": {"interval": "100ms", "leaks": 1}}
+EXACT_MODES = {"default": {}, "watched": {"interval": "100ms", "leaks": 1},
+               "checked": {"env": {"LD_PRELOAD": CHECKED_LIBRARY}}}
 INEXACT_MODES = {"sampled": {"sample": "4KiB"}, "paused": {"collect": 0}}
 
 

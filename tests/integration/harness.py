@@ -23,6 +23,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("BUILD_DIR") or ROOT / "build").resolve()
 LIBRARY = BUILD / "libheapmon.so"
+CHECKED_LIBRARY = BUILD / "libheapmon-checked.so"  # With its assertions.
 COMMAND = BUILD / "heapmon"
 PROGRAMS = ROOT / "tests/integration/programs"
 TIMEOUT = 120  # Seconds after which a process counts as hung.

@@ -1,6 +1,9 @@
-"""The folders depend on each other in one direction only."""
+"""The folders depend on each other in one direction only, and so do the files within a folder."""
+import graphlib
 import os
 import re
+
+import pytest
 
 from harness import ROOT
 
@@ -41,6 +44,30 @@ def test_includes_follow_the_order():
     found = sources(*CHAINS)
     assert {folder_of(path) for path in found} == {*CORE, *PRELOAD, *REPORT}
     assert [breach for path, text in found.items() for breach in breaches(path, text)] == []
+
+
+def check_for_cycles(texts):
+    """A header and its source file count as one."""
+    order = graphlib.TopologicalSorter()
+    for path, text in texts.items():
+        unit = os.path.splitext(path)[0]
+        order.add(unit, *set(re.findall(r'^#include "(.*)\.h"', text, re.M)) - {unit})
+    order.prepare()
+
+
+def test_the_check_sees_a_cycle():
+    with pytest.raises(graphlib.CycleError):
+        check_for_cycles({"core/os/a.cpp": '#include "core/os/b.h"', "core/os/b.h": '#include "core/os/a.h"'})
+
+
+def test_no_files_include_each_other():
+    check_for_cycles(sources(*CHAINS))
+
+
+def test_system_calls_are_made_in_one_place():
+    makers = [path for path, text in sources("core", "preload").items()
+              if re.search(r"\braw_system_call\(|(?<![\w.])syscall\(", text) and not path.startswith("core/arch/")]
+    assert sorted(makers) == ["core/os/sandbox.cpp", "core/os/system_calls.cpp"]
 
 
 def test_renderers_never_open_a_profile():

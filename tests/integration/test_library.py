@@ -1,14 +1,14 @@
 """The built library brings nothing into a program."""
 import re
 
-from harness import COMMAND, LIBRARY, ROOT, run
+from harness import CHECKED_LIBRARY, COMMAND, LIBRARY, ROOT, run
 
 STAND_INS = set("""
     malloc calloc realloc reallocarray free free_sized free_aligned_sized
     posix_memalign aligned_alloc memalign valloc pvalloc
     mmap mmap64 munmap mremap sbrk brk
     pthread_create thrd_create pthread_setname_np prctl syscall unshare setns dlclose
-    mlockall capset sigaction signal __sysv_signal sigprocmask pthread_sigmask _Fork
+    mlockall capset sigaction signal __sysv_signal sigprocmask pthread_sigmask fork _Fork
     _exit _Exit quick_exit daemon fclose
     execve execv execvp execvpe execl execle execlp fexecve execveat posix_spawn posix_spawnp system popen
     __libc_start_main __asan_default_options
@@ -81,3 +81,7 @@ def test_the_command_loads_no_cxx_library():
     """Every profiled process waits for the command, and would wait for these to load."""
     needed = re.findall(r"\(NEEDED\).*\[(.*?)\.so", run(["readelf", "--dynamic", COMMAND]).stdout)
     assert "libc" in needed and not {"libstdc++", "libfmt", "libspdlog"} & set(needed)
+
+
+def test_only_the_checked_build_has_assertions():
+    assert b"assertion failed" in CHECKED_LIBRARY.read_bytes() and b"assertion failed" not in LIBRARY.read_bytes()

@@ -1,11 +1,13 @@
 """No seccomp filter kills the program for a call of heapmon's, however the filter was installed."""
 import functools
 import re
+from pathlib import Path
 
 import pytest
 
-from attaching import attached
-from harness import (LIBRARY, ROOT, TIMEOUT, compile_program, heapmon, only_row, profile, read_csv, report_json, run, started)
+from attaching import attached, only_child
+from harness import (LIBRARY, ROOT, TIMEOUT, compile_program, heapmon, only_row, profile, read_csv, report_json, run, started,
+                     wait_until)
 
 # Enough for the loader, env and the test program.
 BARE = """access arch_prctl brk close execve exit_group futex getrandom mmap mprotect munmap newfstatat openat prctl pread64
@@ -54,6 +56,21 @@ def test_a_service_under_a_usual_filter_gets_its_report(tmp_path):
     done = run(confined("deny", ["mincore", "ptrace"], "sh", "-c", '"$@"; exit', "-", *preloading(program)), tmp_path,
                stdin="eq")
     assert "peak" in done.stderr
+    assert only_row(read_csv(tmp_path / "p.csv"), function="site_early")["live_bytes"] == 1000
+
+
+def test_a_kernel_that_lacks_the_newer_calls(tmp_path):
+    newer = ["close_range", "faccessat2", "clone3", "pidfd_open", "rseq"]
+    command = confined("lack", newer, "sh", "-c", '"$@"; exit', "-", *preloading(compile_program("file_fails.c")))
+    with started(command, tmp_path) as process:
+        process.stdin.write("te")
+        process.stdin.flush()
+        assert process.stdout.read(2) == "te"
+        tasks = Path(f"/proc/{only_child(process.pid)}/task")
+        wait_until(lambda: any((task / "comm").read_text() == "heapmon\n" and not any((task / "fd").iterdir())
+                               for task in tasks.iterdir()))
+        process.stdin.close()
+        assert process.wait(TIMEOUT) == 0
     assert only_row(read_csv(tmp_path / "p.csv"), function="site_early")["live_bytes"] == 1000
 
 

@@ -30,7 +30,7 @@ foreach name, sanitizer_args : {
     name, core_test_sources, shared_sources, get_variable('core_sources', []),
     include_directories: root,
     dependencies: catch_dependency,
-    cpp_args: sanitizer_args,
+    cpp_args: sanitizer_args + ['-DHEAPMON_CHECKED'],
     link_args: sanitizer_args,
     override_options: quick_build,
   ), timeout: 300)

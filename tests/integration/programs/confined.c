@@ -1,6 +1,8 @@
-// confined allow|deny NUMBER,NUMBER,... [PROGRAM ARGUMENTS...]
-// Installs a seccomp filter that kills for the other calls, or for those. It then becomes the program. Without one, it
-// installs the filter with its own instruction, allocates, and goes on allocating until its input ends.
+// confined allow|deny|lack NUMBER,NUMBER,... [PROGRAM ARGUMENTS...]
+// Installs a seccomp filter that kills for the other calls, or for those, or that makes those fail as an old kernel
+// does. It then becomes the program. Without one, it installs the filter with its own instruction, allocates, and goes
+// on allocating until its input ends.
+#include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <stddef.h>
@@ -20,10 +22,10 @@ int main(int count, char** arguments) {
   static struct sock_filter steps[1000] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr))};
   unsigned short length = 1;
   const int allows = strcmp(arguments[1], "allow") == 0;
+  const unsigned refusal = strcmp(arguments[1], "lack") == 0 ? SECCOMP_RET_ERRNO | ENOSYS : SECCOMP_RET_KILL_PROCESS;
   for (char* rest = arguments[2]; *rest != '\0'; rest += *rest == ',') {
     steps[length++] = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (unsigned)strtoul(rest, &rest, 10), 0, 1);
-    steps[length++] =
-        (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, allows ? SECCOMP_RET_ALLOW : SECCOMP_RET_KILL_PROCESS);
+    steps[length++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, allows ? SECCOMP_RET_ALLOW : refusal);
   }
   steps[length++] =
       (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, allows ? SECCOMP_RET_KILL_PROCESS : SECCOMP_RET_ALLOW);

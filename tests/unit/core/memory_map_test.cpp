@@ -26,7 +26,8 @@ TEST_CASE("smaps lines become areas", "[memory_map]") {
 
 TEST_CASE("a long memory map is read whole", "[memory_map]") {
   constexpr size_t kPages = 1500;
-  auto* pages = static_cast<char*>(mmap(nullptr, kPages * kSmallestPage, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  auto* pages =
+      static_cast<char*>(mmap(nullptr, kPages * kSmallestPage, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   for (size_t page = 0; page < kPages; page += 2) mprotect(pages + page * kSmallestPage, kSmallestPage, PROT_READ);
   ScratchVector<Area> areas;
   REQUIRE(read_memory_map("/proc/self", areas));

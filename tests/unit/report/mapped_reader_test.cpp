@@ -105,7 +105,8 @@ TEST_CASE("an impossible directory is refused", "[reader]") {
   check_refused([](format::Directory& directory) { directory.tables[0].first_shift = 64; });
   check_refused([](format::Directory& directory) { directory.counters = 100; });
   check_refused([](format::Directory& directory) { directory.record_size = 0; });
-  check_refused([](format::Directory& directory) { directory.parts[static_cast<size_t>(format::PartId::journal)].size = 16; });
+  check_refused(
+      [](format::Directory& directory) { directory.parts[static_cast<size_t>(format::PartId::journal)].size = 16; });
   check_refused([](format::Directory& directory) { directory.parts[0].offset = ~0U; });
 }
 
