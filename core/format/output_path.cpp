@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "core/format/spelling.h"
+#include "core/os/system_calls.h"
 
 namespace heapmon {
 namespace {
@@ -75,10 +76,8 @@ bool put_pattern(Writer& path, std::string_view pattern, const OutputFacts& fact
 
 // A raw system call, because another preloaded library may wrap stat() and allocate in it.
 struct stat status_of(const char* path) {
-  const int saved_errno = errno;
   struct stat status {};
-  syscall(SYS_newfstatat, AT_FDCWD, path, &status, 0);
-  errno = saved_errno;
+  system_call(SYS_newfstatat, AT_FDCWD, path, &status, 0);
   return status;
 }
 

@@ -46,7 +46,7 @@ bool is_quote(char c) { return c == '"' || c == '\''; }
 bool is_secret_name(std::string_view name) {
   if (head(name, 5) == "--no-" || head(name, 6) == "--ask-") return false;
   std::array<char, 64> room;
-  Writer letters(room);
+  spelling::Writer letters(room);
   for (const char c : after(name, name.size() - std::min(name.size(), room.size() - 1))) {
     if (is_letter(c)) letters.put(lower(c));
   }
@@ -212,7 +212,7 @@ class Masker {
   }
 
   std::string_view text_;
-  Writer command_;
+  spelling::Writer command_;
   size_t next_ = 0;
   char quote_ = '\0';  // The one that is open at `next_`.
   const ShortFlag* client_ = nullptr;

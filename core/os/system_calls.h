@@ -40,7 +40,6 @@ struct ListedCall {
 inline constexpr std::array kSystemCalls{
     HEAPMON_CALL(close, loading),
     HEAPMON_CALL(exit_group, loading),
-    HEAPMON_CALL(fstat, loading),
     HEAPMON_CALL(mmap, loading),
     HEAPMON_CALL(mprotect, loading),
     HEAPMON_CALL(munmap, loading),

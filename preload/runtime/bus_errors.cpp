@@ -156,6 +156,11 @@ int change_programs_mask(int (*change)(int, const sigset_t*, sigset_t*), int how
 
 void unblock_bus_errors() {
   if (!load_relaxed(guard.may_change_masks) || !blocks_everything(change_signal_mask(SIG_BLOCK, 0))) return;
+  take_bus_errors();
+}
+
+void take_bus_errors() {
+  if (!is_guarding()) return;
   is_block_hidden = true;
   change_signal_mask(SIG_UNBLOCK, kBus);
 }

@@ -34,6 +34,8 @@ class ProgramsBusAction {
 int change_programs_mask(int (*change)(int, const sigset_t*, sigset_t*), int how, const sigset_t* set, sigset_t* old);
 // For a thread's first event: it may have inherited a mask that blocks everything.
 void unblock_bus_errors();
+// For heapmon's own thread, which blocks all else.
+void take_bus_errors();
 
 // For a scope, the thread has the mask that the program believes it has, for a new thread or image to inherit.
 class ProgramsMask {

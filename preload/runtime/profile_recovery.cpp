@@ -68,13 +68,16 @@ void start_again() {
 
 void recover_from_file_failure() {
   Tracker& tracker = session->tracker;
-  if (tracker.hold() && may_use_files()) {
+  const bool is_held = tracker.hold();
+  if (is_held && may_use_files()) {
     const bool is_whole = profile().failure() == ProfileFile::Failure::unwritable && move_into_memory();
     return is_whole ? tracker.release() : start_again();
   }
   say(LogLevel::error, {profile().path().view(), " was truncated or its disk is full, so the recording ends here"});
-  if (!session->is_attached) session->set_state(Session::State::off);
-  tracker.stop();
+  session->set_state(Session::State::off);
+  // Hooks read the header even when they only pass calls on.
+  profile().close();
+  is_held ? tracker.close() : tracker.stop();
 }
 
 bool is_profile_astray() {

@@ -55,7 +55,7 @@ void read_until_asked_to_leave() {
   store_release(reader.tid, own_tid());
   system_call(SYS_prctl, PR_SET_NAME, "heapmon");
   leave_programs_descriptors();
-  unblock_bus_errors();
+  take_bus_errors();
   reader.stack = find_own_stack();
   if (load_relaxed(may_lock_new_mappings)) {
     system_call(SYS_munlock, reader.stack.start, reader.stack.end - reader.stack.start);
@@ -112,7 +112,7 @@ void start_reader() {
   pthread_attr_init(&small_stack);
   pthread_attr_setstacksize(&small_stack, stack_bytes(small_stack));
   const SignalsBlocked blocked;
-  change_signal_mask(SIG_BLOCK, session->is_attached ? 0 : signal_bit(SIGBUS));  // Until the thread can hide that.
+  change_signal_mask(SIG_BLOCK, signal_bit(SIGBUS));  // Until the thread can hide that.
   const int error = real.pthread_create(&reader.handle, &small_stack, run_reader, nullptr);
   // Here, and not on the new thread, which may first run after the program's last has gone.
   if (error == 0 && session->is_attached) count_reader_in_glibc(false);

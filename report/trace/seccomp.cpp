@@ -17,9 +17,9 @@ namespace {
 // What the injected code and libc's pthread_create and dlopen call, beside the library's own list.
 #define CALL(name) \
   ListedCall { SYS_##name, #name, Need::filing }
-constexpr std::array kCallsToLoad{CALL(brk),        CALL(clone3),      CALL(getrandom),   CALL(readlink),
-                                  CALL(recvmsg),    CALL(rseq),        CALL(sched_yield), CALL(set_robust_list),
-                                  CALL(socketpair), CALL(rt_sigreturn)};
+constexpr std::array kCallsToLoad{
+    CALL(brk),  CALL(fstat),       CALL(clone3),          CALL(getrandom),  CALL(readlink),    CALL(recvmsg),
+    CALL(rseq), CALL(sched_yield), CALL(set_robust_list), CALL(socketpair), CALL(rt_sigreturn)};
 #undef CALL
 
 // Under a filter, an attached library leaves out its other calls.

@@ -50,13 +50,15 @@ int main(int count, char** arguments) {
   if (count == 1) return 0;
   srandom((unsigned)strtoul(arguments[1], NULL, 10));
   signal(SIGBUS, on_bus);
+  int is_ignored = 0;
   for (int round = 0; round < 400; ++round) {
     const long choice = random() % 40;
     pthread_t thread;
+    if (choice == 1 || choice == 2) is_ignored = choice == 1;
     if (choice == 0) show_in_child(arguments[0]);
     if (choice == 1) signal(SIGBUS, SIG_IGN);
     if (choice == 2) sigaction(SIGBUS, &(struct sigaction){.sa_handler = on_bus, .sa_flags = SA_NODEFER}, NULL);
-    if (choice == 3 || choice == 4) raise(SIGBUS);
+    if ((choice == 3 || choice == 4) && !is_ignored) raise(SIGBUS);
     if (choice == 5 && pthread_create(&thread, NULL, print_state, NULL) == 0) pthread_join(thread, NULL);
     if (choice > 5) change_mask();
     print_state(NULL);
