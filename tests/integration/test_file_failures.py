@@ -2,6 +2,7 @@
 import contextlib
 import os
 import random
+import select
 import shutil
 import signal
 import subprocess
@@ -50,7 +51,7 @@ def test_a_truncated_profile_starts_again_and_says_so(before, size, tmp_path):
         server.do(before + "e")
         os.truncate(tmp_path / "log/p.heapmon", size)
         server.do("l")
-        wait_until(lambda: server.do("l") or (tmp_path / "log/p.heapmon").stat().st_size > size)
+        wait_until(lambda: server.do("l") or select.select([server.process.stderr], [], [], 0)[0])
         server.do("e")
         assert "was truncated" in server.end()
     assert live_bytes(tmp_path / "log/p.csv")["site_early"] == 1000
