@@ -17,6 +17,7 @@ subdir('preload')
 # Defined here so that both land at the top of the build folder, side by side.
 libheapmon = shared_library(
   'heapmon', preload_sources,
+  cpp_pch: 'core/base/precompiled.h',
   dependencies: preload_dependencies,
   kwargs: preload_options,
   install: true,
@@ -35,7 +36,7 @@ if get_option('command')
   heapmon = executable(
     'heapmon', cli_sources,
     dependencies: cli_dependencies,
-    override_options: ['optimization=1'],
+    override_options: one_unit + ['optimization=1'],
     install: true,
   )
 endif

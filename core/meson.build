@@ -24,7 +24,13 @@ shared_sources = files(
   'os/system.cpp',
   'os/system_calls.cpp',
 )
-shared_core = static_library('shared_core', shared_sources, include_directories: root, cpp_args: in_process_args, pic: true)
+shared_core = static_library(
+  'shared_core', shared_sources,
+  cpp_pch: 'base/precompiled.h',
+  include_directories: root,
+  cpp_args: in_process_args,
+  pic: true,
+)
 shared_dependency = declare_dependency(link_with: shared_core, include_directories: root)
 
 core_sources = files(

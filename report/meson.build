@@ -1,5 +1,4 @@
 # Each folder adds its files to report_sources and its packages to report_packages.
-report_sources = []
 # Every profiled process waits for the command at its exit, and loading the shared C++ libraries would be a third of
 # that wait. So spdlog, fmt and libstdc++ are built into it.
 spdlog_headers = dependency('spdlog').partial_dependency(compile_args: true, includes: true)
@@ -8,19 +7,26 @@ spdlog_headers = dependency('spdlog').partial_dependency(compile_args: true, inc
 fmt = declare_dependency(compile_args: '-DFMT_DEPRECATED_HEAVY_CORE', dependencies: dependency('fmt', version: '>=9'))
 report_packages = [shared_dependency, spdlog_headers, fmt, dependency('threads')]
 
-subdir('support')
-subdir('model')
-subdir('store')
-subdir('symbols')
-subdir('analysis')
-subdir('render')
-subdir('publish')
-subdir('trace')
-subdir('live')
-subdir('run')
-subdir('attach')
-
-report_library = static_library('report', report_sources, dependencies: report_packages, override_options: ['optimization=2'])
-report_dependency = declare_dependency(link_with: report_library, dependencies: report_packages)
+# Each folder is compiled as one unit, which takes half the time, because the standard headers are parsed and their
+# templates instantiated once. So within a folder, the names in unnamed namespaces must differ.
+one_unit = ['unity=on', 'unity_size=1000']
+# These two compile their libraries from the headers, which they must be the first to include.
+report_libraries = [static_library(
+  'text', 'support/fmt_library.cpp', 'support/log.cpp',
+  dependencies: report_packages,
+  override_options: ['optimization=1'],
+)]
+foreach folder : [
+  'support', 'model', 'store', 'symbols', 'analysis', 'render', 'publish', 'trace', 'live', 'run', 'attach',
+]
+  report_sources = []
+  subdir(folder)
+  report_libraries += static_library(
+    folder, report_sources,
+    dependencies: report_packages,
+    override_options: one_unit + ['optimization=2'],
+  )
+endforeach
+report_dependency = declare_dependency(link_with: report_libraries, dependencies: report_packages)
 
 subdir('cli')

@@ -16,7 +16,7 @@ namespace {
 // In the order of ControlAction.
 constexpr std::array<std::string_view, 3> kActionNames{"start", "stop", "clear"};
 
-struct Request {
+struct ControlRequest {
   int pid = 0;
   ControlAction action = ControlAction::start;
 };
@@ -27,7 +27,7 @@ std::string_view outcome(ControlAction action, bool was_collecting) {
   return was_collecting ? "is cleared, and still collecting" : "is cleared, and still paused";
 }
 
-int control(const Request& request) {
+int control(const ControlRequest& request) {
   const bool was_collecting = change_control(profile_of_pid(request.pid), request.action);
   log::info(fmt::format("process {} {}", program_behind(request.pid), outcome(request.action, was_collecting)));
   return 0;
@@ -36,7 +36,7 @@ int control(const Request& request) {
 }  // namespace
 
 Verb control_verb() {
-  const auto request = std::make_shared<Request>();
+  const auto request = std::make_shared<ControlRequest>();
   return {
       "control",
       "Start, stop or clear collection in a running process",

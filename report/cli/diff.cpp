@@ -16,7 +16,7 @@
 namespace heapmon::cli {
 namespace {
 
-constexpr uint64_t kTextRows = 30;
+constexpr uint64_t kDiffTextRows = 30;
 
 struct DiffFormat {
   std::string_view name;
@@ -24,14 +24,14 @@ struct DiffFormat {
   bool shows_caveats = true;
 };
 
-constexpr std::array kFormats{
+constexpr std::array kDiffFormats{
     DiffFormat{"text", render_text_diff},
     DiffFormat{"csv", render_csv_diff, false},
     DiffFormat{"json", render_json_diff},
     DiffFormat{"html", render_html_diff},
 };
 
-constexpr std::array<std::string_view, kFormats.size()> kEndings{".txt", ".csv", ".json", ".html"};
+constexpr std::array<std::string_view, kDiffFormats.size()> kEndings{".txt", ".csv", ".json", ".html"};
 
 struct DiffOptions {
   std::string before, after;
@@ -43,7 +43,7 @@ struct DiffOptions {
 
 const DiffFormat& format_of(const DiffOptions& options) {
   if (options.format != nullptr) return *options.format;
-  return kFormats[format_for_file(options.output, kEndings)];
+  return kDiffFormats[format_for_file(options.output, kEndings)];
 }
 
 int run_diff(const DiffOptions& options) {
@@ -53,7 +53,7 @@ int run_diff(const DiffOptions& options) {
   const Report after = load_report(profile_paths({&options.after, 1}), options.load);
   const Report before = load_report(before_paths, options_to_compare_with(after, options.load));
   View defaults = after.view;
-  if (format.name == "text" && !options.view.threshold_bytes) defaults.top = kTextRows;
+  if (format.name == "text" && !options.view.threshold_bytes) defaults.top = kDiffTextRows;
   const Diff diff = make_diff(before, after, options.view.over(defaults));
   write_chosen_file(options.output, [&](Output& out) { format.render(diff, out); });
   if (!format.shows_caveats) {
@@ -67,8 +67,8 @@ int run_diff(const DiffOptions& options) {
 Verb diff_verb() {
   const auto options = std::make_shared<DiffOptions>();
   std::vector<std::string_view> formats;
-  formats.reserve(kFormats.size());
-  for (const DiffFormat& format : kFormats) formats.push_back(format.name);
+  formats.reserve(kDiffFormats.size());
+  for (const DiffFormat& format : kDiffFormats) formats.push_back(format.name);
   Verb verb{
       .name = "diff",
       .summary = "Show what changed between two profiles",
@@ -80,7 +80,7 @@ Verb diff_verb() {
               required(text_option("BEFORE", "", "A .heapmon file, a folder of them, or a pid", options->before)),
               required(text_option("AFTER", "", "The same, for the later run or moment", options->after)),
               choice_option("-f,--format", "FORMAT", "What to write; by default as the ending of -o says, or text",
-                            formats, [options](uint64_t index) { options->format = &kFormats[index]; }),
+                            formats, [options](uint64_t index) { options->format = &kDiffFormats[index]; }),
               text_option("-o,--output", "FILE", "Write here instead of to standard output", options->output),
           },
       .examples =

@@ -28,7 +28,7 @@
 namespace heapmon::cli {
 namespace {
 
-struct Request {
+struct RunRequest {
   const KnownAllocator* allocator = nullptr;
   std::vector<std::string> command;
 };
@@ -75,7 +75,7 @@ void print_tree(const Process& first, std::span<const Process> processes) {
 
 class Run {
  public:
-  explicit Run(const Request& request)
+  explicit Run(const RunRequest& request)
       : request_(request),
         settings_(checked_settings()),
         path_(find_program(request.command[0])),
@@ -163,7 +163,7 @@ class Run {
     }
   }
 
-  const Request& request_;
+  const RunRequest& request_;
   Settings settings_;
   std::string path_;
   ProgramCheck check_;
@@ -175,7 +175,7 @@ class Run {
 }  // namespace
 
 Verb run_verb() {
-  const auto request = std::make_shared<Request>();
+  const auto request = std::make_shared<RunRequest>();
   std::vector<std::string_view> allocators(kKnownAllocators.size());
   std::ranges::transform(kKnownAllocators, allocators.begin(), &KnownAllocator::name);
   Verb verb;

@@ -19,7 +19,7 @@
 namespace heapmon::cli {
 namespace {
 
-struct Request {
+struct SnapshotRequest {
   int pid = 0;
   std::string output;
   bool debuginfod = false;
@@ -41,7 +41,7 @@ void refuse_live_profile(const std::string& path) {
   }
 }
 
-int snapshot(const Request& request) {
+int snapshot(const SnapshotRequest& request) {
   refuse_live_profile(request.output);
   Profile profile = read_profile(profile_of_pid(request.pid));
   measure_running_process(profile);
@@ -64,7 +64,7 @@ int snapshot(const Request& request) {
 }  // namespace
 
 Verb snapshot_verb() {
-  const auto request = std::make_shared<Request>();
+  const auto request = std::make_shared<SnapshotRequest>();
   Verb verb;
   verb.name = "snapshot";
   verb.summary = "Keep this moment of a running process as a profile";

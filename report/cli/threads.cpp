@@ -14,10 +14,10 @@ namespace heapmon::cli {
 namespace {
 
 constexpr std::array<std::string_view, 2> kGrains{"line", "function"};
-constexpr std::array<std::string_view, 2> kFormats{"text", "json"};
+constexpr std::array<std::string_view, 2> kThreadFormats{"text", "json"};
 constexpr std::array<std::string_view, 3> kStateNames{"whole", "truncated", "no_answer"};  // As StackState.
 
-struct Request {
+struct ThreadsRequest {
   int pid = 0;
   bool is_json = false;
   ThreadStackOptions options;
@@ -65,7 +65,7 @@ void write_json(int pid, const std::vector<ThreadStack>& threads, Output& out) {
   out << "\n]}\n";
 }
 
-int show_threads(const Request& request) {
+int show_threads(const ThreadsRequest& request) {
   const trace::Target target(program_behind(request.pid));
   trace::Images images(target);
   if (images.at(target.auxiliary_value(AT_PHDR).value_or(0)) == nullptr) {
@@ -82,7 +82,7 @@ int show_threads(const Request& request) {
 }  // namespace
 
 Verb threads_verb() {
-  const auto request = std::make_shared<Request>();
+  const auto request = std::make_shared<ThreadsRequest>();
   return {
       "threads",
       "Show every thread's stack in a running process",
@@ -93,7 +93,7 @@ Verb threads_verb() {
            [request](const std::string& value) { request->pid = parse_pid(value); }, Arity::required},
           choice_option("--by", "DETAIL", "Name frames by line (the default) or by function", kGrains,
                         [request](uint64_t index) { request->options.by_line = index == 0; }),
-          choice_option("--format", "FORMAT", "text (the default) or json", kFormats,
+          choice_option("--format", "FORMAT", "text (the default) or json", kThreadFormats,
                         [request](uint64_t index) { request->is_json = index == 1; }),
           count_option("--depth", "Frames to take from each thread; 256 by default",
                        [request](uint64_t depth) {

@@ -25,7 +25,7 @@ std::string cell(Spelling spell, int64_t change, size_t width, const Output& out
 }
 
 constexpr size_t kWidth = 13;
-constexpr size_t kFunctionWidth = 100;
+constexpr size_t kDiffFunctionWidth = 100;
 
 void write_figure(std::string_view name, Spelling spell, int64_t before, int64_t after, Output& out) {
   const int64_t change = wrapping_difference(after, before);
@@ -53,7 +53,7 @@ std::string name_of_row(const Diff& diff, const DiffRow& row) {
   if (row.is_other()) return fmt::format("{} {} more", kOtherName, human_count(static_cast<int64_t>(diff.cut_rows)));
   const TableRow& named = row.latest();
   std::string name =
-      diff.view.by == GroupBy::site ? place_of(diff.report_of(row).profile, named, kFunctionWidth) : named.name;
+      diff.view.by == GroupBy::site ? place_of(diff.report_of(row).profile, named, kDiffFunctionWidth) : named.name;
   if (name.empty()) name = "(unknown)";
   if (named.kind == Kind::file_mapping) name += " (file)";
   return row.before != nullptr && row.after != nullptr ? name : fmt::format("{} ({})", name, row.status());

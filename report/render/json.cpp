@@ -13,13 +13,13 @@
 namespace heapmon {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
 constexpr int kJsonVersion = 1;
 
-std::string dumped(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
+std::string dumped(const OrderedJson& value) { return value.dump(-1, ' ', false, OrderedJson::error_handler_t::replace); }
 
-Json figures_json(const Figures& figures, bool leaks_scanned) {
+OrderedJson figures_json(const Figures& figures, bool leaks_scanned) {
   return {{"allocations", figures.allocations},
           {"total_bytes", figures.total_bytes},
           {"live_allocations", figures.live_allocations},
@@ -29,13 +29,13 @@ Json figures_json(const Figures& figures, bool leaks_scanned) {
           {"realloc_old_bytes", figures.realloc_old_bytes},
           {"allocator_seconds", static_cast<double>(figures.allocator_ns) / 1e9},
           {"temporary_allocations", figures.temporary_allocations},
-          {"leaked_allocations", leaks_scanned ? Json(figures.leaked_allocations) : Json()},
-          {"leaked_bytes", leaks_scanned ? Json(figures.leaked_bytes) : Json()}};
+          {"leaked_allocations", leaks_scanned ? OrderedJson(figures.leaked_allocations) : OrderedJson()},
+          {"leaked_bytes", leaks_scanned ? OrderedJson(figures.leaked_bytes) : OrderedJson()}};
 }
 
-Json summary_json(const Report& report, const Table& table) {
+OrderedJson summary_json(const Report& report, const Table& table) {
   const Summary& summary = table.summary;
-  Json json = figures_json(summary.figures, summary.leaks_scanned);
+  OrderedJson json = figures_json(summary.figures, summary.leaks_scanned);
   json["peak_bytes"] = summary.peak_bytes;
   json["sample_bytes"] = summary.sample_bytes;
   json["estimated"] = summary.sample_bytes != 0;
@@ -51,9 +51,9 @@ Json summary_json(const Report& report, const Table& table) {
   return json;
 }
 
-Json resident_json(const format::Resident& resident) {
+OrderedJson resident_json(const format::Resident& resident) {
   if (resident.total == 0) return {};
-  Json json{{"seconds", static_cast<double>(resident.time_ms) / 1e3},
+  OrderedJson json{{"seconds", static_cast<double>(resident.time_ms) / 1e3},
             {"total_bytes", resident.total},
             {"peak_bytes", resident.peak},
             {"untouched_heap_bytes", resident.untouched_heap},
@@ -62,17 +62,17 @@ Json resident_json(const format::Resident& resident) {
   return json;
 }
 
-Json suppressed_json(const Report& report) {
-  Json json = Json::array();
+OrderedJson suppressed_json(const Report& report) {
+  OrderedJson json = OrderedJson::array();
   for (const UsedSuppression& used : report.suppressed) {
     json.push_back({{"pattern", used.pattern}, {"allocations", used.allocations}, {"bytes", used.bytes}});
   }
   return json;
 }
 
-Json process_json(const Process& process, MemoryKind memory_kind) {
+OrderedJson process_json(const Process& process, MemoryKind memory_kind) {
   const MemoryTotals& totals = process.of(memory_kind);
-  Json json{{"program", process.program},
+  OrderedJson json{{"program", process.program},
             {"pid", process.pid},
             {"parent_pid", process.parent_pid},
             {"host", process.host},
@@ -80,8 +80,8 @@ Json process_json(const Process& process, MemoryKind memory_kind) {
             {"allocator", process.allocator},
             {"session", fmt::format("{:016x}", process.session)},
             {"ending", name_of(process.ending)},
-            {"exit_status", process.ending == Ending::exited ? Json(process.exit_status) : Json()},
-            {"signal", process.ending == Ending::killed ? Json(process.exit_status) : Json()},
+            {"exit_status", process.ending == Ending::exited ? OrderedJson(process.exit_status) : OrderedJson()},
+            {"signal", process.ending == Ending::killed ? OrderedJson(process.exit_status) : OrderedJson()},
             {"start_unix_seconds", static_cast<double>(process.start_realtime_ns) / 1e9},
             {"seconds", static_cast<double>(process.end_ms) / 1e3},
             {"sample_bytes", process.settings.sample_bytes},
@@ -92,23 +92,23 @@ Json process_json(const Process& process, MemoryKind memory_kind) {
   return json;
 }
 
-Json statistics_json(const format::Statistics& statistics) {
-  Json json = Json::object();
+OrderedJson statistics_json(const format::Statistics& statistics) {
+  OrderedJson json = OrderedJson::object();
   for (size_t i = 0; i < format::kStatisticSpecs.size(); ++i)
     json[format::kStatisticSpecs[i].name] = statistics.values[i];
   return json;
 }
 
 // Of the process with the largest peak.
-Json timeline_json(const Profile& profile) {
-  Json json = Json::array();
+OrderedJson timeline_json(const Profile& profile) {
+  OrderedJson json = OrderedJson::array();
   for (const TimelinePoint& point : profile.timeline) {
     json.push_back({{"seconds", static_cast<double>(point.time_ms) / 1e3},
                     {"live_bytes", point.live_bytes},
                     {"highest_bytes", point.highest_bytes},
                     {"allocations", point.allocations},
                     {"total_bytes", point.total_bytes},
-                    {"resident_bytes", point.resident_bytes != 0 ? Json(point.resident_bytes) : Json()}});
+                    {"resident_bytes", point.resident_bytes != 0 ? OrderedJson(point.resident_bytes) : OrderedJson()}});
   }
   return json;
 }
@@ -127,7 +127,7 @@ void write_cell(const Cell& cell, Output& out) {
 
 void write_sizes(const TableRow& row, Output& out) {
   if (row.sizes.empty()) return;
-  Json json = Json::array();
+  OrderedJson json = OrderedJson::array();
   for (const SizeBucket& bucket : row.sizes) {
     json.push_back({{"smallest", bucket.smallest},
                     {"largest", bucket.largest},

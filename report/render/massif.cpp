@@ -33,7 +33,7 @@ struct Snapshot {
 };
 
 // Readers drop whatever follows a '#', as in {lambda()#1}.
-std::string escaped(std::string_view text) {
+std::string escaped_for_massif(std::string_view text) {
   std::string safe = terminal_safe(text);
   std::ranges::replace(safe, '#', '_');
   return safe;
@@ -87,7 +87,7 @@ class TreeWriter {
     } else if (address.module != 0) {
       label += fmt::format(" (in {})", profile_.strings[module.path]);
     }
-    return escaped(label);
+    return escaped_for_massif(label);
   }
 
   void write_line(size_t depth, size_t children, int64_t bytes, std::string_view label) {
@@ -189,8 +189,8 @@ void render_massif(const Report& report, Output& out) {
   }
   // massif-visualizer reads only one such line.
   out << "desc:";
-  for (const std::string& line : lines) out << (&line == lines.data() ? " " : "; ") << escaped(line);
-  out << "\ncmd: " << escaped(process.command) << "\ntime_unit: ms\n";
+  for (const std::string& line : lines) out << (&line == lines.data() ? " " : "; ") << escaped_for_massif(line);
+  out << "\ncmd: " << escaped_for_massif(process.command) << "\ntime_unit: ms\n";
 
   TreeWriter trees(report.profile, out);
   size_t number = 0;

@@ -20,10 +20,10 @@ namespace {
 
 using Lines = std::vector<std::string>;
 
-constexpr size_t kMostLines = 15;
+constexpr size_t kMostTreeLines = 15;
 constexpr size_t kMostPrograms = 8;
 constexpr size_t kFewestSites = 3;
-constexpr size_t kMostSites = 5;
+constexpr size_t kMostTreeSites = 5;
 constexpr size_t kNameWidth = 48;
 
 struct Program {
@@ -94,12 +94,12 @@ std::string tree_summary(const Process& first, const Report& all, const Report& 
   if (!csv_path.empty()) notes.push_back(wrote_line(all.profile, largest_process, csv_path));
 
   Lines lines = program_lines(all.profile);
-  const size_t room = kMostLines - std::min(kMostLines, lines.size() + notes.size() + 3);
+  const size_t room = kMostTreeLines - std::min(kMostTreeLines, lines.size() + notes.size() + 3);
   View view = largest.view;
   view.top = largest_process.settings.top;
   view.threshold_bytes = largest_process.settings.threshold_bytes;
   const Lines sites =
-      summary_site_lines(largest.profile, make_table(largest, view), std::clamp(room, kFewestSites, kMostSites));
+      summary_site_lines(largest.profile, make_table(largest, view), std::clamp(room, kFewestSites, kMostTreeSites));
   if (!sites.empty()) lines.push_back(fmt::format("  in {}, the largest:", terminal_safe(label_of(largest_process))));
   lines.insert(lines.end(), sites.begin(), sites.end());
   for (const std::string& note : notes) lines.push_back("  " + terminal_safe(note));

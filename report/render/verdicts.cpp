@@ -10,7 +10,7 @@
 namespace heapmon {
 namespace {
 
-constexpr size_t kFunctionWidth = 100;
+constexpr size_t kVerdictFunctionWidth = 100;
 
 struct Wording {
   std::string_view word, colour;
@@ -64,7 +64,7 @@ void render_verdicts(const Report& report, const Budgets& budgets, std::span<con
     for (const Culprit& culprit : verdict.culprits) {
       out << fmt::format(
           "{:>20}  {}{}\n", (verdict.is_growth ? "+" : "") + amount_text(verdict.measure, culprit.amount),
-          terminal_safe(place_of(report.profile, *culprit.site, kFunctionWidth)), culprit.is_new ? " (new)" : "");
+          terminal_safe(place_of(report.profile, *culprit.site, kVerdictFunctionWidth)), culprit.is_new ? " (new)" : "");
     }
     if (verdict.more_culprits != 0) {
       out << fmt::format("{:20}  and {}\n", "", counted(static_cast<int64_t>(verdict.more_culprits), "smaller site"));

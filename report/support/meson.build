@@ -1,6 +1,4 @@
 report_sources += files(
-  'fmt_library.cpp',
-  'log.cpp',
   'output.cpp',
   'proc.cpp',
   'progress.cpp',

@@ -14,7 +14,7 @@ namespace heapmon::symbols {
 namespace {
 
 constexpr size_t kLongestChain = 4;
-constexpr size_t kDeepestLook = 4;  // Frames from the inner end.
+constexpr size_t kDeepestJumps = 4;  // Frames from the inner end.
 constexpr uint64_t kLargestFunction = 4096;
 
 // The function's only jump to another, unless it also has one whose target is computed.
@@ -64,7 +64,7 @@ std::vector<bool> inner_addresses(const Profile& profile) {
   std::vector<bool> is_inner(profile.addresses.size());
   for (const Row& row : profile.rows) {
     NodeId node = row.node;
-    for (size_t depth = 0; depth < kDeepestLook && node != 0; ++depth, node = profile.nodes[node].parent) {
+    for (size_t depth = 0; depth < kDeepestJumps && node != 0; ++depth, node = profile.nodes[node].parent) {
       const Address& address = profile.addresses[profile.nodes[node].address];
       if (profile.modules[address.module].symbols != Symbols::lines || address.frame_count == 0) continue;
       const Frame& function = profile.frames_of(address).back();
@@ -109,7 +109,7 @@ void mark_wrapper_calls(Profile& profile, ProfileModules& modules) {
   std::vector<bool> calls_unnamed(profile.addresses.size());
   for (const Row& row : profile.rows) {
     Node node = profile.nodes[row.node];
-    for (size_t depth = 0; depth < kDeepestLook; ++depth, node = profile.nodes[node.parent]) {
+    for (size_t depth = 0; depth < kDeepestJumps; ++depth, node = profile.nodes[node.parent]) {
       if (profile.addresses[node.address].frame_count == 0) calls_unnamed[profile.nodes[node.parent].address] = true;
     }
   }
