@@ -14,7 +14,7 @@ one_unit = ['unity=on', 'unity_size=1000']
 report_libraries = [static_library(
   'text', 'support/fmt_library.cpp', 'support/log.cpp',
   dependencies: report_packages,
-  override_options: ['optimization=1'],
+  override_options: ['optimization=2'],
 )]
 foreach folder : [
   'support', 'model', 'store', 'symbols', 'analysis', 'render', 'publish', 'trace', 'live', 'run', 'attach',

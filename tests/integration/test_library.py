@@ -85,3 +85,9 @@ def test_the_command_loads_no_cxx_library():
 
 def test_only_the_checked_build_has_assertions():
     assert b"assertion failed" in CHECKED_LIBRARY.read_bytes() and b"assertion failed" not in LIBRARY.read_bytes()
+
+
+def test_the_command_loads_no_shared_cxx_library():
+    """Every profiled process waits for the command at its exit, and loading them would be a third of that wait."""
+    loaded = run(["ldd", COMMAND]).stdout
+    assert "libc.so" in loaded and not re.search(r"libfmt|libspdlog|libstdc\+\+", loaded)
