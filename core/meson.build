@@ -3,7 +3,7 @@ in_process_args = [
   '-fno-exceptions', '-fno-rtti', '-fno-threadsafe-statics', '-fno-plt', '-fno-stack-protector', '-fvisibility=hidden',
   '-ftls-model=initial-exec', '-U_FORTIFY_SOURCE', '-U_GLIBCXX_ASSERTIONS',
   # A hook must leave its caller's vector registers alone: see os/shield.h.
-  '-mgeneral-regs-only',
+  '-mno-sse', '-mno-mmx',
 ]
 
 # What the library and the command both need.

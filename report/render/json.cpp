@@ -17,7 +17,9 @@ using OrderedJson = nlohmann::ordered_json;
 
 constexpr int kJsonVersion = 1;
 
-std::string dumped(const OrderedJson& value) { return value.dump(-1, ' ', false, OrderedJson::error_handler_t::replace); }
+std::string dumped(const OrderedJson& value) {
+  return value.dump(-1, ' ', false, OrderedJson::error_handler_t::replace);
+}
 
 OrderedJson figures_json(const Figures& figures, bool leaks_scanned) {
   return {{"allocations", figures.allocations},
@@ -54,10 +56,10 @@ OrderedJson summary_json(const Report& report, const Table& table) {
 OrderedJson resident_json(const format::Resident& resident) {
   if (resident.total == 0) return {};
   OrderedJson json{{"seconds", static_cast<double>(resident.time_ms) / 1e3},
-            {"total_bytes", resident.total},
-            {"peak_bytes", resident.peak},
-            {"untouched_heap_bytes", resident.untouched_heap},
-            {"from_outside", resident.from_outside != 0}};
+                   {"total_bytes", resident.total},
+                   {"peak_bytes", resident.peak},
+                   {"untouched_heap_bytes", resident.untouched_heap},
+                   {"from_outside", resident.from_outside != 0}};
   for (const ResidentPart& part : resident_parts(resident)) json["parts"][std::string(part.key)] = part.bytes;
   return json;
 }
@@ -73,20 +75,20 @@ OrderedJson suppressed_json(const Report& report) {
 OrderedJson process_json(const Process& process, MemoryKind memory_kind) {
   const MemoryTotals& totals = process.of(memory_kind);
   OrderedJson json{{"program", process.program},
-            {"pid", process.pid},
-            {"parent_pid", process.parent_pid},
-            {"host", process.host},
-            {"command", process.command},
-            {"allocator", process.allocator},
-            {"session", fmt::format("{:016x}", process.session)},
-            {"ending", name_of(process.ending)},
-            {"exit_status", process.ending == Ending::exited ? OrderedJson(process.exit_status) : OrderedJson()},
-            {"signal", process.ending == Ending::killed ? OrderedJson(process.exit_status) : OrderedJson()},
-            {"start_unix_seconds", static_cast<double>(process.start_realtime_ns) / 1e9},
-            {"seconds", static_cast<double>(process.end_ms) / 1e3},
-            {"sample_bytes", process.settings.sample_bytes},
-            {"peak_bytes", totals.peak_bytes},
-            {"peak_seconds", static_cast<double>(totals.peak_ms) / 1e3}};
+                   {"pid", process.pid},
+                   {"parent_pid", process.parent_pid},
+                   {"host", process.host},
+                   {"command", process.command},
+                   {"allocator", process.allocator},
+                   {"session", fmt::format("{:016x}", process.session)},
+                   {"ending", name_of(process.ending)},
+                   {"exit_status", process.ending == Ending::exited ? OrderedJson(process.exit_status) : OrderedJson()},
+                   {"signal", process.ending == Ending::killed ? OrderedJson(process.exit_status) : OrderedJson()},
+                   {"start_unix_seconds", static_cast<double>(process.start_realtime_ns) / 1e9},
+                   {"seconds", static_cast<double>(process.end_ms) / 1e3},
+                   {"sample_bytes", process.settings.sample_bytes},
+                   {"peak_bytes", totals.peak_bytes},
+                   {"peak_seconds", static_cast<double>(totals.peak_ms) / 1e3}};
   json.update(figures_json(totals.figures, process.leaks_scanned));
   json["resident"] = resident_json(process.resident);
   return json;

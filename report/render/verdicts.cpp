@@ -62,9 +62,10 @@ void render_verdicts(const Report& report, const Budgets& budgets, std::span<con
     out << (out.wants_colour() ? fmt::format("\x1b[{}m{:8}\x1b[0m", colour, word) : fmt::format("{:8}", word));
     out << terminal_safe(sentence_of(report.profile, budgets, verdict)) << '\n';
     for (const Culprit& culprit : verdict.culprits) {
-      out << fmt::format(
-          "{:>20}  {}{}\n", (verdict.is_growth ? "+" : "") + amount_text(verdict.measure, culprit.amount),
-          terminal_safe(place_of(report.profile, *culprit.site, kVerdictFunctionWidth)), culprit.is_new ? " (new)" : "");
+      out << fmt::format("{:>20}  {}{}\n",
+                         (verdict.is_growth ? "+" : "") + amount_text(verdict.measure, culprit.amount),
+                         terminal_safe(place_of(report.profile, *culprit.site, kVerdictFunctionWidth)),
+                         culprit.is_new ? " (new)" : "");
     }
     if (verdict.more_culprits != 0) {
       out << fmt::format("{:20}  and {}\n", "", counted(static_cast<int64_t>(verdict.more_culprits), "smaller site"));

@@ -10,8 +10,8 @@ import time
 
 import pytest
 
-from harness import (COMMAND, TIMEOUT, compile_program, only_row, preloaded, profile, read_csv, report_json, run, started,
-                     wait_until)
+from harness import (COMMAND, TIMEOUT, compile_program, only_row, preloaded, profile, read_csv, report_json, run,
+                     started, wait_until)
 
 
 class Server:
@@ -104,7 +104,8 @@ def test_a_full_disk_loses_nothing(before, tmp_path):
     (lambda log: (log / "p.heapmon").rename(log / "p.heapmon.1"), "log"),
     (lambda log: log.rename(log.with_name("old")), "old"),
 ], ids=["removed", "folder removed", "rotated", "folder renamed"])
-@pytest.mark.parametrize("launcher", [(), (COMMAND, "run", "-o", "log/p", "--threshold", "0", "--")], ids=["preload", "run"])
+@pytest.mark.parametrize("launcher", [(), (COMMAND, "run", "-o", "log/p", "--threshold", "0", "--")],
+                         ids=["preload", "run"])
 def test_a_profile_that_leaves_its_path_still_gives_the_report(mistreat, folder, launcher, tmp_path):
     with serving(tmp_path, launcher) as server:
         server.do("e")

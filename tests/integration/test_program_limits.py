@@ -21,9 +21,10 @@ LIMITED = ["prlimit", f"--memlock={8 << 20}", "setpriv", "--reuid=65534", "--reg
 def test_mlockall_locks_the_programs_memory_alone(flags, heap, error):
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o777)
-        program, library, _ = (shutil.copy(path, folder) for path in (compile_program("locks_memory.c"), LIBRARY, COMMAND))
-        plain, profiled = (run([*LIMITED, "env", f"LD_PRELOAD={preload}", "HEAPMON_THRESHOLD=0", program, flags, heap], folder)
-                           for preload in ("", library))
+        program, library, _ = (shutil.copy(path, folder)
+                               for path in (compile_program("locks_memory.c"), LIBRARY, COMMAND))
+        command = ["HEAPMON_THRESHOLD=0", program, flags, heap]
+        plain, profiled = (run([*LIMITED, "env", f"LD_PRELOAD={path}", *command], folder) for path in ("", library))
         for done in plain, profiled:
             assert done.stdout.split()[:2] == [str(error), "20000"]
         assert int(profiled.stdout.split()[2]) == pytest.approx(int(plain.stdout.split()[2]), abs=64)

@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 
 from attaching import attached, only_child
-from harness import (LIBRARY, ROOT, TIMEOUT, compile_program, heapmon, only_row, profile, read_csv, report_json, run, started,
-                     wait_until)
+from harness import (LIBRARY, ROOT, TIMEOUT, compile_program, heapmon, only_row, profile, read_csv, report_json,
+                     run, started, wait_until)
 
 # Enough for the loader, env and the test program.
-BARE = """access arch_prctl brk close execve exit_group futex getrandom mmap mprotect munmap newfstatat openat prctl pread64
-          prlimit64 read rseq seccomp set_robust_list set_tid_address write""".split()
+BARE = """access arch_prctl brk close execve exit_group futex getrandom mmap mprotect munmap newfstatat openat prctl
+          pread64 prlimit64 read rseq seccomp set_robust_list set_tid_address write""".split()
 LISTED = dict(re.findall(r"HEAPMON_CALL\((\w+), (\w+)\),", (ROOT / "core/os/system_calls.h").read_text()))
 
 
@@ -43,12 +43,13 @@ def test_an_inherited_filter_that_allows_no_more_than_the_program_needs(tmp_path
     assert_counted(report_json(tmp_path / "p.heapmon")["rows"])
 
 
-@pytest.mark.parametrize("name", sorted(name for name, need in LISTED.items() if need != "loading" and name not in BARE))
+@pytest.mark.parametrize("name", sorted({name for name, need in LISTED.items() if need != "loading"} - {*BARE}))
 def test_a_filter_that_kills_for_one_call(name, tmp_path):
     run(confined("deny", [name], *preloading(*server())), tmp_path)
     assert_counted(report_json(tmp_path / "p.heapmon")["rows"])
     if name != "rt_sigprocmask":  # libc itself needs it to fork, and even to abort.
-        assert_counted(report_json(profile(confined("deny", [name]), tmp_path, output="own").folder / "own.heapmon")["rows"])
+        profile(confined("deny", [name]), tmp_path, output="own")
+        assert_counted(report_json(tmp_path / "own.heapmon")["rows"])
 
 
 def test_a_service_under_a_usual_filter_gets_its_report(tmp_path):

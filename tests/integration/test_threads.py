@@ -197,7 +197,8 @@ def test_the_api_in_a_process_that_changed_its_user(build):
 def test_the_api_disturbs_no_kind_of_call(mode):
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o777)
-        program, library, _ = (shutil.copy(path, folder) for path in (compile_program("threads_calls.cpp"), LIBRARY, COMMAND))
+        program, library, _ = (shutil.copy(path, folder)
+                               for path in (compile_program("threads_calls.cpp"), LIBRARY, COMMAND))
         assert profile([program, mode], folder, {"LD_PRELOAD": library}, log="error").stderr == ""
 
 
