@@ -51,6 +51,7 @@ uintptr_t Memento::find_change(uint32_t checks) const {
 
 // A timer's handler may allocate or map every few microseconds, so this must not need the full unwinder.
 [[gnu::noinline]] bool Memento::step_over_signal(Step& step, Rule rule, Interrupted& interrupted) {
+  if (rule.kind != Rule::Kind::signal_frame) return false;
   is_provable_ = false;
   step.uses_bp = false;
   step.bp_slot = step.base_slot = 0;
@@ -97,9 +98,8 @@ void Memento::unwind(Caller caller) {
     step.bp = bp;
     step.place = code_->place_of(pc, rule);
     if (rule.kind > Rule::Kind::through_bp) [[unlikely]] {
-      if (rule.kind != Rule::Kind::signal_frame) return end_at(rule, steps, caller);
       Interrupted interrupted{};
-      if (!step_over_signal(step, rule, interrupted)) return end_at({0, 0, Rule::Kind::unusual, 0}, steps, caller);
+      if (!step_over_signal(step, rule, interrupted)) return end_at(rule, steps, caller);
       sp = interrupted.sp;
       pc = interrupted.pc + 1;
       bp = interrupted.bp;
@@ -114,7 +114,9 @@ void Memento::unwind(Caller caller) {
 
 // For a frame that its rule cannot step out of.
 void Memento::end_at(Rule rule, uint32_t last_step, Caller caller) {
-  if (rule.kind == Rule::Kind::unusual) return shielded([&] { unwind_fully(caller); });
+  if (rule.kind == Rule::Kind::unusual || rule.kind == Rule::Kind::signal_frame) {
+    return shielded([&] { unwind_fully(caller); });
+  }
   Step& step = steps_[last_step];
   step.uses_bp = false;
   end_ = rule.kind == Rule::Kind::outermost ? StackEnd::outermost : end_without_rule(step.sp);

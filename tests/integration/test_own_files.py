@@ -154,7 +154,8 @@ def test_an_unknown_ending_is_refused_with_the_known_ones(done, tmp_path):
 @pytest.mark.parametrize("way", ["run", "preload"])
 def test_no_file_is_made_among_the_devices(way, output, tmp_path):
     # In a /dev of the test's own.
-    script = 'mount -t tmpfs none /dev && ln -s /proc/self/fd/1 /dev/stdout && mknod /dev/null c 1 3 && "$@" && ls -A /dev'
+    script = ('mount -t tmpfs none /dev && ln -s /proc/self/fd/1 /dev/stdout && mknod /dev/null c 1 3 && '
+              '"$@" && ls -A /dev')
     start = [COMMAND, "run", "-o", output] if way == "run" else [
         "env", f"LD_PRELOAD={preloaded()['LD_PRELOAD']}", f"HEAPMON_OUTPUT={output}"]
     done = run(["unshare", "--mount", "sh", "-c", script, "sh", *start, *holder(), 2000000], tmp_path)
