@@ -2,6 +2,8 @@
 in_process_args = [
   '-fno-exceptions', '-fno-rtti', '-fno-threadsafe-statics', '-fno-plt', '-fno-stack-protector', '-fvisibility=hidden',
   '-ftls-model=initial-exec', '-U_FORTIFY_SOURCE', '-U_GLIBCXX_ASSERTIONS',
+  # With it, libc's headers rename mmap to mmap64, and the library defines both.
+  '-U_FILE_OFFSET_BITS',
   # A hook must leave its caller's vector registers alone: see os/shield.h.
   '-mno-sse', '-mno-mmx',
 ]
