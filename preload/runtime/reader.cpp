@@ -49,6 +49,12 @@ size_t stack_bytes(const pthread_attr_t& attributes) {
   return kStackBytes + (least != nullptr ? least(&attributes) : 0);
 }
 
+// The kernel's name for a thread's CPU clock is the complement of its id, above three bits for the kind of clock.
+uint32_t tid_of(pthread_t thread) {
+  clockid_t clock = 0;
+  return pthread_getcpuclockid(thread, &clock) == 0 ? static_cast<uint32_t>(~(clock >> 3)) : 0;
+}
+
 void read_until_asked_to_leave() {
   stand_by();
   Session::Reader& reader = session->reader;
@@ -114,9 +120,12 @@ void start_reader() {
   const SignalsBlocked blocked;
   change_signal_mask(SIG_BLOCK, signal_bit(SIGBUS));  // Until the thread can hide that.
   const int error = real.pthread_create(&reader.handle, &small_stack, run_reader, nullptr);
-  // Here, and not on the new thread, which may first run after the program's last has gone.
-  if (error == 0 && session->is_attached) count_reader_in_glibc(false);
-  store_relaxed(reader.is_running, error == 0);
+  if (error != 0) return;
+  // Here, and not only on the new thread, which may first run after the program's last has gone or has begun to exit.
+  // Until then, the leak scan would take it for one of the program's, with the registers that it inherited as roots.
+  store_release(reader.tid, tid_of(reader.handle));
+  if (session->is_attached) count_reader_in_glibc(false);
+  store_relaxed(reader.is_running, true);
 }
 
 bool stop_reader() {

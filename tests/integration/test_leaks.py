@@ -99,6 +99,12 @@ def test_awkward_state(tmp_path, case):
         assert leaks_of(done.sites) == {"lost": (1, 123)}
 
 
+def test_a_reader_that_has_yet_to_run_hides_no_leak(tmp_path):
+    late_start = compile_program("leaks_late_start.c")
+    done = profile([compile_program("leaks_late_reader.c", late_start)], tmp_path, leaks=1)
+    assert leaks_of(done.sites) == {"lost": (1, 123)}
+
+
 def test_sleeping_threads_notice_nothing(tmp_path):
     done = profile([compile_program("leaks_awkward.c"), "sleeping"], tmp_path, leaks=1)
     assert (done.stdout, leaks_of(done.sites)) == ("", {"lost": (1, 123)})
