@@ -36,7 +36,7 @@ size_t format_for_file(const std::string& path, std::span<const std::string_view
   const size_t dot = name.rfind('.');
   if (dot == 0 || dot == std::string::npos || !names_a_format(name.substr(dot)) || has_arbitrary_name(path)) return 0;
   throw Error(fmt::format("no format has the ending {}: end the name with one of {}, or give --format",
-                          name.substr(dot), fmt::join(endings, ", ")));
+                          name.substr(dot), join(endings, ", ")));
 }
 
 }  // namespace heapmon::cli
