@@ -91,11 +91,9 @@ void detach_on_own_thread() {
   stand_by();
 }
 
-extern "C" {
-[[gnu::used]] static auto run_loader_job() -> bool (*)() {
+extern "C" [[gnu::used, gnu::visibility("hidden")]] auto run_loader_job() -> bool (*)() {
   if (const auto job = exchange(loader_job, nullptr)) loader_job_result = job();
   return is_window_watched;  // Any function will do: it is never called.
-}
 }
 
 HEAPMON_EXPORT [[gnu::ifunc("run_loader_job")]] bool heapmon_attach_locked();
