@@ -2,6 +2,7 @@
 //
 // No descriptor is kept. The file is made longer than it needs to be, ending in a hole, so that it can still grow
 // when its path is out of reach (another user, a chroot). Disk blocks are reserved before a page is touched.
+// A truncation turns any part of the file into zeros at any moment, so what bounds an index or a loop is kept outside.
 // Any thread may call. Appending to one table is for its owner to serialise; growing takes a lock.
 #pragma once
 
@@ -76,7 +77,7 @@ class ProfileFile {
 
   template <TableId kTable>
   [[nodiscard]] uint32_t size() const {
-    return static_cast<uint32_t>(load_acquire(table(kTable).count));
+    return load_acquire(sizes_[static_cast<size_t>(kTable)]);
   }
 
   template <TableId kTable>
@@ -92,7 +93,10 @@ class ProfileFile {
     if (segment >= format::kSegments) return false;
     return segments_[static_cast<size_t>(table)][segment] != nullptr || grow(table, segment);
   }
-  void set_size(TableId id, uint64_t size) const { store_release(table(id).count, size); }
+  void set_size(TableId id, uint64_t size) {
+    store_release(table(id).count, size);
+    store_release(sizes_[static_cast<size_t>(id)], static_cast<uint32_t>(size));
+  }
 
   // Returns the new element's id, or 0 if there is no room.
   template <TableId kTable>
@@ -133,6 +137,7 @@ class ProfileFile {
   format::Header* header_;
   std::array<std::array<void*, format::kSegments>, format::kTables> segments_;
   OwnMemory* memory_;
+  std::array<uint32_t, format::kTables> sizes_;
   Lock growth_lock_, text_lock_, rescue_lock_;
   Failure failure_;
   uint64_t used_bytes_, file_bytes_;

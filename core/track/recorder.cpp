@@ -81,7 +81,7 @@ bool Recorder::join_recording() {
     scope_.stop_charging();
   }
   if (!namer_.start(*tracker_, buffers_.tally())) return false;
-  const uint64_t sample_bytes = tracker_->header().settings.sample_bytes;
+  const uint64_t sample_bytes = tracker_->settings().sample_bytes;
   is_sampling_ = sample_bytes != 0;
   sampler_.start(sample_bytes, tracker_->next_seed());
   timing_.start(tracker_->next_seed());
@@ -124,7 +124,7 @@ void Recorder::choose_mode() {
   if (!is_collecting_) {
     resting_mode_ = tracker_->has_collected() ? Mode::general : Mode::idle;
   } else if (scope_.id() != 0 || source == SpanSource::none || tracker_->reference_unwinder() != nullptr ||
-             tracker_->header().settings.leaks) {
+             tracker_->settings().leaks) {
     resting_mode_ = Mode::general;
   } else if (is_sampling_) {
     resting_mode_ = Mode::sampling;

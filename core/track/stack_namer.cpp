@@ -16,7 +16,7 @@ void Tally::flush(const ProfileFile& profile) {
 bool StackNamer::start(Tracker& tracker, Tally& tally) {
   tracker_ = &tracker;
   tally_ = &tally;
-  depth_ = tracker.header().settings.depth;
+  depth_ = tracker.settings().depth;
   if (depth_ > kUsualDepth && storage_recording_ != tracker.recording()) {
     large_storage_ = tracker.memory.map(storage_bytes(depth_));
     if (large_storage_ == nullptr) return false;
@@ -71,7 +71,7 @@ TaggedRow StackNamer::row_after_miss(Caller caller, uint64_t size, format::Kind 
 
 TaggedRow StackNamer::row(Caller caller, uint64_t size, format::Kind kind, const OpenBuffer& open_buffer) {
   const Backtrace backtrace = tracker_->reference_unwinder();
-  if (backtrace != nullptr && tracker_->header().settings.unwinder == UnwinderKind::libunwind) {
+  if (backtrace != nullptr && tracker_->settings().unwinder == UnwinderKind::libunwind) {
     const std::span<void* const> reference = reference_stack(caller, backtrace);
     if (!reference.empty()) {
       memento_.assign(reference);
@@ -81,7 +81,7 @@ TaggedRow StackNamer::row(Caller caller, uint64_t size, format::Kind kind, const
   }
   TaggedRow row = recent_.find_quickly(caller, salt(size, kind));
   if (row.id == 0) row = row_after_miss(caller, size, kind, open_buffer);
-  if (backtrace != nullptr && tracker_->header().settings.unwinder == UnwinderKind::verify) {
+  if (backtrace != nullptr && tracker_->settings().unwinder == UnwinderKind::verify) {
     tally_->add(Statistic::verified_stacks);
     if (!agrees(row.id, reference_stack(caller, backtrace))) tally_->add(Statistic::unwinder_disagreements);
   }

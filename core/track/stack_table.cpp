@@ -22,9 +22,10 @@ void StackTable::Index::insert(uint64_t key, uint32_t row) const {
   entries[at].set(key, row);
 }
 
-void StackTable::start(ProfileFile& profile, OwnMemory& memory) {
+void StackTable::start(ProfileFile& profile, OwnMemory& memory, uint32_t max_stacks) {
   profile_ = &profile;
   memory_ = &memory;
+  max_stacks_ = max_stacks;
   indexes_[0] = {first_entries_.data(), first_entries_.size()};
   index_ = indexes_.data();
   format::Row overflow{};
@@ -51,10 +52,9 @@ bool StackTable::make_room() {
 }
 
 uint32_t StackTable::add(uint64_t key, const Memento& stack, Context context, uint64_t size) {
-  const Settings& settings = profile_->header().settings;
   const LockedUnstoppably locked(lock_);
   if (const uint32_t row = find(key)) return row;
-  if (profile_->size<TableId::rows>() > settings.max_stacks + kKinds || !make_room()) {
+  if (profile_->size<TableId::rows>() > max_stacks_ + kKinds || !make_room()) {
     profile_->note_gap(format::kGapStackLimit);
     return overflow_row(context.kind);
   }

@@ -27,7 +27,7 @@ struct Context {
 
 class StackTable {
  public:
-  void start(ProfileFile& profile, OwnMemory& memory);
+  void start(ProfileFile& profile, OwnMemory& memory, uint32_t max_stacks);
 
   static uint64_t key_of(const Memento& stack, Context context, uint64_t size) {
     return mix(stack.frames().back().hash, context.word() | format::size_class(size));
@@ -79,6 +79,7 @@ class StackTable {
   alignas(64) Lock lock_;
   ProfileFile* profile_;
   OwnMemory* memory_;
+  uint32_t max_stacks_;
   std::array<Index, 32> indexes_;
   std::array<Entry, 256> first_entries_;
   std::array<Entry, size_t{1} << 16> recent_nodes_;

@@ -65,7 +65,7 @@ uint64_t ThreadBuffers::submit_all() {
 }
 
 void ThreadBuffers::count_stack(uint32_t row, uint64_t times) {
-  tally_.add_stacks(times, tracker_->tables.profile.at<TableId::rows>(row).depth, tracker_->header().settings.depth);
+  tally_.add_stacks(times, tracker_->tables.profile.at<TableId::rows>(row).depth, tracker_->settings().depth);
 }
 
 void ThreadBuffers::lose_event() const {

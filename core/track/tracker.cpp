@@ -24,8 +24,10 @@ int Tracker::open(int descriptor, std::string_view path) {
   return error;
 }
 
-void Tracker::begin(const Host& host) {
+void Tracker::begin(const Host& host, const Settings& settings) {
   host_ = host;
+  settings_ = {settings.sample_bytes, settings.depth, settings.unwinder, settings.leaks};
+  header_->settings = settings;
   ProfileFile& profile = tables.profile;
   tables.shadow.start(memory);
   tables.sparse_blocks.start(memory);
@@ -33,9 +35,9 @@ void Tracker::begin(const Host& host) {
   tables.buffers.start(profile, memory, host.resident_probe);
   tables.threads.start(profile);
   tables.scopes.start(profile);
-  tables.stacks.start(profile, memory);
+  tables.stacks.start(profile, memory, settings.max_stacks);
   tables.modules.start(profile, tables.code, host.own_module, host.allocator_module);
-  seed_ = header_->settings.seed != 0 ? header_->settings.seed : mix(precise_ns(), header_->process.pid);
+  seed_ = settings.seed != 0 ? settings.seed : mix(precise_ns(), header_->process.pid);
   seeds_drawn_ = 0;
   has_collected_ = false;
   was_collecting_ = (header_->control & format::kControlCollecting) != 0;

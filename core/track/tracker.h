@@ -38,6 +38,14 @@ struct Host {
   void (*on_file_failure)();
 };
 
+// The settings that recording depends on. The header has them for readers only, since a truncation zeroes it.
+struct RecordingSettings {
+  uint64_t sample_bytes;
+  uint32_t depth;
+  UnwinderKind unwinder;
+  bool leaks;
+};
+
 // Stores the calling thread's return addresses, innermost first, and returns how many.
 using Backtrace = int (*)(void** addresses, int capacity);
 
@@ -57,10 +65,10 @@ class Tracker {
  public:
   enum class Phase : uint32_t { closed, running, held };
 
-  // First open the profile, then fill in its settings, process and control word, then begin.
+  // First open the profile, then fill in its process and control word, then begin.
   // Returns 0 or a negative errno value; see ProfileFile::open.
   int open(int descriptor, std::string_view path);
-  void begin(const Host& host);
+  void begin(const Host& host, const Settings& settings);
 
   // Serialises the commands below. Their caller must not be recording, and they may wait for threads that are.
   Lock& command_lock() { return command_lock_; }
@@ -107,6 +115,7 @@ class Tracker {
   [[nodiscard]] Phase phase() const { return static_cast<Phase>(std::atomic_ref(phase_).load()); }
   [[nodiscard]] format::Header& header() const { return *header_; }
   [[nodiscard]] const Host& host() const { return host_; }
+  [[nodiscard]] const RecordingSettings& settings() const { return settings_; }
   [[nodiscard]] uint64_t now_ms() const;
   [[nodiscard]] bool is_clear_asked() const {
     return format::generation_of(load_acquire(header_->control)) != load_acquire(header_->books.generation);
@@ -134,6 +143,7 @@ class Tracker {
 
   format::Header* header_;
   Host host_;
+  RecordingSettings settings_;
   Lock command_lock_;
   mutable uint32_t phase_, code_epoch_;
   uint32_t recording_, era_;

@@ -52,7 +52,7 @@ template <Manner kManner, class Call>
     if (!recording) return block;
     recording->count_call(kManner.call, nanoseconds, block != nullptr ? size : 0);
     if (block == nullptr) return block;
-    if (!kManner.is_zeroed && recording->tracker().header().settings.leaks) inspect::wipe_stale_pointers(block, size);
+    if (!kManner.is_zeroed && recording->tracker().settings().leaks) inspect::wipe_stale_pointers(block, size);
     recording->allocated({block, size, caller, kManner.has_span}, plan, nanoseconds);
     return block;
   }

@@ -49,7 +49,6 @@ int fill_profile(int descriptor, std::string_view path, OnFileFailure on_failure
   if (descriptor >= 0) guard_against_bus_errors(rescue_page, !session->is_attached);
   if (const int error = tracker.open(descriptor, path)) return error;
   format::Header& header = tracker.header();
-  header.settings = launch.settings;
   header.control = launch.settings.collect ? format::kControlCollecting : 0;
   header.gaps = real.gaps | (launch.settings.collect ? 0U : format::kGapPaused) |
                 (session->is_attached ? format::kGapAttached : 0U);
@@ -62,7 +61,8 @@ int fill_profile(int descriptor, std::string_view path, OnFileFailure on_failure
   const bool may_allocate = real.known_allocator != nullptr && real.known_allocator->allocates_for_itself;
   const auto usable_size = may_allocate ? usable_size_unrecorded : real.usable_size;
   tracker.begin({launch.ticks, real.span_source, usable_size, real.own_module, real.allocator_module, resident_size,
-                 honour_wiped_arguments, on_failure});
+                 honour_wiped_arguments, on_failure},
+                launch.settings);
   use_reference_unwinder();
   return 0;
 }

@@ -23,10 +23,10 @@ class Recording {
  public:
   Recording() : tracker_(static_cast<Tracker*>(map_wiped_on_fork(sizeof(Tracker)))) {
     REQUIRE(tracker_->open(-1, "") == 0);
-    tracker_->header().settings = Settings{};
     tracker_->header().control = format::kControlCollecting;
     tracker_->header().process.start_monotonic_ns = precise_ns();
-    tracker_->begin({Ticks::find(), SpanSource::usable_size, span_of, nullptr, nullptr, nullptr, nullptr, nullptr});
+    tracker_->begin({Ticks::find(), SpanSource::usable_size, span_of, nullptr, nullptr, nullptr, nullptr, nullptr},
+                    Settings{});
   }
   ~Recording() {
     tracker_->close();
@@ -146,6 +146,30 @@ TEST_CASE("one thread's figures and peak agree with a model, whenever they are c
     if (random() % 1000 == 0) CHECK(recording.collect().peak_bytes == peak);
   }
   check_against(recording, heap);
+}
+
+TEST_CASE("a thread that joins just as a truncation zeroes the header records within bounds") {
+  std::mt19937 random(GENERATE(5));
+  const Recording recording;
+  Heap heap;
+  Recorder& first = recording.join();
+  for (int step = 0; step < 1000; ++step) heap.step(first, random);
+  const ProfileFile& profile = recording->tables.profile;
+  const uint32_t rows_before = profile.size<TableId::rows>();
+
+  wipe(&recording->header(), sizeof(format::Header));
+  recording->header().control = format::kControlCollecting;  // As the thread read it a moment before.
+  Recorder& second = recording.join();
+  for (int step = 0; step < 1000; ++step) heap.step(second, random);
+
+  CHECK(profile.size<TableId::rows>() > rows_before);
+  int64_t in_tables = 0;
+  recording->for_each_live_block([&](uintptr_t /*address*/, const Block& block) {
+    CHECK(block.row < profile.size<TableId::rows>());
+    in_tables += static_cast<int64_t>(block.size);
+    return true;
+  });
+  CHECK(in_tables == heap.live_bytes);
 }
 
 TEST_CASE("a clear that a stuck thread holds up is dropped, and changes nothing") {
