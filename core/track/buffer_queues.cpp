@@ -100,7 +100,7 @@ void BufferQueues::drain_locked() {
     store_relaxed(slot(link).next, oldest);
     oldest = std::exchange(link, older);
   }
-  if (drained == 0) return;
+  if (drained == 0 || profile_->has_lost_contents()) return;
   const uint64_t start_ns = precise_ns();
   profile_->count(Statistic::flush_dequeues, drained);
   profile_->count(Statistic::buffers_in_use, -drained);

@@ -26,6 +26,7 @@ class OpenBuffer {
   // `net_limit` is how far the net bytes may move before the buffer must be submitted.
   void open(format::Buffer& buffer, format::MemoryKind memory_kind, uint64_t time_ms, uint32_t generation,
             int64_t net_limit) {
+    buffer.used = 0;  // It is already, unless the file was written over.
     buffer.net = buffer.high = 0;
     buffer.high_epoch = 0;
     buffer.time_ms = time_ms;

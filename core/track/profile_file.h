@@ -52,6 +52,11 @@ class ProfileFile {
   [[nodiscard]] Failure failure() const { return load_acquire(failure_); }
   // Notes a truncation that no thread has run into yet.
   void look_for_truncation();
+  // Whether the file was truncated or written over, so that nothing in it may be trusted. It makes no system call.
+  bool has_lost_contents() {
+    if (is_on_disk() && header_->magic != format::kMappedMagic) note_failure(Failure::truncated);
+    return failure() == Failure::truncated;
+  }
 
   // Copies the profile into one private mapping, or returns null. The copy either takes the file's place, at the same
   // addresses, or is dropped. The profile must not grow in between.

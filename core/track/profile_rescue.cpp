@@ -34,10 +34,10 @@ bool ProfileFile::rescue_page(uintptr_t address) {
 }
 
 void ProfileFile::look_for_truncation() {
-  if (!is_on_disk()) return;
+  if (!is_on_disk() || has_lost_contents()) return;
   const Window& last = windows_[load_acquire(window_count_) - 1];
   const bool is_whole = is_readable(reinterpret_cast<uintptr_t>(last.start + last.bytes - sizeof(uintptr_t)));
-  if (!is_whole || header_->magic != format::kMappedMagic) note_failure(Failure::truncated);
+  if (!is_whole) note_failure(Failure::truncated);
 }
 
 char* ProfileFile::make_private_copy() const {

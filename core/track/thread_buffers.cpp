@@ -45,12 +45,13 @@ OpenBuffer::Line ThreadBuffers::line_for(MemoryKind memory_kind, uint32_t row) {
 uint64_t ThreadBuffers::submit(OpenBuffer& open_buffer) {
   if (!open_buffer.is_open()) return 0;
   format::Buffer& buffer = open_buffer.buffer();
+  open_buffer.reset();
+  if (tracker_->tables.profile.has_lost_contents()) return 0;
   const std::span records(buffer.records.data(), buffer.used);
   HEAPMON_ASSERT(records.size() <= format::kBufferRecords);
   if (!is_sampling_) {
     for (const format::Record& record : records) count_stack(record.row, record.counts.allocations);
   }
-  open_buffer.reset();
   tracker_->tables.buffers.submit(buffer);
   // Alone, a thread has nobody to hand the work to, and the buffer is still in its cache.
   if (!tracker_->is_threaded()) tracker_->tables.buffers.drain();

@@ -77,6 +77,19 @@ def test_a_truncation_just_before_the_end(tmp_path):
         assert "was truncated" in server.end()
 
 
+@pytest.mark.parametrize("before", ["e", "te", "bttte"])
+@pytest.mark.parametrize("contents", [b"a line of a log\n" * 65536, random.Random(2).randbytes(1 << 20)],
+                         ids=["text", "random"])
+def test_a_profile_that_is_written_over_starts_again(before, contents, tmp_path):
+    with serving(tmp_path) as server:
+        server.do(before)
+        (tmp_path / "log/p.heapmon").write_bytes(contents)
+        wait_until(lambda: server.do("l") or select.select([server.process.stderr], [], [], 0)[0])
+        server.do("e")
+        assert "was truncated" in server.end()
+    assert live_bytes(tmp_path / "log/p.csv")["site_early"] == 1000
+
+
 def test_a_truncation_under_attach_spares_the_program(tmp_path):
     with started([compile_program("file_fails.c")], tmp_path, stderr=subprocess.PIPE) as process:
         server = Server(process)
