@@ -37,6 +37,10 @@ uint64_t clock_ns(clockid_t clock);
 inline uint64_t coarse_ns() { return clock_ns(CLOCK_MONOTONIC_COARSE); }
 inline uint64_t precise_ns() { return clock_ns(CLOCK_MONOTONIC); }
 
+// The kernel's name for a thread's CPU clock is the complement of the thread's id, above three bits for the kind.
+inline clockid_t processor_clock_of(int tid) { return static_cast<clockid_t>(~static_cast<unsigned>(tid) << 3 | 6U); }
+inline uint32_t tid_of_processor_clock(clockid_t clock) { return static_cast<uint32_t>(~(clock >> 3)); }
+
 // The time since `start_ns`, less what reading the clock itself takes.
 uint64_t elapsed_ns(uint64_t start_ns);
 

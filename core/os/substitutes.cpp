@@ -45,7 +45,7 @@ long append_zeros(long descriptor, long new_size) {
   const OpenFile file((path << "/proc/thread-self/fd/" << static_cast<uint64_t>(descriptor)).c_str(),
                       O_WRONLY | O_APPEND);
   struct stat status {};
-  if (system_call(SYS_newfstatat, file.number(), "", &status, AT_EMPTY_PATH) != 0) return -EPERM;
+  if (stat_descriptor(file.number(), status) != 0) return -EPERM;
   for (long size = status.st_size; size < new_size;) {
     const long written =
         system_call(SYS_write, file.number(), zeros.data(), std::min<long>(zeros.size(), new_size - size));

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <cstddef>
 #include <cstdint>
@@ -37,6 +38,11 @@ class OpenFile {
  private:
   long number_;
 };
+
+// fstat, by the call that the dynamic loader has already made, so that any seccomp filter allows it.
+inline long stat_descriptor(int descriptor, struct stat& status) {
+  return system_call(SYS_newfstatat, descriptor, "", &status, AT_EMPTY_PATH);
+}
 
 // Whether the word at `address` can be read, found out without risking a fault.
 bool is_readable(uintptr_t address);

@@ -81,7 +81,7 @@ int ProfileFile::adopt_file(int descriptor, uint64_t bytes) {
   file_bytes_ = 0;
   if (const int error = prepare(descriptor, 0, bytes)) return error;
   struct stat status {};
-  system_call(SYS_newfstatat, descriptor, "", &status, AT_EMPTY_PATH);
+  stat_descriptor(descriptor, status);
   device_ = status.st_dev;
   inode_ = std::max<uint64_t>(status.st_ino, 1);
   return 0;
@@ -165,8 +165,7 @@ char* ProfileFile::add_window(char* start, uint64_t bytes) {
 char* ProfileFile::map_through_path(uint64_t bytes) {
   const OpenFile file(path_.c_str(), O_RDWR | O_NOFOLLOW | O_NONBLOCK);
   struct stat status {};
-  if (system_call(SYS_newfstatat, file.number(), "", &status, AT_EMPTY_PATH) != 0 || status.st_dev != device_ ||
-      status.st_ino != inode_) {
+  if (stat_descriptor(file.number(), status) != 0 || status.st_dev != device_ || status.st_ino != inode_) {
     return nullptr;
   }
   // Making the file longer again would hide a truncation.

@@ -58,7 +58,7 @@ int heapmon_take_groups(heapmon_grouping by, heapmon_group* out, size_t capacity
   if (answer < 0) return answer;
   long result = report_on_request(kSteps[by], answer);
   struct stat status {};
-  system_call(SYS_newfstatat, answer, "", &status, AT_EMPTY_PATH);
+  stat_descriptor(answer, status);
   const size_t count = static_cast<size_t>(status.st_size) / sizeof *out;
   if (result == 0) result = system_call(SYS_pread64, answer, out, std::min(count, capacity) * sizeof *out, 0);
   system_call(SYS_close, answer);

@@ -94,7 +94,7 @@ void before_seccomp(std::span<const sock_filter> filter) {
     close_recording(format::Ending::closed);
   }
   // A vfork child's filter is not its parent's.
-  if (session->pid != 0 && session->pid != system_call(SYS_getpid)) return;
+  if (session->pid != 0 && session->pid != own_pid()) return;
   launch.is_sandboxed = true;
   if (session->state() == Session::State::unstarted) session->set_state(Session::State::off);
   obey_filter(filter);
@@ -106,8 +106,8 @@ void before_seccomp(std::span<const sock_filter> filter) {
 template <class Call>
 long change_privileges(Call call) {
   if (!is_own_recording() || !load_relaxed(session->reader.is_running)) return call();
-  const bool is_leading = system_call(SYS_gettid) == session->pid ||
-                          (!session->is_attached && load_acquire(session->reader.program_threads) == 1);
+  const bool is_leading =
+      own_tid() == session->pid || (!session->is_attached && load_acquire(session->reader.program_threads) == 1);
   const bool had_reader = is_leading && stop_reader();
   const long result = call();
   if (had_reader) start_reader();

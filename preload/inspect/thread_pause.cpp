@@ -3,6 +3,7 @@
 #include <csignal>
 #include <ctime>
 
+#include "core/os/clock.h"
 #include "core/os/lock.h"
 
 namespace heapmon::inspect {
@@ -33,9 +34,6 @@ void on_signal(int signal, siginfo_t* info, void* context) {
     while (load_acquire(turn) == kWaiting && load_relaxed(waiting_context) == context) wait_while(turn, kWaiting, 1);
   }
 }
-
-// As pthread_getcpuclockid encodes it.
-clockid_t processor_clock_of(int thread) { return static_cast<clockid_t>(~static_cast<unsigned>(thread) << 3 | 6U); }
 
 bool install_handler() {
   KernelAction action{};

@@ -25,7 +25,7 @@ LogLevel log_level = LogLevel::info;
 
 bool is_original(int descriptor) {
   struct stat status {};
-  return has_original && system_call(SYS_newfstatat, descriptor, "", &status, AT_EMPTY_PATH) == 0 &&
+  return has_original && stat_descriptor(descriptor, status) == 0 &&
          original == FileIdentity{status.st_dev, status.st_ino};
 }
 
@@ -51,7 +51,7 @@ void write_without_signals(int descriptor, std::string_view text) {
 
 void remember_standard_error() {
   struct stat status {};
-  has_original = system_call(SYS_newfstatat, 2, "", &status, AT_EMPTY_PATH) == 0;
+  has_original = stat_descriptor(2, status) == 0;
   original = {status.st_dev, status.st_ino};
   is_pipe_or_socket = S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode);
 }

@@ -134,7 +134,7 @@ int make_folders_for(const PathText& path) {
 
 int create_beside(const PathText& path, PathText& draft) {
   (draft.cut_to(0) << path.view()).cut_to(path.size() - base_name(path.view()).size()) << ".heapmon-draft-";
-  draft.add_number(mix(precise_ns(), static_cast<uint64_t>(system_call(SYS_getpid))), 16, 16);
+  draft.add_number(mix(precise_ns(), own_pid()), 16, 16);
   return create_new(draft);
 }
 

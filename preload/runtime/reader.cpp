@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/os/clock.h"
 #include "core/os/own_descriptors.h"
 #include "core/os/own_mapping.h"
 #include "core/os/privileges.h"
@@ -49,10 +50,10 @@ size_t stack_bytes(const pthread_attr_t& attributes) {
   return kStackBytes + (least != nullptr ? least(&attributes) : 0);
 }
 
-// The kernel's name for a thread's CPU clock is the complement of its id, above three bits for the kind of clock.
+// libc has no call for another thread's id.
 uint32_t tid_of(pthread_t thread) {
   clockid_t clock = 0;
-  return pthread_getcpuclockid(thread, &clock) == 0 ? static_cast<uint32_t>(~(clock >> 3)) : 0;
+  return pthread_getcpuclockid(thread, &clock) == 0 ? tid_of_processor_clock(clock) : 0;
 }
 
 void read_until_asked_to_leave() {

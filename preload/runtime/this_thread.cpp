@@ -44,7 +44,7 @@ void prepare_threads() {
 void end_thread_abruptly() {
   const Recorder* recorder = this_recorder;
   // A task that clone made may be using another's thread-local storage.
-  if (recorder != nullptr && !launch.is_sandboxed && load_relaxed(recorder->owner.tid) == system_call(SYS_gettid))
+  if (recorder != nullptr && !launch.is_sandboxed && load_relaxed(recorder->owner.tid) == own_tid())
     thread_ends(nullptr);
 }
 

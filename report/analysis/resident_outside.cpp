@@ -9,6 +9,7 @@
 #include "core/host/resident_size.h"
 #include "report/analysis/resident.h"
 #include "report/model/local_pid.h"
+#include "report/support/proc.h"
 
 namespace heapmon {
 namespace {
@@ -72,7 +73,7 @@ HeapFacts heap_facts(const Profile& profile, bool sees_glibc_heaps, ResidentByOw
 void measure_running_process(Profile& profile) {
   Process& process = profile.processes.front();
   if (process.ending != Ending::running || profile.is_compact) return;
-  const std::string folder = "/proc/" + std::to_string(local_pid(process));
+  const std::string folder = proc_folder(local_pid(process));
   ScratchVector<Area> areas;
   if (!read_memory_map(folder, areas) || !maps_profile(areas, process)) return;
   const ProcessMemory memory(folder);

@@ -18,13 +18,11 @@ constexpr const char* kDebugFolder = "/usr/lib/debug";
 // A debug file without a build id is recognised by a checksum of all of it.
 constexpr uint64_t kLargestChecksummed = uint64_t{2} << 30;
 
-std::string process_folder(const SearchOptions& options) { return "/proc/" + std::to_string(options.pid); }
-
 // The first acceptable file among the paths, in the process's file system and then in ours.
 template <typename Accepts>
 std::optional<ElfFile> first_of(const std::vector<std::string>& paths, const SearchOptions& options, Accepts accepts) {
   std::vector<std::string> roots{""};
-  if (options.pid != 0) roots.insert(roots.begin(), process_folder(options) + "/root");
+  if (options.pid != 0) roots.insert(roots.begin(), proc_folder(options.pid) + "/root");
   if (!options.root.empty()) roots.insert(roots.begin(), options.root);
   for (const std::string& root : roots) {
     for (const std::string& path : paths) {
@@ -53,7 +51,7 @@ bool is_module(const ElfFile& file, const ModuleIdentity& identity) {
 
 // Ways to the files whose code the process has mapped, whatever has become of their names.
 std::vector<std::string> mapped_files(const SearchOptions& options) {
-  const std::string folder = process_folder(options);
+  const std::string folder = proc_folder(options.pid);
   std::vector<std::string> paths{folder + "/exe"};
   for (const Mapping& mapping : read_maps(options.pid)) {
     if (!mapping.is_executable || !mapping.path.starts_with('/')) continue;

@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "report/support/proc.h"
+
 namespace heapmon::trace {
 
 class ProcessView {
@@ -18,7 +20,7 @@ class ProcessView {
 
   // Of an entry in its /proc folder.
   [[nodiscard]] std::string path(std::string_view entry) const {
-    return "/proc/" + std::to_string(live_thread()) + "/" + std::string(entry);
+    return proc_folder(live_thread()) + "/" + std::string(entry);
   }
 
   template <typename Value>
