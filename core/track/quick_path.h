@@ -3,18 +3,10 @@
 
 namespace heapmon {
 
-template <SpanSource kSource>
-[[gnu::always_inline]] inline size_t Recorder::span_of(void* block) const {
-  // glibc keeps a chunk's size in the word before the block. The flags in its low bits never change its class.
-  if constexpr (kSource == SpanSource::glibc_header) return load_relaxed(static_cast<const size_t*>(block)[-1]);
-  return tracker_->host().usable_size(block);
-}
-
 // Null if the usual way will not do.
 template <SpanSource kSource>
-[[gnu::always_inline]] inline uint64_t* Recorder::enter_quickly(void* block) {
+[[gnu::always_inline]] inline uint64_t* Recorder::enter_quickly(void* block, size_t span) {
   const auto address = reinterpret_cast<uintptr_t>(block);
-  const size_t span = span_of<kSource>(block);
   set_mode(Mode::recording);
   const bool suits = kSource == SpanSource::glibc_header ? span < Shadow::kSpanLimit : Shadow::suits(address, span);
   if (!has_seen_tick() || !suits) [[unlikely]] {
@@ -41,11 +33,11 @@ template <SpanSource kSource>
 }
 
 template <SpanSource kSource>
-[[gnu::always_inline]] inline void Recorder::record_allocation_quickly(void* block, uint64_t size, Caller caller,
-                                                                       TaggedRow row) {
-  uint64_t* word = enter_quickly<kSource>(block);
+[[gnu::always_inline]] inline void Recorder::record_allocation_quickly(void* block, uint64_t size, size_t span,
+                                                                       Caller caller, TaggedRow row) {
+  uint64_t* word = enter_quickly<kSource>(block, span);
   if (word == nullptr) [[unlikely]] {
-    return record_allocation_slowly(block, size, caller);
+    return record_allocation_slowly(block, size, span, caller);
   }
   const OpenBuffer::Line line = buffers_.heap().find(row.id);
   if (row.id == 0 || line.record == nullptr) [[unlikely]] {
@@ -63,8 +55,8 @@ template <SpanSource kSource>
 }
 
 template <SpanSource kSource>
-[[gnu::always_inline]] inline bool Recorder::record_free_quickly(void* block) {
-  uint64_t* word = enter_quickly<kSource>(block);
+[[gnu::always_inline]] inline bool Recorder::record_free_quickly(void* block, size_t span) {
+  uint64_t* word = enter_quickly<kSource>(block, span);
   if (word == nullptr || *word == 0) [[unlikely]] {
     leave();
     return false;

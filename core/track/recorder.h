@@ -31,7 +31,7 @@ struct Allocation {
   void* block;
   uint64_t size;
   Caller caller;
-  bool has_span;  // False if the allocator cannot be asked about this block.
+  size_t span;  // See Shadow. 0 if the allocator cannot be asked about this block.
 };
 
 class alignas(64) Recorder : public ThreadHandshake {
@@ -56,9 +56,9 @@ class alignas(64) Recorder : public ThreadHandshake {
   // Asked before the real allocator runs, so that the two overlap. The row is 0 if the stack is not at hand.
   TaggedRow recent_row(Caller caller, uint64_t size);
   template <SpanSource kSource>
-  void record_allocation_quickly(void* block, uint64_t size, Caller caller, TaggedRow row);
+  void record_allocation_quickly(void* block, uint64_t size, size_t span, Caller caller, TaggedRow row);
   template <SpanSource kSource>
-  bool record_free_quickly(void* block);
+  bool record_free_quickly(void* block, size_t span);
 
   // The general path, between enter() and leave().
   Plan plan_allocation(uint64_t size);
@@ -66,10 +66,10 @@ class alignas(64) Recorder : public ThreadHandshake {
   // `old_size` is that of the block that this one resizes.
   void allocated(const Allocation& allocation, Plan plan, uint64_t nanoseconds, const uint64_t* old_size = nullptr);
   // Takes a block out of the table; then call freed(), or restore() if it lives on.
-  Block take(void* block);
-  // For a sample that resizes a block which was none: the room that the block has stands in for its size.
-  [[nodiscard]] uint64_t old_size_of(void* block, const Block& entry, Plan plan) const;
-  void restore(void* block, const Block& entry);
+  Block take(void* block, size_t span);
+  void restore(void* block, size_t span, const Block& entry);
+  // A sample's span is not needed.
+  [[nodiscard]] bool is_sampling() const { return is_sampling_; }
   // A block that lives on under another size was no temporary.
   void note_resize() { waste_.set_last_block(nullptr); }
   void freed(void* block, const Block& entry);
@@ -113,14 +113,11 @@ class alignas(64) Recorder : public ThreadHandshake {
   void follow_name();
   void hand_over();
 
+  bool put(void* block, size_t span, const Block& entry);
   template <SpanSource kSource>
-  [[nodiscard]] size_t span_of(void* block) const;
-  [[nodiscard]] size_t span_of(void* block) const;
-  bool put(void* block, const Block& entry, bool has_span);
-  template <SpanSource kSource>
-  uint64_t* enter_quickly(void* block);
+  uint64_t* enter_quickly(void* block, size_t span);
   // These end the quick paths, and leave.
-  void record_allocation_slowly(void* block, uint64_t size, Caller caller);
+  void record_allocation_slowly(void* block, uint64_t size, size_t span, Caller caller);
   void record_unusual_allocation(void* block, uint64_t size, Caller caller, TaggedRow row, uint64_t& word);
   void record_unusual_free(void* block, uint64_t word);
   void add_allocation(OpenBuffer::Line line, uint64_t& word, void* block, uint64_t size);

@@ -20,13 +20,6 @@ void add_resize(format::Record& record, uint32_t weight, const uint64_t* old_siz
 
 }  // namespace
 
-size_t Recorder::span_of(void* block) const {
-  const SpanSource source = is_sampling_ ? SpanSource::none : tracker_->host().span_source;
-  if (source == SpanSource::none) return 0;
-  return source == SpanSource::glibc_header ? span_of<SpanSource::glibc_header>(block)
-                                            : span_of<SpanSource::usable_size>(block);
-}
-
 void Recorder::note_nested_call() const {
   if (!namer_.is_in_reference_unwinder()) fetch_add(tracker_->header().statistics[Statistic::lost_events], 1);
 }
@@ -59,10 +52,9 @@ Plan Recorder::plan_free(const Block& block) {
   return {block.weight, timing_.weigh()};
 }
 
-bool Recorder::put(void* block, const Block& entry, bool has_span) {
+bool Recorder::put(void* block, size_t span, const Block& entry) {
   Tables& tables = tracker_->tables;
   const auto address = reinterpret_cast<uintptr_t>(block);
-  const size_t span = has_span ? span_of(block) : 0;
   const bool is_small = Shadow::suits(address, span) && entry.size < Shadow::kSpanLimit;
   if (uint64_t* word = is_small ? tables.shadow.find_or_add(address, span) : nullptr) {
     *word = Shadow::pack(address, entry.size, entry.row, entry.birth);
@@ -78,8 +70,7 @@ void Recorder::allocated(const Allocation& allocation, Plan plan, uint64_t nanos
   if (plan.weight == 0) return;
   const TaggedRow row = namer_.row(allocation.caller, allocation.size, format::Kind::heap, buffers_.heap());
   format::Record* record = buffers_.line_for(MemoryKind::heap, row).record;
-  if (record == nullptr ||
-      !put(allocation.block, {allocation.size, row.id, birth_, plan.weight}, allocation.has_span)) {
+  if (record == nullptr || !put(allocation.block, allocation.span, {allocation.size, row.id, birth_, plan.weight})) {
     return;
   }
   add_resize(*record, plan.weight, old_size);
@@ -96,15 +87,14 @@ void Recorder::allocated(const Allocation& allocation, Plan plan, uint64_t nanos
     buffers_.submit(buffers_.heap());
 }
 
-void Recorder::record_allocation_slowly(void* block, uint64_t size, Caller caller) {
-  if (enter()) allocated({block, size, caller, true}, {is_collecting_ && !is_sampling_ ? 1U : 0U, 0}, 0);
+void Recorder::record_allocation_slowly(void* block, uint64_t size, size_t span, Caller caller) {
+  if (enter()) allocated({block, size, caller, span}, {is_collecting_ && !is_sampling_ ? 1U : 0U, 0}, 0);
   leave();
 }
 
-Block Recorder::take(void* block) {
+Block Recorder::take(void* block, size_t span) {
   Tables& tables = tracker_->tables;
   const auto address = reinterpret_cast<uintptr_t>(block);
-  const size_t span = span_of(block);
   uint64_t* word = Shadow::suits(address, span) ? tables.shadow.find(address, span) : nullptr;
   if (word != nullptr && *word != 0) return Shadow::unpack(std::exchange(*word, 0));
   const Block entry = tables.sparse_blocks.take(address);
@@ -112,14 +102,8 @@ Block Recorder::take(void* block) {
   return entry;
 }
 
-uint64_t Recorder::old_size_of(void* block, const Block& entry, Plan plan) const {
-  const Host& host = tracker_->host();
-  const bool is_estimated = is_sampling_ && entry.row == 0 && plan.weight != 0 && host.span_source != SpanSource::none;
-  return is_estimated ? host.usable_size(block) : entry.size;
-}
-
-void Recorder::restore(void* block, const Block& entry) {
-  if (entry.row != 0) put(block, entry, true);
+void Recorder::restore(void* block, size_t span, const Block& entry) {
+  if (entry.row != 0) put(block, span, entry);
 }
 
 void Recorder::freed(void* block, const Block& entry) {

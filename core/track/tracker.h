@@ -29,7 +29,6 @@ enum class SpanSource : uint8_t { none, glibc_header, usable_size };
 struct Host {
   Ticks ticks;
   SpanSource span_source;
-  size_t (*usable_size)(void* block);
   const link_map* own_module;
   const link_map* allocator_module;
   Timeline::ResidentProbe resident_probe;

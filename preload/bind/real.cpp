@@ -66,10 +66,11 @@ void describe_allocator(const link_map* start) {
       std::ranges::all_of(std::array{"calloc"sv, "realloc"sv, "free"sv, "posix_memalign"sv, "aligned_alloc"sv,
                                      "memalign"sv, "malloc_usable_size"sv},
                           [&](std::string_view name) { return find_other_definer(start, name) == module; });
-  find(real.usable_size, start, "malloc_usable_size"sv);
   const bool is_glibc = real.known_allocator == &kGlibcAllocator;
   if (is_whole && real.known_allocator != nullptr) {
     real.span_source = is_glibc ? SpanSource::glibc_header : SpanSource::usable_size;
+    find(real.sizes.usable, start, "malloc_usable_size"sv);
+    real.sizes.span = is_glibc ? glibc_span : real.sizes.usable;
   }
   if (real.known_allocator != nullptr) real.allocator_name = real.known_allocator->name;
   if (real.has_sanitizer) return;

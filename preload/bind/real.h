@@ -17,6 +17,15 @@
 
 namespace heapmon {
 
+// How to ask an allocator about one of its blocks. Both are null if it cannot be asked.
+struct BlockSizes {
+  size_t (*span)(void* block);  // See Shadow.
+  size_t (*usable)(void* block);
+};
+
+// glibc keeps a chunk's size in the word before the block. The flags in its low bits never change its class.
+[[gnu::always_inline]] inline size_t glibc_span(void* block) { return load_relaxed(static_cast<size_t*>(block)[-1]); }
+
 struct Real {
 // NOLINTNEXTLINE(bugprone-macro-parentheses): these are parts of a declaration.
 #define HEAPMON_POINTER(result, name, parameters) result(*name) parameters;
@@ -46,7 +55,7 @@ struct Real {
   const KnownAllocator* known_allocator;  // Or null.
   std::string_view allocator_name;
   SpanSource span_source;
-  size_t (*usable_size)(void*);
+  BlockSizes sizes;
   bool is_preloaded, has_sanitizer, is_found;
   bool is_second_copy;  // Another copy of the library comes first, and does the work.
   uint32_t gaps;

@@ -31,6 +31,20 @@ inline void note_if_lost() {
   if (recorder != nullptr && recorder->mode() == Mode::recording) recorder->note_nested_call();
 }
 
+// For a thread that is recording. tcmalloc allocates when it is first asked, so the thread stands by meanwhile.
+inline size_t ask_about(void* block, size_t (*question)(void*)) {
+  if (question == nullptr) return 0;
+  Recorder* const recorder = this_recorder;
+  stand_by();
+  const size_t answer = question(block);
+  this_recorder = recorder;
+  return answer;
+}
+
+inline size_t span_of(void* block, const BlockSizes& sizes, const Recording& recording) {
+  return recording->is_sampling() ? 0 : ask_about(block, sizes.span);
+}
+
 template <class Call>
 auto run_timed(Recording& recording, Plan plan, uint64_t& nanoseconds, Call call) {
   return recording.step_aside([&] {
@@ -53,7 +67,8 @@ template <Manner kManner, class Call>
     recording->count_call(kManner.call, nanoseconds, block != nullptr ? size : 0);
     if (block == nullptr) return block;
     if (!kManner.is_zeroed && recording->tracker().settings().leaks) inspect::wipe_stale_pointers(block, size);
-    recording->allocated({block, size, caller, kManner.has_span}, plan, nanoseconds);
+    const size_t span = kManner.has_span ? span_of(block, real.sizes, recording) : 0;
+    recording->allocated({block, size, caller, span}, plan, nanoseconds);
     return block;
   }
   return call(size);
@@ -67,7 +82,8 @@ template <SpanSource kSource, class Call>
   if (kNeedsGuard) recorder.set_mode(Mode::in_allocator);
   void* block = call(size);
   if (block != nullptr) [[likely]] {
-    recorder.record_allocation_quickly<kSource>(block, size, caller, row);
+    const size_t span = kNeedsGuard ? real.sizes.span(block) : glibc_span(block);
+    recorder.record_allocation_quickly<kSource>(block, size, span, caller, row);
   } else {
     recorder.leave();
   }
@@ -106,7 +122,7 @@ template <format::Call kCall, class Call>
   if (!is_recording_started()) return call(block);
   if (Recording recording{}) {
     if (is_from_loader) recording->tracker().note_loader_free(block);
-    const Block entry = recording->take(block);
+    const Block entry = recording->take(block, span_of(block, real.sizes, recording));
     const Plan plan = recording->plan_free(entry);
     const uint32_t era = recording->era();
     recording->freed(block, entry);
@@ -122,7 +138,9 @@ template <format::Call kCall, class Call>
 
 template <SpanSource kSource, format::Call kCall, class Call>
 [[gnu::noinline]] void release_exactly(void* block, Recorder& recorder, Call call) {
-  if (!recorder.record_free_quickly<kSource>(block)) [[unlikely]] {
+  if (kSource != SpanSource::glibc_header) recorder.set_mode(Mode::in_allocator);
+  const size_t span = kSource == SpanSource::glibc_header ? glibc_span(block) : real.sizes.span(block);
+  if (!recorder.record_free_quickly<kSource>(block, span)) [[unlikely]] {
     return release_generally<kCall>(block, false, call);
   }
   if (kSource == SpanSource::glibc_header) return call(block);
@@ -172,18 +190,23 @@ template <class Call>
   std::optional<inspect::ResizeGuard> unseen_by_leak_scan;
   if (launch.settings.leaks && resting_recorder() != nullptr) unseen_by_leak_scan.emplace();
   if (Recording recording{}) {
-    const Block entry = recording->take(old);
+    const size_t old_span = span_of(old, real.sizes, recording);
+    const Block entry = recording->take(old, old_span);
     const uint32_t era = recording->era();
     const Plan plan = recording->plan_allocation(size);
-    const uint64_t old_size = recording->old_size_of(old, entry, plan);
+    // For a sample that resizes a block which was none, the room that the block has stands in for its size.
+    const bool is_estimated = recording->is_sampling() && entry.row == 0 && plan.weight != 0;
+    const uint64_t old_size = is_estimated ? ask_about(old, real.sizes.usable) : entry.size;
     uint64_t nanoseconds = 0;
     const Resized resized = run_timed(recording, plan, nanoseconds, call);
     if (!recording) return resized.block;
     recording->count_call(format::Call::realloc, nanoseconds, resized.block != nullptr ? size : 0);
     if (resized.block != nullptr) recording->note_resize();
-    if (recording->era() == era) resized.is_old_gone ? recording->freed(old, entry) : recording->restore(old, entry);
+    if (recording->era() == era)
+      resized.is_old_gone ? recording->freed(old, entry) : recording->restore(old, old_span, entry);
     if (resized.block != nullptr) {
-      recording->allocated({resized.block, size, caller, true}, plan, nanoseconds, &old_size);
+      recording->allocated({resized.block, size, caller, span_of(resized.block, real.sizes, recording)}, plan,
+                           nanoseconds, &old_size);
     }
     return resized.block;
   }

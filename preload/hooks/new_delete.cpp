@@ -36,7 +36,8 @@ template <class... Rest>
   if (block == nullptr || !real.allocator_code.contains(reinterpret_cast<uintptr_t>(real.operators[form])))
     return block;
   if (const Recording recording{}; recording && !recording->was_just_allocated(block)) {
-    recording->allocated({block, size, caller, true}, {recording->plan_allocation(size).weight, 0}, 0);
+    recording->allocated({block, size, caller, span_of(block, real.sizes, recording)},
+                         {recording->plan_allocation(size).weight, 0}, 0);
   }
   return block;
 }

@@ -30,14 +30,6 @@ void describe_process(format::Process& process) {
   copy_text(process.start_folder, launch.start_folder.view());
 }
 
-size_t usable_size_unrecorded(void* block) {
-  Recorder* const recorder = this_recorder;
-  stand_by();
-  const size_t size = real.usable_size(block);
-  this_recorder = recorder;
-  return size;
-}
-
 bool rescue_page(uintptr_t address) {
   if (!session->tracker.tables.profile.rescue_page(address)) return false;
   session->tracker.registry.alert_all();
@@ -58,9 +50,7 @@ int fill_profile(int descriptor, std::string_view path, OnFileFailure on_failure
     header.books.cleared_ms = tracker.now_ms();
   }
   describe_command(header);
-  const bool may_allocate = real.known_allocator != nullptr && real.known_allocator->allocates_for_itself;
-  const auto usable_size = may_allocate ? usable_size_unrecorded : real.usable_size;
-  tracker.begin({launch.ticks, real.span_source, usable_size, real.own_module, real.allocator_module, resident_size,
+  tracker.begin({launch.ticks, real.span_source, real.own_module, real.allocator_module, resident_size,
                  honour_wiped_arguments, on_failure},
                 launch.settings);
   use_reference_unwinder();

@@ -25,8 +25,7 @@ class Recording {
     REQUIRE(tracker_->open(-1, "") == 0);
     tracker_->header().control = format::kControlCollecting;
     tracker_->header().process.start_monotonic_ns = precise_ns();
-    tracker_->begin({Ticks::find(), SpanSource::usable_size, span_of, nullptr, nullptr, nullptr, nullptr, nullptr},
-                    Settings{});
+    tracker_->begin({Ticks::find(), SpanSource::usable_size, nullptr, nullptr, nullptr, nullptr, nullptr}, Settings{});
   }
   ~Recording() {
     tracker_->close();
@@ -58,16 +57,18 @@ class Recording {
 [[gnu::noinline]] void allocate(Recorder& recorder, void* block, size_t size) {
   const Caller caller = this_caller();
   if (recorder.mode() == Mode::exact_sized && size < Shadow::kSpanLimit) {
-    return recorder.record_allocation_quickly<SpanSource::usable_size>(block, size, caller,
+    return recorder.record_allocation_quickly<SpanSource::usable_size>(block, size, span_of(block), caller,
                                                                        recorder.recent_row(caller, size));
   }
-  if (recorder.enter()) recorder.allocated({block, size, caller, true}, {1, 0}, 0);
+  if (recorder.enter()) recorder.allocated({block, size, caller, span_of(block)}, {1, 0}, 0);
   recorder.leave();
 }
 
 void release(Recorder& recorder, void* block) {
-  if (recorder.mode() == Mode::exact_sized && recorder.record_free_quickly<SpanSource::usable_size>(block)) return;
-  if (recorder.enter()) recorder.freed(block, recorder.take(block));
+  if (recorder.mode() == Mode::exact_sized &&
+      recorder.record_free_quickly<SpanSource::usable_size>(block, span_of(block)))
+    return;
+  if (recorder.enter()) recorder.freed(block, recorder.take(block, span_of(block)));
   recorder.leave();
 }
 
