@@ -36,8 +36,10 @@ shared_core = static_library(
 shared_dependency = declare_dependency(link_with: shared_core, include_directories: root)
 
 core_sources = files(
+  'arch/x86_64/prologue.cpp',
   'arch/x86_64/stack_switch.cpp',
   'host/loaded_object.cpp',
+  'host/program_file.cpp',
   'os/clock.cpp',
   'os/own_descriptors.cpp',
   'os/own_memory.cpp',

@@ -65,9 +65,9 @@ enum class Ending : uint32_t { running, exited, replaced_by_exec, closed, detach
 
 // Bits of Header::gaps: reasons why a report may be incomplete.
 enum Gap : uint32_t {
-  kGapAllocatorInProgram = 1U << 0,  // The executable defines malloc.
+  kGapAllocatorInProgram = 1U << 0,  // The executable defines malloc, and its calls could not be hooked.
   kGapSanitizer = 1U << 1,           // A sanitizer owns the allocator.
-  kGapAllocatorFirst = 1U << 2,      // An earlier library defines malloc, and no call was seen.
+  kGapAllocatorFirst = 1U << 2,      // An earlier library defines malloc, and could not be redirected.
   kGapStackLimit = 1U << 3,          // Stacks past Settings::max_stacks went to an overflow row.
   kGapProfileFull = 1U << 4,         // The file could not grow; new stacks went to an overflow row.
   kGapOutOfMemory = 1U << 5,         // No room to track some blocks or threads; see the lost_events statistic.
@@ -81,6 +81,10 @@ enum Gap : uint32_t {
   kGapLeakScanPartial = 1U << 13,    // Some blocks were untracked, so the rest of the heap counted as a root.
   kGapLeakScanSampled = 1U << 14,    // The scan was asked for with sampling, and did not run.
   kGapFileTruncated = 1U << 15,  // Something truncated the file, so the recording started again at Books::cleared_ms.
+  kGapPatchForbidden = 1U << 16,  // The system did not let heapmon change the code of an allocator in the executable.
+  kGapPatchUnsafe = 1U << 17,     // That code begins with instructions that cannot be moved.
+  kGapUnhookedCalls = 1U << 18,   // Some other way to an allocator could not be hooked.
+  kGapMissedFrees = 1U << 19,     // Blocks were freed by a call that no hook saw.
 };
 
 // Header::control, changed by compare-and-swap from inside or outside. Every call that starts a kernel tick or
@@ -128,7 +132,9 @@ struct Resident {
   uint64_t untouched_heap;      // Of live blocks, but not resident, and so in none of the parts.
   uint64_t peak;                // The largest `total` so far.
   uint64_t from_outside;        // Measured by the command, which cannot place all anonymous memory.
-  std::array<uint64_t, 2> reserved;
+  // By how much the allocators' statistics say that there is more in use, or less, than was counted. Each is 0 unless
+  // the difference is too large to be rounding.
+  uint64_t uncounted_heap, overcounted_heap;
 };
 
 struct Process {

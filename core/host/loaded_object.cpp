@@ -19,16 +19,25 @@ bool is_named(const char* text, std::string_view name) {
   return *text == '\0';
 }
 
+struct GnuHashTable {
+  explicit GnuHashTable(const uint32_t* table)
+      : buckets(table + 4 + table[2] * (sizeof(ElfW(Addr)) / sizeof(uint32_t)), table[0]), first_hashed(table[1]) {}
+
+  // A symbol's hash. The lowest bit says that its chain ends there.
+  [[nodiscard]] uint32_t listed(uint32_t index) const { return buckets.data()[buckets.size() + index - first_hashed]; }
+
+  std::span<const uint32_t> buckets;
+  uint32_t first_hashed;
+};
+
 template <class Visit>
 void for_each_gnu_candidate(const uint32_t* table, std::string_view name, Visit visit) {
   uint32_t hash = 5381;
   for (const char letter : name) hash = hash * 33 + static_cast<unsigned char>(letter);
-  const uint32_t bucket_count = table[0];
-  const uint32_t first_hashed = table[1];
-  const uint32_t* buckets = table + 4 + table[2] * (sizeof(ElfW(Addr)) / sizeof(uint32_t));
-  const uint32_t* hashes = buckets + bucket_count;
-  for (uint32_t index = bucket_count != 0 ? buckets[hash % bucket_count] : 0; index != 0; ++index) {
-    const uint32_t listed = hashes[index - first_hashed];
+  const GnuHashTable hashes(table);
+  const auto bucket_count = static_cast<uint32_t>(hashes.buckets.size());
+  for (uint32_t index = bucket_count != 0 ? hashes.buckets[hash % bucket_count] : 0; index != 0; ++index) {
+    const uint32_t listed = hashes.listed(index);
     if ((listed | 1U) == (hash | 1U)) visit(index);
     if ((listed & 1U) != 0) break;
   }
@@ -46,6 +55,12 @@ void for_each_sysv_candidate(const uint32_t* table, std::string_view name, Visit
 }
 
 }  // namespace
+
+// A program that names _r_debug has a copy of it, which the loader does not keep up.
+const r_debug* LoadedObject::loaders_list() {
+  const uintptr_t list = LoadedObject(first()).dynamic_value(DT_DEBUG);
+  return list != 0 ? reinterpret_cast<const r_debug*>(list) : &_r_debug;
+}
 
 const link_map* LoadedObject::containing(const void* address) {
   dl_find_object found;
@@ -117,6 +132,20 @@ ElfW(Sym) * LoadedObject::symbol(std::string_view name, SymbolVersion version) c
   return best;
 }
 
+// Only the hash table tells how many there are: in GNU's, the last chain ends with the last symbol.
+std::span<const ElfW(Sym)> LoadedObject::symbols() const {
+  uint32_t count = 0;
+  if (const auto* gnu = table<const uint32_t>(DT_GNU_HASH)) {
+    const GnuHashTable hashes(gnu);
+    for (const uint32_t first : hashes.buckets) count = std::max(count, first);
+    while (count != 0 && (hashes.listed(count++) & 1U) == 0) {
+    }
+  } else if (const auto* old_hashes = table<const uint32_t>(DT_HASH)) {
+    count = old_hashes[1];
+  }
+  return {table<const ElfW(Sym)>(DT_SYMTAB), count};
+}
+
 void* LoadedObject::address_of(std::string_view name, SymbolVersion version) const {
   const ElfW(Sym)* found = symbol(name, version);
   if (found == nullptr) return nullptr;
@@ -130,6 +159,12 @@ bool LoadedObject::is_import(const ElfW(Rela) & relocation) {
 
 std::span<const ElfW(Rela)> LoadedObject::relocations_in(ElfW(Sxword) start_tag, ElfW(Sxword) size_tag) const {
   return {table<const ElfW(Rela)>(start_tag), dynamic_value(size_tag) / sizeof(ElfW(Rela))};
+}
+
+// The linker puts those that name no symbol first, and they are most.
+std::span<const ElfW(Rela)> LoadedObject::symbolic_relocations() const {
+  const std::span<const ElfW(Rela)> all = relocations_in(DT_RELA, DT_RELASZ);
+  return all.subspan(std::min(dynamic_value(DT_RELACOUNT), all.size()));
 }
 
 const link_map* find_definer(const link_map* map, std::string_view name) {

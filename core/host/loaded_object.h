@@ -19,6 +19,7 @@ struct AddressRange {
   uintptr_t start, end;
 
   [[nodiscard]] bool contains(uintptr_t address) const { return address - start < end - start; }
+  bool operator==(const AddressRange&) const = default;
 };
 
 enum class SymbolVersion : uint8_t { current, old };
@@ -29,6 +30,14 @@ class LoadedObject {
 
   // The program; `l_next` leads through the other modules in the order in which symbols are looked up.
   static const link_map* first() { return _r_debug.r_map; }
+  // Calls `visit(module)` for those, and then for the modules of each namespace that dlmopen has made.
+  template <class Visit>
+  static void for_each_module(Visit visit) {
+    const auto* list = reinterpret_cast<const r_debug_extended*>(loaders_list());
+    for (; list != nullptr; list = list->base.r_version >= 2 ? list->r_next : nullptr) {
+      for (const link_map* map = list->base.r_map; map != nullptr; map = map->l_next) visit(map);
+    }
+  }
   static const link_map* containing(const void* address);
 
   [[nodiscard]] std::span<const ElfW(Phdr)> segments() const;
@@ -40,12 +49,15 @@ class LoadedObject {
   // As symbol(), with an indirect function resolved.
   [[nodiscard]] void* address_of(std::string_view name, SymbolVersion version = SymbolVersion::current) const;
 
+  [[nodiscard]] std::span<const ElfW(Sym)> symbols() const;
+  [[nodiscard]] const char* name_of(const ElfW(Sym) & symbol) const { return table<char>(DT_STRTAB) + symbol.st_name; }
+
   // Calls `visit(name, word)` for each word that the loader fills with a named symbol's address.
   template <class Visit>
   void for_each_import(Visit visit) const {
     const auto* symbols = table<ElfW(Sym)>(DT_SYMTAB);
     const auto* names = table<char>(DT_STRTAB);
-    for (const auto relocations : {relocations_in(DT_RELA, DT_RELASZ), relocations_in(DT_JMPREL, DT_PLTRELSZ)}) {
+    for (const auto relocations : {symbolic_relocations(), relocations_in(DT_JMPREL, DT_PLTRELSZ)}) {
       for (const ElfW(Rela) & relocation : relocations) {
         if (!is_import(relocation)) continue;
         visit(names + symbols[ELF64_R_SYM(relocation.r_info)].st_name,
@@ -55,9 +67,11 @@ class LoadedObject {
   }
 
  private:
+  static const r_debug* loaders_list();
   static bool is_import(const ElfW(Rela) & relocation);
   [[nodiscard]] uintptr_t dynamic_value(ElfW(Sxword) tag) const;
   [[nodiscard]] std::span<const ElfW(Rela)> relocations_in(ElfW(Sxword) start_tag, ElfW(Sxword) size_tag) const;
+  [[nodiscard]] std::span<const ElfW(Rela)> symbolic_relocations() const;
 
   template <class T>
   [[nodiscard]] T* table(ElfW(Sxword) tag) const {

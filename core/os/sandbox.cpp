@@ -219,6 +219,23 @@ void look_for_new_filter(const ProcessStatus& status) { take_in(status); }
 
 bool may_call(CallIndex call) { return !load_acquire(call_gate.is_in_doubt[call.value()]) || is_allowed(call.value()); }
 
+bool may_ask_to_change_code() {
+  if (load_relaxed(sandbox.filters) == 0 || !load_relaxed(sandbox.is_watching)) return true;
+  if (!may_call(SYS_clone) || !may_call(SYS_wait4)) return false;
+  const long child = system_call(SYS_clone, CLONE_UNTRACED);
+  if (child == 0) {
+    change_signal_mask(SIG_BLOCK, signal_bit(SIGSYS));
+    system_call(SYS_prctl, PR_SET_DUMPABLE, 0);
+    system_call(SYS_mprotect, nullptr, 0, PROT_READ | PROT_WRITE | PROT_EXEC);
+    system_call(SYS_mprotect, nullptr, 0, PROT_READ | PROT_EXEC);
+    system_call(SYS_exit_group, 0);
+  }
+  int status = -1;
+  while (child > 0 && system_call(SYS_wait4, child, &status, __WALL, nullptr) == -EINTR) {
+  }
+  return status == 0;
+}
+
 long start_task(unsigned long flags, void* stack_top, int (*entry)(void*), void* argument) {
   return may_call(SYS_clone) && may_call(SYS_exit) ? raw_clone(flags, stack_top, entry, argument) : -EPERM;
 }

@@ -42,6 +42,10 @@ void look_for_new_filter(const ProcessStatus& status);
 
 bool may_call(CallIndex call);
 
+// Whether it is safe to ask for memory that is both writable and executable. Filters that allow mprotect may kill for
+// that, so under an inherited one a child tries it first. The answer may still be no: mprotect then fails.
+bool may_ask_to_change_code();
+
 // Runs `entry(argument)` in a new task on the given stack; the task ends with what it returns. Unlike libc's clone
 // it leaves errno alone and cannot be interposed.
 long start_task(unsigned long flags, void* stack_top, int (*entry)(void*), void* argument);

@@ -102,6 +102,10 @@ class alignas(64) Recorder : public ThreadHandshake {
   // For a call that arrives while this thread is recording, which only a signal handler can make.
   void note_nested_call() const;
 
+  // What the general path saw last, whether or not it was recorded.
+  void note_seen(AddressRange block) { last_seen_ = block; }
+  [[nodiscard]] AddressRange last_seen() const { return last_seen_; }
+
   [[nodiscard]] Tracker& tracker() const { return *tracker_; }
 
  private:
@@ -113,6 +117,7 @@ class alignas(64) Recorder : public ThreadHandshake {
   void follow_name();
   void hand_over();
 
+  void drop_stale_block(void* block);
   bool put(void* block, size_t span, const Block& entry);
   template <SpanSource kSource>
   uint64_t* enter_quickly(void* block, size_t span);
@@ -136,6 +141,7 @@ class alignas(64) Recorder : public ThreadHandshake {
   uint16_t group_;
   uint32_t recording_, era_;
   uint64_t last_sample_position_;
+  AddressRange last_seen_;
   OpenScope scope_;
   StackNamer namer_;
 };

@@ -65,9 +65,18 @@ bool Recorder::put(void* block, size_t span, const Block& entry) {
   return false;
 }
 
+// The allocator gives out an address again, so the block that was there has been freed.
+void Recorder::drop_stale_block(void* block) {
+  const Block stale = tracker_->tables.sparse_blocks.take(reinterpret_cast<uintptr_t>(block));
+  // Empty blocks may share an address.
+  if (stale.size != 0) tracker_->tables.profile.note_gap(format::kGapMissedFrees);
+  freed(block, stale);
+}
+
 void Recorder::allocated(const Allocation& allocation, Plan plan, uint64_t nanoseconds, const uint64_t* old_size) {
   HEAPMON_ASSERT(mode() == Mode::recording && recording_ == tracker_->recording());
   if (plan.weight == 0) return;
+  if (allocation.span == 0) drop_stale_block(allocation.block);
   const TaggedRow row = namer_.row(allocation.caller, allocation.size, format::Kind::heap, buffers_.heap());
   format::Record* record = buffers_.line_for(MemoryKind::heap, row).record;
   if (record == nullptr || !put(allocation.block, allocation.span, {allocation.size, row.id, birth_, plan.weight})) {

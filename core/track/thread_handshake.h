@@ -23,6 +23,7 @@ enum class Mode : uint8_t {
   sampling,
   idle,
   general,
+  watching,  // As `general`, in a function that may call another hook. That hook ends the mode, and so is noticed.
   // Busy: calls are passed on unrecorded.
   in_allocator,
   own_work,

@@ -31,14 +31,6 @@
   X(void*, valloc, (size_t))                           \
   X(void*, pvalloc, (size_t))
 
-// Not exported, so that a program that probes for jemalloc gets the true answer: see redirect.h.
-#define HEAPMON_JEMALLOC_HOOKS(X)                  \
-  X(void*, mallocx, (size_t, int))                 \
-  X(void*, rallocx, (void*, size_t, int))          \
-  X(size_t, xallocx, (void*, size_t, size_t, int)) \
-  X(void, dallocx, (void*, int))                   \
-  X(void, sdallocx, (void*, size_t, int))
-
 #define HEAPMON_PROCESS_HOOKS(X)                                                                                    \
   X(int, pthread_create, (pthread_t*, const pthread_attr_t*, void* (*)(void*), void*))                              \
   X(int, thrd_create, (thrd_t*, thrd_start_t, void*))                                                               \
@@ -117,7 +109,7 @@ inline constexpr std::array<std::string_view, 20> kOperatorNames{
 
 #define HEAPMON_COUNT(result, name, parameters) +1  // NOLINT(bugprone-macro-parentheses): a term of the sum.
 inline constexpr size_t kHookCount = kOperatorNames.size() HEAPMON_ALLOCATOR_HOOKS(HEAPMON_COUNT)
-                                         HEAPMON_JEMALLOC_HOOKS(HEAPMON_COUNT) HEAPMON_PROCESS_HOOKS(HEAPMON_COUNT);
+                                         HEAPMON_PROCESS_HOOKS(HEAPMON_COUNT);
 #undef HEAPMON_COUNT
 
 }  // namespace heapmon

@@ -1,11 +1,20 @@
-// The loader binds a program's calls to our exports only if the library comes first in its search. After an attach it
-// comes last, an allocator may have been preloaded ahead of it, and jemalloc's own functions are not exported at all.
-// This installs the hooks of hook_list.h in those cases, and takes them out again.
+// The loader binds a call to our exports only if it is made by a standard name, and the library comes first in the
+// search. This installs the hooks for all other calls, and takes them out again:
+//  - After an attach the library comes last, or an allocator was preloaded ahead of it. Calls are redirected to the exports.
+//  - A call by one of an allocator's own names, or through a handle, RTLD_DEEPBIND or dlmopen, is redirected to an entry's thunk.
+//  - An entry is patched if it is in the executable, or after an attach, when the program may already hold its address.
+// The loader's list of modules must not change meanwhile.
 #pragma once
+
+#include <cstdint>
 
 namespace heapmon {
 
-// False if some page could not be written. The list of modules must not change meanwhile.
-bool redirect_to_hooks(bool is_on);
+// False if the standard functions could not be redirected. What else could not be done is noted in `real.gaps`.
+bool install_hooks();
+bool remove_hooks();
+
+// For the modules that the loader has just mapped, and is about to bind. Returns format::Gap bits.
+uint32_t hook_new_modules();
 
 }  // namespace heapmon

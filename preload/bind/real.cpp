@@ -27,12 +27,17 @@ bool defines(const link_map* map, std::string_view name) {
 
 // Null for any other, which may be a wrapper.
 const KnownAllocator* known_allocator_in(const link_map* map) {
-  return find_allocator([map](const KnownAllocator& row) { return defines(map, row.marker); });
+  return find_allocator([map](const KnownAllocator& row) {
+    return std::ranges::any_of(row.markers, [map](const AllocatorMarker& marker) {
+      FixedText<64> name{};
+      return !marker.name.empty() && defines(map, (name << (marker.prefix != kAnyPrefix ? marker.prefix : ""sv) << marker.name).view());
+    });
+  });
 }
 
 const link_map* find_other_definer(const link_map* map, std::string_view name) {
   map = find_definer(map, name);
-  while (defines(map, kOwnSymbol)) map = find_definer(map->l_next, name);
+  while (is_heapmon(map)) map = find_definer(map->l_next, name);
   return map;
 }
 
@@ -50,32 +55,30 @@ void find(Function*& function, const link_map* start, std::string_view name,
 // Returns where the search for the allocator's functions starts.
 const link_map* choose_allocator() {
   const link_map* first = find_definer(LoadedObject::first(), "malloc"sv);
-  if (first == LoadedObject::first()) real.gaps |= format::kGapAllocatorInProgram;
-  if (first == real.own_module || !real.is_preloaded) return real.search_start;
+  const bool is_in_program = first == LoadedObject::first();
+  if (first == real.own_module || (!real.is_preloaded && !is_in_program)) return real.search_start;
   // An allocator that was preloaded ahead of us would never call us, so its callers are redirected.
-  if (first != LoadedObject::first() && known_allocator_in(first) != nullptr) return first;
+  if (!is_in_program && known_allocator_in(first) != nullptr) return first;
   find(real.earlier_realloc, LoadedObject::first(), "realloc"sv);
   find(real.earlier_free, LoadedObject::first(), "free"sv);
-  return real.search_start;
+  return real.is_preloaded ? real.search_start : first->l_next;
 }
 
 void describe_allocator(const link_map* start) {
   const link_map* module = real.allocator_module = find_other_definer(start, "malloc"sv);
-  real.known_allocator = known_allocator_in(module);
+  const KnownAllocator* known = known_allocator_in(module);
   const bool is_whole =
       std::ranges::all_of(std::array{"calloc"sv, "realloc"sv, "free"sv, "posix_memalign"sv, "aligned_alloc"sv,
                                      "memalign"sv, "malloc_usable_size"sv},
                           [&](std::string_view name) { return find_other_definer(start, name) == module; });
-  const bool is_glibc = real.known_allocator == &kGlibcAllocator;
-  if (is_whole && real.known_allocator != nullptr) {
-    real.span_source = is_glibc ? SpanSource::glibc_header : SpanSource::usable_size;
+  real.is_glibc = known == &kGlibcAllocator;
+  if (is_whole && known != nullptr) {
+    real.span_source = real.is_glibc ? SpanSource::glibc_header : SpanSource::usable_size;
     find(real.sizes.usable, start, "malloc_usable_size"sv);
-    real.sizes.span = is_glibc ? glibc_span : real.sizes.usable;
+    real.sizes.span = real.is_glibc ? glibc_span : real.sizes.usable;
   }
-  if (real.known_allocator != nullptr) real.allocator_name = real.known_allocator->name;
-  if (real.has_sanitizer) return;
-  if (!is_glibc) real.allocator_code = LoadedObject(module).extent();
-  if (real.allocator_name.empty()) real.allocator_name = base_name(module->l_name);
+  if (known != nullptr) real.allocator_name = known->name;
+  if (known == nullptr && !real.has_sanitizer) real.allocator_name = base_name(module->l_name);
 }
 
 void find_operators(const link_map* start) {
@@ -84,7 +87,7 @@ void find_operators(const link_map* start) {
   };
   // The runtime's forms call one another and malloc, and must go on reaching any that the program has replaced.
   const bool is_runtime_plain =
-      real.earlier_free == nullptr && real.gaps == 0 && std::ranges::all_of(kOperatorNames, [&](std::string_view name) {
+      real.earlier_free == nullptr && std::ranges::all_of(kOperatorNames, [&](std::string_view name) {
         const link_map* definer = find_other_definer(LoadedObject::first(), name);
         return is_cxx_runtime(definer) || definer == real.allocator_module;
       });
@@ -103,6 +106,20 @@ void find_operators(const link_map* start) {
 }
 
 }  // namespace
+
+bool is_heapmon(const link_map* module) { return defines(module, kOwnSymbol); }
+
+void replace_real(const void* function, void* trampoline) {
+  const auto replace = [&]<class Function>(Function*& pointer) {
+    if (reinterpret_cast<void*>(pointer) == function) store_release(pointer, reinterpret_cast<Function*>(trampoline));
+  };
+#define HEAPMON_REPLACE(result, name, parameters) replace(real.name);
+  HEAPMON_ALLOCATOR_HOOKS(HEAPMON_REPLACE)
+#undef HEAPMON_REPLACE
+  for (size_t form = 0; form < kOperatorNames.size(); ++form) {
+    if (real.is_operator_plain[form]) replace(real.operators[form]);
+  }
+}
 
 bool is_preloaded() {
   const link_map* own = find_own_module();
@@ -124,9 +141,6 @@ void find_real_functions() {
   HEAPMON_ALLOCATOR_HOOKS(HEAPMON_FIND)
   describe_allocator(start);
   find_operators(start);
-  if (real.known_allocator != nullptr && real.known_allocator->has_mallctl) {
-    HEAPMON_JEMALLOC_HOOKS(HEAPMON_FIND)
-  }
   start = real.search_start;
   HEAPMON_PROCESS_HOOKS(HEAPMON_FIND)
 #undef HEAPMON_FIND

@@ -26,11 +26,12 @@ struct BlockSizes {
 // glibc keeps a chunk's size in the word before the block. The flags in its low bits never change its class.
 [[gnu::always_inline]] inline size_t glibc_span(void* block) { return load_relaxed(static_cast<size_t*>(block)[-1]); }
 
+struct Allocator;
+
 struct Real {
 // NOLINTNEXTLINE(bugprone-macro-parentheses): these are parts of a declaration.
 #define HEAPMON_POINTER(result, name, parameters) result(*name) parameters;
   HEAPMON_ALLOCATOR_HOOKS(HEAPMON_POINTER)
-  HEAPMON_JEMALLOC_HOOKS(HEAPMON_POINTER)
   HEAPMON_PROCESS_HOOKS(HEAPMON_POINTER)
 #undef HEAPMON_POINTER
 #define HEAPMON_POINTER(name) decltype(name) old_##name;
@@ -51,11 +52,11 @@ struct Real {
   const link_map* search_start;
   // The loader's frees tell of unloaded modules.
   uintptr_t loader_start, loader_bytes;
-  AddressRange allocator_code;            // Empty for glibc's.
-  const KnownAllocator* known_allocator;  // Or null.
+  const Allocator* main_allocator;  // The one that the profile names; null until the hooks are installed.
   std::string_view allocator_name;
   SpanSource span_source;
   BlockSizes sizes;
+  bool is_glibc;  // Then malloc and free call no hook.
   bool is_preloaded, has_sanitizer, is_found;
   bool is_second_copy;  // Another copy of the library comes first, and does the work.
   uint32_t gaps;
@@ -71,6 +72,12 @@ inline const Real& found_real() {
   }
   return real;
 }
+
+// For a function that is about to be patched.
+void replace_real(const void* function, void* trampoline);
+
+// Whether the module is this library, or another copy of it.
+bool is_heapmon(const link_map* module);
 
 // Whether the library was loaded with the program, ahead of libc, rather than by dlopen.
 bool is_preloaded();

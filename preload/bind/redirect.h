@@ -4,6 +4,8 @@
 // hook; so is every address that the loader has already filled in. The list of modules must not change meanwhile.
 #pragma once
 
+#include <link.h>
+
 #include <span>
 #include <string_view>
 
@@ -13,12 +15,14 @@ struct Redirection {
   std::string_view name;
   void* from;
   void* to;
+  const link_map* definer;
 };
 
 // To undo it, call again with `from` and `to` exchanged. False if some page could not be written.
 bool redirect(std::span<const Redirection> redirections);
 
-// Makes the loader overlook one of our exports from now on.
-void hide_export(std::string_view name);
+// Makes the loader overlook our forms of operator new and delete that no other module has. With no C++ runtime so far,
+// a plugin must go on finding its own, which then call malloc.
+void hide_unused_operators();
 
 }  // namespace heapmon

@@ -30,7 +30,7 @@ constexpr Manner kPageAligned{.call = Call::aligned, .has_span = false};
 }  // namespace
 
 HEAPMON_EXPORT void* malloc(size_t size) noexcept {
-  return allocate<Manner{Call::malloc}>(size, [](size_t bytes) { return real.malloc(bytes); });
+  return allocate<Manner{.call = Call::malloc, .is_leaf = true}>(size, [](size_t bytes) { return real.malloc(bytes); });
 }
 
 HEAPMON_EXPORT void free(void* block) noexcept {
@@ -38,6 +38,7 @@ HEAPMON_EXPORT void free(void* block) noexcept {
 }
 
 HEAPMON_EXPORT void* calloc(size_t count, size_t size) noexcept {
+  if (size == kLoadersVersionBytes && is_in_loader(this_caller().pc())) note_new_modules();
   size_t bytes = 0;
   if (__builtin_mul_overflow(count, size, &bytes)) return found_real().calloc(count, size);
   return allocate<Manner{.call = Call::calloc, .is_zeroed = true}>(

@@ -7,6 +7,7 @@
 #include "core/host/loaded_modules.h"
 #include "core/os/shield.h"
 #include "core/unwind/full_step.h"
+#include "preload/bind/allocator_list.h"
 #include "preload/hooks/intercept.h"
 #include "preload/inspect/program_mappings.h"
 
@@ -17,8 +18,12 @@ using inspect::Mapping;
 
 bool is_in_allocator() { return this_recorder != nullptr && this_recorder->mode() == Mode::in_allocator; }
 
-// A library that has more in it than an allocator may map memory for other reasons.
-bool is_allocator_at_work() { return inspect::is_allocator_library(real.allocator_module) || is_in_allocator(); }
+// A module that has more in it than an allocator may map memory for other reasons.
+bool is_allocator_at_work(uintptr_t caller) {
+  if (allocator_with_code_at(caller) == nullptr) return false;
+  return (this_recorder != nullptr && this_recorder->mode() >= Mode::watching) ||
+         shielded([caller] { return inspect::is_allocator_library(inspect::module_at(caller)); });
+}
 
 format::Kind kind_of(MemoryOwner owner) {
   return owner == MemoryOwner::program_file ? format::Kind::file_mapping : format::Kind::anonymous_mapping;
@@ -90,13 +95,12 @@ class Change {
 // Calls `edit(change)` in a shield. The thread may have to wait before it can record, so that comes first.
 template <class Edit>
 void make_change(Caller caller, bool adds, Edit edit) {
-  const bool is_allocators = real.allocator_code.contains(caller.pc()) && shielded(is_allocator_at_work);
+  const bool is_allocators = is_allocator_at_work(caller.pc());
   std::optional<Recording> recording;
   // A forked child that only unmaps what it inherited needs no recording.
   if (!is_allocators && (adds || is_recording_started())) {
     note_if_lost();
-    // glibc's allocator calls no hook, so there is no need to ask how this call came about.
-    if (is_in_allocator() && (real.allocator_code.end == 0 || is_in_signal_handler()))
+    if (is_in_allocator() && is_in_signal_handler())
       this_recorder->note_nested_call();
     recording.emplace();
   }

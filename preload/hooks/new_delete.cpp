@@ -1,7 +1,7 @@
 // The 20 forms of operator new and operator delete.
 //
 // A form that is known to be malloc or free by another name is done here, so that the size is the one asked for. When
-// that fails the real form takes over, outside any guard, because it may run a handler, throw or never return.
+// that fails the real form takes over.
 #include <algorithm>
 #include <new>
 
@@ -29,37 +29,29 @@ void* allocate_aligned(size_t size, std::align_val_t alignment) {
                                                                                                         : nullptr;
 }
 
-// An allocator's own form does not go through malloc, so what it gets after a handler has run is recorded here.
 template <class... Rest>
 [[gnu::noinline]] void* retry(size_t form, Caller caller, size_t size, Rest... rest) {
-  void* block = call_real<void*>(form, size, rest...);
-  if (block == nullptr || !real.allocator_code.contains(reinterpret_cast<uintptr_t>(real.operators[form])))
-    return block;
-  if (const Recording recording{}; recording && !recording->was_just_allocated(block)) {
-    recording->allocated({block, size, caller, span_of(block, real.sizes, recording)},
-                         {recording->plan_allocation(size).weight, 0}, 0);
-  }
-  return block;
+  return retry_new(size, caller, real.sizes, [=] { return call_real<void*>(form, size, rest...); });
 }
 
-template <size_t kForm, class Call, class... Rest>
+template <size_t kForm, bool kIsLeaf, class Call, class... Rest>
 [[gnu::always_inline]] inline void* new_block(Call call, size_t size, Rest... rest) {
   static_assert(kForm < kOperatorNames.size());
   if (!real.is_operator_plain[kForm]) [[unlikely]] {
     if (!found_real().is_operator_plain[kForm]) return call_real<void*>(kForm, size, rest...);
   }
-  void* block = allocate<Manner{format::Call::operator_new}>(size, call);
+  void* block = allocate<Manner{.call = format::Call::operator_new, .is_leaf = kIsLeaf}>(size, call);
   return block != nullptr ? block : retry(kForm, this_caller(), size, rest...);
 }
 
 template <size_t kForm, class... Rest>
 [[gnu::always_inline]] inline void* new_plain(size_t size, Rest... rest) {
-  return new_block<kForm>([](size_t bytes) { return real.malloc(bytes); }, size, rest...);
+  return new_block<kForm, true>([](size_t bytes) { return real.malloc(bytes); }, size, rest...);
 }
 
 template <size_t kForm, class... Rest>
 [[gnu::always_inline]] inline void* new_aligned(size_t size, std::align_val_t alignment, Rest... rest) {
-  return new_block<kForm>([alignment](size_t bytes) { return allocate_aligned(bytes, alignment); }, size, alignment,
+  return new_block<kForm, false>([alignment](size_t bytes) { return allocate_aligned(bytes, alignment); }, size, alignment,
                           rest...);
 }
 

@@ -1,6 +1,8 @@
 // The library's start-up.
 #include "core/os/shield.h"
+#include "preload/bind/install.h"
 #include "preload/bind/real.h"
+#include "preload/hooks/intercept.h"
 #include "preload/runtime/launch.h"
 #include "preload/runtime/messages.h"
 #include "preload/runtime/reader.h"
@@ -50,6 +52,13 @@ void before_main() {
 }
 
 }  // namespace
+
+void note_new_modules() {
+  const uint32_t gaps = shielded(hook_new_modules);
+  if (gaps == 0) return;
+  real.gaps |= gaps;
+  if (const Recording recording{}) recording->tracker().tables.profile.note_gap(static_cast<format::Gap>(gaps));
+}
 
 // The first moment at which libc and every library are initialised.
 HEAPMON_EXPORT int __libc_start_main(void* main, int count, char** arguments, void* init, void* fini, void* loader_fini,

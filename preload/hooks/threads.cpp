@@ -3,6 +3,7 @@
 
 #include <bit>
 
+#include "preload/bind/allocator_list.h"
 #include "preload/bind/real.h"
 #include "preload/runtime/bus_errors.h"
 #include "preload/runtime/reader.h"
@@ -25,7 +26,8 @@ void* start_thread(void* argument) {
 
 Recorder* prepare_child(Caller caller, Routine routine, void* argument) {
   // The allocator's own threads start while it holds its locks.
-  if (real.allocator_code.contains(caller.pc())) return nullptr;
+  const Allocator* allocator = allocator_with_code_at(caller.pc());
+  if (allocator != nullptr && allocator->module == real.allocator_module) return nullptr;
   const Recording recording;
   // The last reading until the reader takes over.
   if (recording && !session->tracker.is_threaded()) resident_size();

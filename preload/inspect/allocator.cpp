@@ -7,65 +7,90 @@
 #include <sys/time.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <csignal>
 
 #include "core/host/resident_size.h"
 #include "core/os/deadline.h"
+#include "preload/bind/allocator_list.h"
 #include "preload/bind/real.h"
 
 namespace heapmon::inspect {
 namespace {
 
-using Mallctl = int (*)(const char* name, void* old_value, size_t* old_size, void* new_value, size_t new_size);
-
 constexpr uint64_t kCopyNsPerPage = 50;
 
-size_t (*room_function)(size_t size, int flags);
+std::optional<uint64_t> from_jemalloc(const Allocator& allocator, const char* name) {
+  size_t value = 0;
+  return allocator.mallctl(name, &value, sizeof value) == 0 ? std::optional(value) : std::nullopt;
+}
 
-std::optional<uint64_t> free_in_jemalloc(Mallctl mallctl) {
+// jemalloc brings its statistics up to date only when it is told to.
+bool refresh_jemalloc(const Allocator& allocator) {
   uint64_t epoch = 1;
-  size_t resident = 0;
-  size_t allocated = 0;
-  size_t size = sizeof(size_t);
-  if (mallctl("epoch", nullptr, nullptr, &epoch, sizeof epoch) != 0 ||
-      mallctl("stats.resident", &resident, &size, nullptr, 0) != 0 ||
-      mallctl("stats.allocated", &allocated, &size, nullptr, 0) != 0) {
-    return std::nullopt;
+  return allocator.mallctl("epoch", nullptr, 0, &epoch, sizeof epoch) == 0;
+}
+
+std::optional<uint64_t> free_in_jemalloc(const Allocator& allocator) {
+  if (!refresh_jemalloc(allocator)) return std::nullopt;
+  const std::optional<uint64_t> resident = from_jemalloc(allocator, "stats.resident");
+  const std::optional<uint64_t> allocated = from_jemalloc(allocator, "stats.allocated");
+  return resident && allocated ? std::optional(*resident - std::min(*resident, *allocated)) : std::nullopt;
+}
+
+// Blocks in glibc's thread caches count as in use. The others' caches are left out.
+std::optional<uint64_t> used_in(const Allocator& allocator) {
+  if (allocator.is_glibc()) {
+    // Not the copy in a dlmopen namespace.
+    if (!allocator.extent.contains(reinterpret_cast<uintptr_t>(real.fork))) return std::nullopt;
+    const struct mallinfo2 figures = mallinfo2();
+    return figures.uordblks + figures.hblkhd;
   }
-  return resident - std::min(resident, allocated);
+  if (size_t used = 0; allocator.numeric_property != nullptr && allocator.numeric_property("generic.current_allocated_bytes", &used) != 0) {
+    return used;
+  }
+  const std::optional<uint64_t> allocated = refresh_jemalloc(allocator) ? from_jemalloc(allocator, "stats.allocated") : std::nullopt;
+  // 4096 stands for all arenas.
+  return allocated ? std::optional(*allocated - std::min(*allocated, from_jemalloc(allocator, "stats.arenas.4096.tcache_bytes").value_or(0))) : std::nullopt;
 }
 
 // The count of free bytes would include those that were never touched, or were given back.
-uint64_t free_in_glibc(uint64_t resident) { return resident - std::min(resident, mallinfo2().uordblks); }
+std::optional<uint64_t> free_in_glibc(uint64_t resident) { return resident - std::min(resident, mallinfo2().uordblks); }
 
-// It leaves no core file, and ends within a second.
-void confine_copy() {
-  const std::array<uintptr_t, 4> default_action{};
-  const uint64_t alarm_only = uint64_t{1} << (SIGALRM - 1);
+uint64_t budget_ns() { return 5 * kMillisecond + clock_ns(CLOCK_PROCESS_CPUTIME_ID) / 100; }
+
+bool is_copy_cheap(uint64_t process_resident) { return process_resident / page_bytes() * kCopyNsPerPage <= budget_ns(); }
+
+// It leaves no core file, and ends within a second, or sooner when it has used that much of the processor's time.
+void confine_copy(uint64_t most_ns) {
+  const uint64_t timers = signal_bit(SIGALRM) | signal_bit(SIGPROF);
   system_call(SYS_prctl, PR_SET_DUMPABLE, 0);
-  system_call(SYS_rt_sigaction, SIGALRM, default_action.data(), nullptr, sizeof alarm_only);
-  system_call(SYS_rt_sigprocmask, SIG_UNBLOCK, &alarm_only, nullptr, sizeof alarm_only);
+  for (const int number : {SIGALRM, SIGPROF}) SignalAction{}.install(number);
+  change_signal_mask(SIG_UNBLOCK, timers);
   const itimerval one_second{{}, {1, 0}};
+  const itimerval work{{}, {0, static_cast<long>(std::min<uint64_t>(most_ns / 1000, 999'999))}};
   system_call(SYS_setitimer, ITIMER_REAL, &one_second, nullptr);
+  system_call(SYS_setitimer, ITIMER_PROF, &work, nullptr);
 }
 
 template <typename Ask>
-std::optional<uint64_t> ask_in_copy(Ask ask) {
+auto ask_in_copy(uint64_t most_ns, Ask ask) {
+  using Answer = decltype(ask());
   const long page =
       system_call(SYS_mmap, nullptr, page_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  if (page < 0) return std::nullopt;
-  auto& shared = *reinterpret_cast<std::optional<uint64_t>*>(page);
-  shared = std::nullopt;
+  if (page < 0) return Answer{};
+  auto& shared = *reinterpret_cast<Answer*>(page);
+  shared = {};
   const long copy = system_call(SYS_clone, CLONE_UNTRACED | CLONE_FILES, nullptr);
   if (copy == 0) {
-    confine_copy();
+    confine_copy(most_ns);
     shared = ask();
     system_call(SYS_exit, 0);
   }
   while (copy > 0 && system_call(SYS_wait4, copy, nullptr, __WALL, nullptr) == -EINTR) {
   }
-  const std::optional<uint64_t> answer = shared;
+  const Answer answer = shared;
   system_call(SYS_munmap, page, page_bytes());
   return answer;
 }
@@ -73,21 +98,35 @@ std::optional<uint64_t> ask_in_copy(Ask ask) {
 }  // namespace
 
 RoomFor allocators_room_function() {
-  const KnownAllocator* known = real.known_allocator;
-  if (known == &kGlibcAllocator) return glibc_room_for;
-  if (known == nullptr || known->room_function.empty()) return nullptr;
-  room_function =
-      reinterpret_cast<decltype(room_function)>(LoadedObject(real.allocator_module).address_of(known->room_function));
-  if (room_function == nullptr) return nullptr;
-  return [](size_t size) { return room_function(std::max<size_t>(size, 1), 0); };
+  const Allocator* allocator = real.main_allocator;
+  if (allocator != nullptr && allocator->is_glibc()) return glibc_room_for;
+  if (allocator == nullptr || allocator->room_for == nullptr) return nullptr;
+  return [](size_t size) { return real.main_allocator->room_for(std::max<size_t>(size, 1), 0); };
 }
 
 std::optional<uint64_t> ask_for_free_bytes(uint64_t allocator_resident, uint64_t process_resident) {
-  const uint64_t budget_ns = 5 * kMillisecond + clock_ns(CLOCK_PROCESS_CPUTIME_ID) / 100;
-  if (process_resident / page_bytes() * kCopyNsPerPage > budget_ns) return std::nullopt;
-  if (real.known_allocator == &kGlibcAllocator) return ask_in_copy([&] { return free_in_glibc(allocator_resident); });
-  const auto mallctl = reinterpret_cast<Mallctl>(LoadedObject(real.allocator_module).address_of("mallctl"));
-  return mallctl != nullptr ? ask_in_copy([&] { return free_in_jemalloc(mallctl); }) : std::nullopt;
+  const Allocator* allocator = real.main_allocator;
+  if (allocator == nullptr || !is_copy_cheap(process_resident) || (!allocator->is_glibc() && allocator->control == nullptr)) {
+    return std::nullopt;
+  }
+  return ask_in_copy(UINT64_MAX, [&] {
+    return allocator->is_glibc() ? free_in_glibc(allocator_resident) : free_in_jemalloc(*allocator);
+  });
+}
+
+std::optional<UsedBytes> ask_for_used_bytes(uint64_t process_resident) {
+  // Nothing else can tell whether the hooks saw all of an allocator in the executable, so that is worth any wait.
+  const bool is_needed = std::ranges::any_of(used_allocators(), &Allocator::is_in_program);
+  if (!is_needed && !is_copy_cheap(process_resident)) return std::nullopt;
+  return ask_in_copy(is_needed ? UINT64_MAX : budget_ns(), [] {
+    UsedBytes sum{.bytes = 0, .is_of_all = true};
+    for (const Allocator& allocator : used_allocators()) {
+      const std::optional<uint64_t> used = allocator.module != nullptr ? used_in(allocator) : 0;
+      sum.bytes += used.value_or(0);
+      sum.is_of_all &= used.has_value();
+    }
+    return std::optional(sum);
+  });
 }
 
 }  // namespace heapmon::inspect

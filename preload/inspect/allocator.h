@@ -1,4 +1,4 @@
-// Questions to the program's allocator, for the explanation of the resident size.
+// Questions to the program's allocator, for the explanation of the resident size and the check of the count.
 #pragma once
 
 #include <cstddef>
@@ -19,5 +19,13 @@ RoomFor allocators_room_function();
 // So they run in a forked copy of the process, which wait() and SIGCHLD do not show. There is no answer if the copy
 // fails, or if making it would take more than a small share of the run.
 std::optional<uint64_t> ask_for_free_bytes(uint64_t allocator_resident, uint64_t process_resident);
+
+struct UsedBytes {
+  uint64_t bytes;
+  bool is_of_all;  // False if some allocator has no statistics.
+};
+
+// The room of the blocks that are in use, by the statistics of all the process's allocators. It is asked in the same way.
+std::optional<UsedBytes> ask_for_used_bytes(uint64_t process_resident);
 
 }  // namespace heapmon::inspect

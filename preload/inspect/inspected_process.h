@@ -14,6 +14,7 @@ struct InspectedProcess {
   pid_t reader_tid;        // heapmon's own thread, or 0.
   bool knows_every_block;  // Nothing was inherited, cleared, lost, or allocated during a pause.
   bool may_fork;
+  bool has_whole_run;  // Nothing was inherited, cleared or allocated during a pause.
 };
 
 inline bool add_finding(ProfileFile& profile, const format::Finding& finding) {

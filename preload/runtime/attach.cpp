@@ -24,13 +24,13 @@ namespace {
 
 using format::AttachResult;
 
-int install_hooks() {
+int bind_to_hooks() {
   constexpr std::array<const char*, 1> kNoArguments{};
   if (!prepare_for_attach(kNoArguments.data())) return -ENOMEM;
   prepare_threads();
   ensure_recording();  // It finds none to start, and from then on no hook looks for one.
   attachment.glibc_thread_count = static_cast<uint32_t*>(find_definition(LoadedObject::first(), "__nptl_nthreads"));
-  return redirect_to_hooks(true) ? 0 : static_cast<int>(AttachResult::cannot_redirect);
+  return install_hooks() ? 0 : static_cast<int>(AttachResult::cannot_redirect);
 }
 
 void describe_window() {
@@ -98,7 +98,7 @@ int attach(int attachment_file, int profile) {
   attachment.shared = nullptr;  // In a forked child these two are its parent's.
   store_release(attachment.is_watched, 0);
   int result = map_attachment(attachment_file);
-  if (result == 0) result = with_loader_locked(install_hooks);
+  if (result == 0) result = with_loader_locked(bind_to_hooks);
   if (result == 0) result = start_window(profile);
   if (result != 0) {
     give_up_attachment();

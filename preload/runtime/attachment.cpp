@@ -42,7 +42,7 @@ bool wait_until_detached() {
 
 void give_up_attachment() {
   stop_guarding();
-  if (session != nullptr) with_loader_locked([] { return redirect_to_hooks(false) ? 0 : -EACCES; });
+  if (session != nullptr) with_loader_locked([] { return remove_hooks() ? 0 : -EACCES; });
   if (format::Attachment* page = exchange(attachment.shared, nullptr)) {
     store_release(page->is_over, 1);
     system_call(SYS_munmap, page, sizeof *page);

@@ -110,11 +110,8 @@ bool finish(const OwnWork& own_work, Ending ending, int status) {
   const bool has_file = !is_worth_keeping() || !is_profile_astray() || (is_quiet && bring_profile_home());
   format::Header& header = tracker.header();
   honour_wiped_arguments(header);
-  // It jumped out of the allocator, and every call since has passed for the allocator's own.
+  // It left the allocator in a way that no hook saw, and every call since has passed for the allocator's own.
   if (own_work.was_in_allocator() && !is_in_signal_handler()) profile().count(Statistic::lost_events);
-  if (real.earlier_free != nullptr && real.gaps == 0 && header.books.totals[0].allocations == 0) {
-    profile().note_gap(format::kGapAllocatorFirst);
-  }
   const uint64_t end_tick_ms = tracker.now_ms();
   header.process.end_ms = std::max(end_tick_ms, (precise_ns() - header.process.start_monotonic_ns) / 1'000'000);
   if (is_worth_keeping()) {

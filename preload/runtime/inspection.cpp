@@ -3,6 +3,7 @@
 #include "core/os/own_descriptors.h"
 #include "core/os/shield.h"
 #include "preload/bind/real.h"
+#include "preload/inspect/count_check.h"
 #include "preload/inspect/leak_scan.h"
 #include "preload/inspect/resident.h"
 #include "preload/inspect/vtables.h"
@@ -14,9 +15,9 @@ namespace {
 
 using format::Ending;
 
-constexpr uint32_t kUntrackedBlocks = format::kGapAllocatorInProgram | format::kGapAllocatorFirst |
-                                      format::kGapOutOfMemory | format::kGapPaused | format::kGapCleared |
-                                      format::kGapAttached;
+constexpr uint32_t kPartOfRun = format::kGapPaused | format::kGapCleared | format::kGapAttached;
+constexpr uint32_t kUntrackedBlocks = kPartOfRun | format::kGapAllocatorInProgram | format::kGapAllocatorFirst |
+                                      format::kGapOutOfMemory | format::kGapPatchForbidden | format::kGapPatchUnsafe;
 
 // A forked child finds another pid here.
 long image_pid;
@@ -37,7 +38,8 @@ void inspect_with(Ending ending, Look look) {
       .reader_tid = static_cast<pid_t>(load_acquire(session->reader.tid)),
       .knows_every_block = (header.gaps & kUntrackedBlocks) == 0 && header.statistics[Statistic::lost_events] == 0 &&
                            system_call(SYS_getpid) == image_pid,
-      .may_fork = ending == Ending::exited && !session->has_new_pid_namespace && !session->is_attached});
+      .may_fork = ending == Ending::exited && !session->has_new_pid_namespace && !session->is_attached,
+      .has_whole_run = (header.gaps & kPartOfRun) == 0 && system_call(SYS_getpid) == image_pid});
 }
 
 void measure(const inspect::InspectedProcess& inspected) {
@@ -45,6 +47,7 @@ void measure(const inspect::InspectedProcess& inspected) {
     inspect::Survey survey;
     if (!survey.take(inspected, inspect::MappingsLock())) return;
     inspected.tracker.header().resident = inspect::measure_resident(inspected, survey);
+    inspect::check_count(inspected, inspected.tracker.header().resident);
     if (real.operators[0] != nullptr) inspect::count_vtables(inspected.tracker, survey);
   });
 }

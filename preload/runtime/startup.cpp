@@ -68,10 +68,7 @@ void prepare_library(char** arguments, char** environment) {
   if (found_real().is_second_copy) return;
   probe_filter(Need::reporting);
   read_launch(arguments, environment);
-  // With no C++ runtime so far, a plugin must go on finding its own operator new, which then calls malloc.
-  for (size_t form = 0; form < kOperatorNames.size(); ++form) {
-    if (real.operators[form] == nullptr) hide_export(kOperatorNames[form]);
-  }
+  hide_unused_operators();
   if (real.has_sanitizer) {
     say(LogLevel::error, {launch.program.view(), " is not profiled: a sanitizer owns its allocator; build it without"});
     return;
@@ -79,7 +76,7 @@ void prepare_library(char** arguments, char** environment) {
   if (!prepare_session()) return say(LogLevel::error, {launch.program.view(), " is not profiled: there is no memory"});
   if (!launch.is_enabled) return;
   find_command();
-  if (!redirect_to_hooks(true)) real.gaps |= format::kGapAllocatorFirst;
+  if (!install_hooks()) real.gaps |= format::kGapAllocatorFirst;
 }
 
 bool prepare_for_attach(const char* const* arguments) {

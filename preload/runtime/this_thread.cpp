@@ -19,7 +19,7 @@ bool has_ending_key;
 void thread_ends(void* /*value*/) {
   Recorder* recorder = this_recorder;
   if (recorder == nullptr || is_standing_by() || recorder->mode() == Mode::unprepared) return;
-  // It jumped out of the allocator, and every call since has passed for the allocator's own.
+  // It left the allocator in a way that no hook saw, and every call since has passed for the allocator's own.
   if (recorder->mode() == Mode::in_allocator) recorder->note_nested_call();
   if (const Recording recording{}) recording->end_thread();
   store_release(recorder->owner.life, Owner::Life::ending);

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <cstring>
+#include <span>
 
 namespace heapmon {
 
@@ -18,6 +19,18 @@ void for_each_possible_jump(uintptr_t start, uintptr_t end, Visit visit) {
     int32_t distance = 0;
     std::memcpy(&distance, reinterpret_cast<const void*>(at + 1), sizeof distance);
     visit(at + 5 + distance);
+  }
+}
+
+// Calls `visit(from, target)` for each long jump or call in a copy of the code at `address`. The same caution holds.
+template <class Visit>
+void for_each_possible_branch(std::span<const uint8_t> code, uintptr_t address, Visit visit) {
+  for (size_t at = 1; at + 5 <= code.size(); ++at) {
+    const bool is_conditional = code[at - 1] == 0x0f && (code[at] & 0xf0) == 0x80;
+    if ((code[at] & 0xfe) != 0xe8 && !is_conditional) continue;
+    int32_t distance = 0;
+    std::memcpy(&distance, &code[at + 1], sizeof distance);
+    visit(address + at, address + at + 5 + distance);
   }
 }
 

@@ -1,0 +1,85 @@
+// The loader maps only an executable's exported symbols, and an allocator that is linked into it may export none.
+// This reads the full symbol table, and the code, from the executable's file. It uses no malloc, and gives each page
+// back once it is read, so that a large program's resident size does not grow. Any thread may call.
+#pragma once
+
+#include <link.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "core/host/loaded_object.h"
+
+namespace heapmon {
+
+struct ProgramSymbol {
+  std::string_view name;  // It lives as long as the ProgramFile.
+  AddressRange range;
+  bool is_function, is_local;
+};
+
+inline ProgramSymbol program_symbol(std::string_view name, const ElfW(Sym) & symbol, const link_map* module) {
+  const uintptr_t start = module->l_addr + symbol.st_value;
+  return {name, {start, start + symbol.st_size}, ELF64_ST_TYPE(symbol.st_info) == STT_FUNC, ELF64_ST_BIND(symbol.st_info) == STB_LOCAL};
+}
+
+class ProgramFile {
+ public:
+  // It has no symbols and no code if the file cannot be read, or is not the one that was loaded.
+  ProgramFile();
+  ~ProgramFile();
+  ProgramFile(const ProgramFile&) = delete;
+  ProgramFile& operator=(const ProgramFile&) = delete;
+
+  // Calls `visit(symbol)` for each function and variable. A stripped file has only the exported ones.
+  template <class Visit>
+  void for_each_symbol(Visit visit) const {
+    constexpr size_t kSymbolsAtOnce = 16384;
+    for (size_t index = 0; index < symbols_.size(); ++index) {
+      if (index % kSymbolsAtOnce == kSymbolsAtOnce - 1) forget_pages();
+      const ElfW(Sym)& symbol = symbols_[index];
+      const int type = ELF64_ST_TYPE(symbol.st_info);
+      if (symbol.st_shndx == SHN_UNDEF || symbol.st_name >= names_.size() || (type != STT_FUNC && type != STT_OBJECT)) {
+        continue;
+      }
+      visit(program_symbol(&names_[symbol.st_name], symbol, LoadedObject::first()));
+    }
+  }
+
+  // Calls `visit(bytes, address)` for the code, in pieces that overlap by the length of an instruction.
+  template <class Visit>
+  void for_each_piece_of_code(Visit visit) const {
+    constexpr size_t kPiece = 1 << 20, kOverlap = 16;
+    for (const ElfW(Shdr) & section : sections_) {
+      if ((section.sh_flags & SHF_EXECINSTR) == 0 || section.sh_type != SHT_PROGBITS) continue;
+      const std::span<const uint8_t> code = array_at<uint8_t>(section.sh_offset, section.sh_size);
+      for (size_t at = 0; at < code.size(); at += kPiece) {
+        visit(code.subspan(at, std::min(kPiece + kOverlap, code.size() - at)),
+              LoadedObject::first()->l_addr + section.sh_addr + at);
+        forget_pages();
+      }
+    }
+  }
+
+ private:
+  bool open(const char* path);
+  void close();
+  void find_symbols();
+  void forget_pages() const;
+
+  // Empty unless it lies wholly in the file.
+  template <class T>
+  [[nodiscard]] std::span<const T> array_at(uint64_t offset, uint64_t count) const {
+    if (offset > bytes_.size() || offset % alignof(T) != 0 || count > (bytes_.size() - offset) / sizeof(T)) return {};
+    return {reinterpret_cast<const T*>(bytes_.data() + offset), count};
+  }
+
+  std::span<const uint8_t> bytes_;
+  std::span<const ElfW(Shdr)> sections_;
+  std::span<const ElfW(Sym)> symbols_;
+  std::span<const char> names_;
+};
+
+}  // namespace heapmon

@@ -1,0 +1,121 @@
+#include "preload/bind/allocator_symbols.h"
+
+#include <array>
+
+namespace heapmon {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr AllocatorFunction kNew{"", Effect::operator_new, "n"}, kAlignedNew{"", Effect::operator_new, "n-"};
+constexpr AllocatorFunction kDelete{"", Effect::operator_delete, "p"};
+constexpr AllocatorFunction kAlignedDelete{"", Effect::operator_delete, "p-"}, kConstructor{"", Effect::own_work};
+
+bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
+
+bool makes_copy(const AllocatorFunction& function) {
+  return function.effect == Effect::copy_string || function.effect == Effect::copy_wide_string;
+}
+
+const AllocatorFunction& operator_named(std::string_view name) {
+  const bool is_aligned = contains(name, "align_val_t"sv);
+  if (name.starts_with("_Zn"sv)) return is_aligned ? kAlignedNew : kNew;
+  return is_aligned ? kAlignedDelete : kDelete;
+}
+
+}  // namespace
+
+std::optional<ProgramSymbol> ModuleSymbols::find(std::string_view prefix, std::string_view name,
+                                                 std::string_view infix) const {
+  FixedText<96> whole{};
+  whole << prefix << infix << name;
+  if (const ElfW(Sym)* exported = LoadedObject(module_).symbol(whole.view())) {
+    return program_symbol(LoadedObject(module_).name_of(*exported), *exported, module_);
+  }
+  std::optional<ProgramSymbol> found;
+  for (const ProgramSymbol& symbol : from_file_) {
+    if (symbol.name == whole.view() && (!found || found->is_local)) found = symbol;
+  }
+  return found;
+}
+
+bool may_be_allocators(std::string_view name) {
+  if (name.starts_with("_ZN"sv) || name.starts_with("_R"sv)) return false;
+  constexpr std::array kParts{"alloc"sv, "free"sv, "memalign"sv, "dup"sv, "realpath"sv, "mallctl"sv, "handleOOM"sv};
+  return name.starts_with("_Zn"sv) || name.starts_with("_Zd"sv) ||
+         std::ranges::any_of(kParts, [&](std::string_view part) { return contains(name, part); }) ||
+         find_allocator([&](const KnownAllocator& row) { return is_internal_to(row, name); }) != nullptr;
+}
+
+std::optional<std::string_view> prefix_of(const KnownAllocator& known, const ModuleSymbols& symbols) {
+  // A marker alone may be a variable that the program sets for an allocator elsewhere.
+  const auto has_functions = [&](std::string_view prefix) {
+    return std::ranges::any_of(std::array{"malloc"sv, "mallocx"sv, "heap_malloc"sv, "zalloc"sv},
+                               [&](std::string_view name) { return symbols.find(prefix, name).has_value(); });
+  };
+  for (const auto& [prefix, name] : known.markers) {
+    const std::string_view fixed = prefix != kAnyPrefix ? prefix : ""sv;
+    if (!name.empty() && symbols.find(fixed, name) && has_functions(fixed)) return fixed;
+    for (const ProgramSymbol& symbol : prefix == kAnyPrefix ? symbols.from_file() : std::span<const ProgramSymbol>()) {
+      if (!symbol.name.ends_with(name)) continue;
+      const std::string_view start(symbol.name.data(), symbol.name.size() - name.size());
+      if (has_functions(start)) return start;
+    }
+  }
+  return std::nullopt;
+}
+
+// A longer prefix is more likely that of functions which take a heap first, as mspace_malloc is beside dlmalloc.
+std::string_view guess_prefix(const link_map* module) {
+  std::string_view shortest;
+  for (const ElfW(Sym) & symbol : LoadedObject(module).symbols()) {
+    std::string_view name = LoadedObject(module).name_of(symbol);
+    if (symbol.st_shndx == SHN_UNDEF || !name.ends_with("malloc"sv)) continue;
+    name.remove_suffix("malloc"sv.size());
+    if (name.empty() || name == kOldPrefix || !ModuleSymbols(module).find(name, "free"sv)) continue;
+    if (shortest.empty() || name.size() < shortest.size()) shortest = name;
+  }
+  return shortest;
+}
+
+void for_each_function(const Allocator& allocator, const ModuleSymbols& symbols,
+                       void (*visit)(const NamedFunction& named, void* context), void* context) {
+  const std::string_view own_prefix = allocator.prefix.view();
+  const KnownAllocator* known = allocator.known;
+  // Unless the allocator was hidden as a whole, a local function of the same name is something else.
+  const std::optional<ProgramSymbol> own_free = symbols.find(own_prefix, "free"sv);
+  const bool is_hidden = !own_free || own_free->is_local;
+  const auto offer = [&](std::optional<ProgramSymbol> symbol, const AllocatorFunction& function, bool has_heap,
+                         bool may_be_programs) {
+    if (!symbol || !symbol->is_function || (symbol->is_local && !is_hidden && &function != &kConstructor)) return;
+    // glibc's copies get their blocks from whichever malloc comes first.
+    if (allocator.is_glibc() && makes_copy(function)) return;
+    visit({*symbol, &function, static_cast<uint8_t>(has_heap ? 1 : 0), may_be_programs && allocator.is_in_program()}, context);
+  };
+  const auto offer_own = [&](const AllocatorFunction& function) {
+    offer(symbols.find(own_prefix, function.name), function, false, false);
+    // mi_heap_new makes a heap.
+    if (known == nullptr || function.name == "new"sv) return;
+    for (const std::string_view infix : known->heap_infixes) {
+      if (!infix.empty()) offer(symbols.find(own_prefix, function.name, infix), function, true, false);
+    }
+  };
+
+  for (const AllocatorFunction& function : kStandardFunctions) {
+    if (!own_prefix.empty()) offer_own(function);
+    if (!allocator.has_plain_names) continue;
+    offer(symbols.find(""sv, function.name), function, false, makes_copy(function));
+    offer(symbols.find(kOldPrefix, function.name), function, false, false);
+  }
+  if (known != nullptr) {
+    for (const AllocatorFunction& function : known->functions) offer_own(function);
+    if (!known->constructor.empty()) offer(symbols.find(""sv, known->constructor), kConstructor, false, false);
+  }
+  const bool has_operators = known != nullptr && !known->operators_marker.empty() && symbols.find(""sv, known->operators_marker);
+  if (allocator.is_glibc() || (!allocator.has_plain_names && !has_operators)) return;
+  const uintptr_t own_new = symbols.address_of(own_prefix, "new"sv);
+  const bool are_its_own = has_operators || (own_new != 0 && own_new == symbols.address_of(""sv, kOperatorNames[0]));
+  for (const std::string_view name : kOperatorNames) offer(symbols.find(""sv, name), operator_named(name), false, !are_its_own);
+}
+
+}  // namespace heapmon
