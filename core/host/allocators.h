@@ -24,9 +24,9 @@ struct KnownAllocator {
   std::array<AllocatorMarker, 4> markers;
   std::string_view size_function;  // size_t f(void* block): the room that a block has.
   // The rest are empty for glibc's, which shares its library with much else.
-  std::string_view file_start{};      // How the names of its libraries begin.
-  std::string_view library{};         // The one that `heapmon run --allocator` preloads,
-  std::string_view debian_package{};  // and where to get it.
+  std::string_view file_start{};                   // How the names of its libraries begin.
+  std::string_view library{};                      // The one that `heapmon run --allocator` preloads,
+  std::string_view debian_package{};               // and where to get it.
   std::span<const AllocatorFunction> functions{};  // Besides the standard ones.
   // With one of these after the prefix, a function takes a heap before its other arguments.
   std::array<std::string_view, 2> heap_infixes{};
@@ -37,11 +37,11 @@ struct KnownAllocator {
   bool allocates_for_itself = false;
 
   // For a copy that is linked into an executable.
-  std::string_view own_text{};                     // Part of its messages, which stripping leaves in the file.
-  std::array<std::string_view, 4> internals{};     // How the names of its other functions begin.
-  std::array<std::string_view, 3> slow_paths{};    // Parts of the names of what an inlined fast path would call.
-  std::string_view constructor{};                  // It maps memory, and the loader calls it.
-  std::string_view operators_marker{};             // It comes with the allocator's operator new and delete.
+  std::string_view own_text{};                   // Part of its messages, which stripping leaves in the file.
+  std::array<std::string_view, 4> internals{};   // How the names of its other functions begin.
+  std::array<std::string_view, 3> slow_paths{};  // Parts of the names of what an inlined fast path would call.
+  std::string_view constructor{};                // It maps memory, and the loader calls it.
+  std::string_view operators_marker{};           // It comes with the allocator's operator new and delete.
 };
 
 inline constexpr std::array kKnownAllocators{

@@ -22,7 +22,10 @@ struct ProgramSymbol {
 
 inline ProgramSymbol program_symbol(std::string_view name, const ElfW(Sym) & symbol, const link_map* module) {
   const uintptr_t start = module->l_addr + symbol.st_value;
-  return {name, {start, start + symbol.st_size}, ELF64_ST_TYPE(symbol.st_info) == STT_FUNC, ELF64_ST_BIND(symbol.st_info) == STB_LOCAL};
+  return {name,
+          {start, start + symbol.st_size},
+          ELF64_ST_TYPE(symbol.st_info) == STT_FUNC,
+          ELF64_ST_BIND(symbol.st_info) == STB_LOCAL};
 }
 
 class ProgramFile {

@@ -42,20 +42,26 @@ inline void wake(const uint32_t& word, int sleepers = INT_MAX) {
 // How many forks lie between the image's first process and this one.
 [[gnu::visibility("hidden")]] inline constinit uint32_t fork_depth = 0;
 
+// How many locks the thread holds, or is waiting for.
+[[gnu::visibility("hidden"), gnu::tls_model("initial-exec")]] inline constinit thread_local uint8_t locks_held = 0;
+
 class Lock {
  public:
   bool try_lock() {
-    uint32_t word = load_relaxed(word_);
-    return is_free(word) && compare_exchange(word_, word, stamped(kHeld));
+    const bool is_taken = take_if_free();
+    if (is_taken) ++locks_held;
+    return is_taken;
   }
 
   void lock() {
-    if (!try_lock()) lock_contended();
+    ++locks_held;
+    if (!take_if_free()) lock_contended();
   }
 
   void unlock() {
     HEAPMON_ASSERT(load_relaxed(word_) != kFree);
     if ((exchange(word_, kFree) & kAwaited) != 0) wake(word_, 1);
+    --locks_held;
   }
 
  private:
@@ -64,9 +70,14 @@ class Lock {
   static uint32_t stamped(uint32_t state) { return fork_depth << 2 | state; }
   static bool is_free(uint32_t word) { return word == kFree || word >> 2 != fork_depth; }
 
+  bool take_if_free() {
+    uint32_t word = load_relaxed(word_);
+    return is_free(word) && compare_exchange(word_, word, stamped(kHeld));
+  }
+
   [[gnu::noinline]] void lock_contended() {
     for (int spin = 0; spin < 200; ++spin) {
-      if (try_lock()) return;
+      if (take_if_free()) return;
       relax_processor();
     }
     while (!is_free(exchange(word_, stamped(kAwaited)))) wait_while(word_, stamped(kAwaited));

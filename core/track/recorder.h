@@ -101,6 +101,8 @@ class alignas(64) Recorder : public ThreadHandshake {
   [[nodiscard]] uint32_t era() const { return era_; }
   // For a call that arrives while this thread is recording, which only a signal handler can make.
   void note_nested_call() const;
+  // For a hook that will never finish, and holds no lock. The thread is at rest afterwards.
+  void abandon_event();
 
   // What the general path saw last, whether or not it was recorded.
   void note_seen(AddressRange block) { last_seen_ = block; }

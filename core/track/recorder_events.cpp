@@ -24,6 +24,14 @@ void Recorder::note_nested_call() const {
   if (!namer_.is_in_reference_unwinder()) fetch_add(tracker_->header().statistics[Statistic::lost_events], 1);
 }
 
+void Recorder::abandon_event() {
+  // The stack that was being named may be half stored.
+  if (mode() == Mode::recording) namer_.forget_stacks();
+  if (tracker_->phase() != Tracker::Phase::closed) note_nested_call();
+  alert();
+  leave();
+}
+
 void Recorder::record_unusual_allocation(void* block, uint64_t size, Caller caller, TaggedRow row, uint64_t& word) {
   if (row.id == 0) row = namer_.row_after_miss(caller, size, format::Kind::heap, buffers_.heap());
   const OpenBuffer::Line line = buffers_.line_for(MemoryKind::heap, row);

@@ -34,6 +34,10 @@ class StackNamer {
   bool start(Tracker& tracker, Tally& tally);
   // After anything that may have changed the thread's group, its scope or the code's epoch.
   void update(uint16_t thread, uint16_t scope);
+  void forget_stacks() {
+    memento_.forget();
+    recent_.forget_shapes();
+  }
 
   // Gives row 0 unless the stack is at hand; then row_after_miss() finds it. Reads nothing of the recording, so the
   // thread need not be up to date, and the row is good if it then finds that it is.

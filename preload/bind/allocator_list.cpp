@@ -25,7 +25,8 @@ void* Entry::hook() const { return thunk(thunk_kind, static_cast<size_t>(this - 
 int Allocator::mallctl(const char* name, void* old_value, size_t old_size, void* new_value, size_t new_size) const {
   using Mallctl = int(const char*, void*, size_t*, void*, size_t);
   if (control == nullptr) return ENOENT;
-  return reinterpret_cast<Mallctl*>(control->real)(name, old_value, old_value != nullptr ? &old_size : nullptr, new_value, new_size);
+  return reinterpret_cast<Mallctl*>(control->real)(name, old_value, old_value != nullptr ? &old_size : nullptr,
+                                                   new_value, new_size);
 }
 
 Allocator* add_allocator(const link_map* module) {

@@ -28,7 +28,9 @@ class Regions {
       std::atomic_ref(words_[word_of(block)]).fetch_or(bit_of(block));
     }
   }
-  [[nodiscard]] bool holds(const void* block) const { return (load_relaxed(words_[word_of(block)]) & bit_of(block)) != 0; }
+  [[nodiscard]] bool holds(const void* block) const {
+    return (load_relaxed(words_[word_of(block)]) & bit_of(block)) != 0;
+  }
 
  private:
   static constexpr size_t kWords = 2048;
@@ -52,8 +54,8 @@ struct Allocator {
   // Each is null if it has none.
   const Entry *malloc, *free, *control;
   size_t (*room_for)(size_t size, int flags);
-  int (*control_numbers)(const char* name, size_t* numbers, size_t* count);  // jemalloc's mallctlnametomib.
-  int (*numeric_property)(const char* name, size_t* value);                  // tcmalloc's.
+  int (*control_numbers)(const char* name, size_t* numbers, size_t* count);       // jemalloc's mallctlnametomib.
+  int (*numeric_property)(const char* name, size_t* value);                       // tcmalloc's.
   bool (*visit_heap)(void* heap, bool all_blocks, void* visitor, void* context);  // mimalloc's.
 
   // What its operator new has turned out to do, if that was not known: see entries.cpp in preload/hooks.
@@ -94,7 +96,9 @@ struct AllocatorList {
 };
 [[gnu::visibility("hidden")]] extern AllocatorList allocator_list;
 
-inline auto used_allocators() { return std::span(allocator_list.allocators.data(), load_acquire(allocator_list.allocator_count)); }
+inline auto used_allocators() {
+  return std::span(allocator_list.allocators.data(), load_acquire(allocator_list.allocator_count));
+}
 inline auto used_entries() { return std::span(allocator_list.entries.data(), allocator_list.entry_count); }
 
 // Null if there is no room.

@@ -90,7 +90,8 @@ void for_each_function(const Allocator& allocator, const ModuleSymbols& symbols,
     if (!symbol || !symbol->is_function || (symbol->is_local && !is_hidden && &function != &kConstructor)) return;
     // glibc's copies get their blocks from whichever malloc comes first.
     if (allocator.is_glibc() && makes_copy(function)) return;
-    visit({*symbol, &function, static_cast<uint8_t>(has_heap ? 1 : 0), may_be_programs && allocator.is_in_program()}, context);
+    visit({*symbol, &function, static_cast<uint8_t>(has_heap ? 1 : 0), may_be_programs && allocator.is_in_program()},
+          context);
   };
   const auto offer_own = [&](const AllocatorFunction& function) {
     offer(symbols.find(own_prefix, function.name), function, false, false);
@@ -111,11 +112,13 @@ void for_each_function(const Allocator& allocator, const ModuleSymbols& symbols,
     for (const AllocatorFunction& function : known->functions) offer_own(function);
     if (!known->constructor.empty()) offer(symbols.find(""sv, known->constructor), kConstructor, false, false);
   }
-  const bool has_operators = known != nullptr && !known->operators_marker.empty() && symbols.find(""sv, known->operators_marker);
+  const bool has_operators =
+      known != nullptr && !known->operators_marker.empty() && symbols.find(""sv, known->operators_marker);
   if (allocator.is_glibc() || (!allocator.has_plain_names && !has_operators)) return;
   const uintptr_t own_new = symbols.address_of(own_prefix, "new"sv);
   const bool are_its_own = has_operators || (own_new != 0 && own_new == symbols.address_of(""sv, kOperatorNames[0]));
-  for (const std::string_view name : kOperatorNames) offer(symbols.find(""sv, name), operator_named(name), false, !are_its_own);
+  for (const std::string_view name : kOperatorNames)
+    offer(symbols.find(""sv, name), operator_named(name), false, !are_its_own);
 }
 
 }  // namespace heapmon

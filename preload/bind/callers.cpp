@@ -19,7 +19,9 @@ bool is_made_from_entry(const Allocator& allocator, const ModuleSymbols& symbols
 }
 
 bool is_slow_path(const Allocator& allocator, const ModuleSymbols& symbols, const ProgramSymbol& symbol) {
-  const auto is_named = [&](std::string_view part) { return !part.empty() && symbol.name.find(part) != std::string_view::npos; };
+  const auto is_named = [&](std::string_view part) {
+    return !part.empty() && symbol.name.find(part) != std::string_view::npos;
+  };
   if (!symbol.is_function || is_named(".cold"sv)) return false;
   if (allocator.known != nullptr && std::ranges::any_of(allocator.known->slow_paths, is_named)) return true;
   return std::ranges::any_of(std::array{".part"sv, ".constprop"sv, ".isra"sv}, is_named) &&
@@ -68,7 +70,8 @@ void examine_callers(Allocator& allocator, const ModuleSymbols& symbols, const P
   file.for_each_symbol([&](const ProgramSymbol& symbol) {
     const uintptr_t* call = std::ranges::lower_bound(calls, symbol.range.start);
     if (!symbol.is_function || call == calls.end() || !symbol.range.contains(*call)) return;
-    allocator.is_inlined |= entry_at(reinterpret_cast<void*>(symbol.range.start)) == nullptr && !is_allocators(allocator, symbols, symbol);
+    allocator.is_inlined |=
+        entry_at(reinterpret_cast<void*>(symbol.range.start)) == nullptr && !is_allocators(allocator, symbols, symbol);
   });
 }
 

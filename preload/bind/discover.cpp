@@ -26,6 +26,7 @@ BlockSizes find_helpers(Allocator& allocator, const ModuleSymbols& symbols) {
   BlockSizes sizes{};
   find_helper(sizes.usable, symbols, prefix, allocator.known->size_function);
   sizes.span = allocator.is_glibc() && sizes.usable != nullptr ? glibc_span : sizes.usable;
+  sizes.may_allocate = allocator.known->allocates_for_itself;
   return sizes;
 }
 
@@ -84,7 +85,8 @@ bool discover(const ModuleSymbols& symbols) {
   for (const KnownAllocator& known : kKnownAllocators) {
     const std::optional<std::string_view> prefix = prefix_of(known, symbols);
     if (!prefix) continue;
-    const bool has_plain_names = prefix->empty() || (plain_malloc != 0 && plain_malloc == symbols.address_of(*prefix, "malloc"sv));
+    const bool has_plain_names =
+        prefix->empty() || (plain_malloc != 0 && plain_malloc == symbols.address_of(*prefix, "malloc"sv));
     is_malloc_known |= has_plain_names;
     has_room &= add(symbols, &known, *prefix, has_plain_names);
   }
@@ -96,7 +98,8 @@ bool discover(const ModuleSymbols& symbols) {
 // Every allocator that is known gives memory back with madvise. Other programs are spared the reading of their file.
 bool may_hold_allocator(const link_map* program) {
   bool may = LoadedObject(program).symbol("malloc"sv) != nullptr;
-  LoadedObject(program).for_each_import([&](std::string_view name, void** /*word*/) { may = may || name == "madvise"sv; });
+  LoadedObject(program).for_each_import(
+      [&](std::string_view name, void** /*word*/) { may = may || name == "madvise"sv; });
   return may;
 }
 

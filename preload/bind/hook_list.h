@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <csetjmp>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -52,6 +53,11 @@
   X(sighandler_t, __sysv_signal, (int, sighandler_t))                                                               \
   X(int, sigprocmask, (int, const sigset_t*, sigset_t*))                                                            \
   X(int, pthread_sigmask, (int, const sigset_t*, sigset_t*))                                                        \
+  X(void, longjmp, (__jmp_buf_tag*, int))                                                                           \
+  X(void, _longjmp, (__jmp_buf_tag*, int))                                                                          \
+  X(void, siglongjmp, (__jmp_buf_tag*, int))                                                                        \
+  X(void, __longjmp_chk, (__jmp_buf_tag*, int))                                                                     \
+  X(int, setcontext, (const ucontext_t*))                                                                           \
   X(pid_t, fork, ())                                                                                                \
   X(pid_t, _Fork, ())                                                                                               \
   X(int, dlclose, (void*))                                                                                          \
@@ -108,8 +114,8 @@ inline constexpr std::array<std::string_view, 20> kOperatorNames{
 };
 
 #define HEAPMON_COUNT(result, name, parameters) +1  // NOLINT(bugprone-macro-parentheses): a term of the sum.
-inline constexpr size_t kHookCount = kOperatorNames.size() HEAPMON_ALLOCATOR_HOOKS(HEAPMON_COUNT)
-                                         HEAPMON_PROCESS_HOOKS(HEAPMON_COUNT);
+inline constexpr size_t kHookCount =
+    kOperatorNames.size() HEAPMON_ALLOCATOR_HOOKS(HEAPMON_COUNT) HEAPMON_PROCESS_HOOKS(HEAPMON_COUNT);
 #undef HEAPMON_COUNT
 
 }  // namespace heapmon

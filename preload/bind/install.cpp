@@ -47,7 +47,8 @@ bool is_found_before_ours(const link_map* definer) {
 void list_exports() {
   const auto add = [&](std::string_view name, void* function) {
     const link_map* definer = function != nullptr ? LoadedObject::containing(function) : nullptr;
-    if (is_found_before_ours(definer)) to_exports.add({name, function, LoadedObject(real.own_module).address_of(name), definer});
+    if (is_found_before_ours(definer))
+      to_exports.add({name, function, LoadedObject(real.own_module).address_of(name), definer});
   };
 #define HEAPMON_ADD(result, name, parameters) add(#name, reinterpret_cast<void*>(real.name));
   HEAPMON_ALLOCATOR_HOOKS(HEAPMON_ADD)
@@ -119,7 +120,8 @@ uint32_t patch(Allocator& allocator) {
     entry.site.has_many_ways_in |= !real.is_preloaded || __libc_single_threaded == 0;
     if (entry.patch.trampoline != nullptr || planner.plan(entry.patch, entry.site, entry.hook())) return;
     if (is_essential(entry) && is_in_program) gaps |= format::kGapPatchUnsafe;
-    if (is_essential(entry) || (is_in_program && entry.function->effect != Effect::own_work)) gaps |= format::kGapUnhookedCalls;
+    if (is_essential(entry) || (is_in_program && entry.function->effect != Effect::own_work))
+      gaps |= format::kGapUnhookedCalls;
   });
   if (!planner.finish()) {
     for_each_entry([](Entry& entry) {
@@ -160,7 +162,8 @@ void choose_main_allocator() {
   real.main_allocator = allocator_in(real.allocator_module);
   const auto rank = [](const Allocator* it) {
     if (it == nullptr || it->is_glibc() || !it->is_counted) return 0;
-    return (it->module == real.allocator_module ? 2 : 0) + (it->is_in_program() ? 4 : 0) + (it->known != nullptr ? 1 : 0);
+    return (it->module == real.allocator_module ? 2 : 0) + (it->is_in_program() ? 4 : 0) +
+           (it->known != nullptr ? 1 : 0);
   };
   for (const Allocator& allocator : used_allocators()) {
     if (rank(&allocator) <= rank(real.main_allocator)) continue;
@@ -203,8 +206,10 @@ bool install_hooks() {
   for (Allocator& allocator : used_allocators()) {
     const bool is_wanted = allocator.is_in_program() ? !allocator.is_inlined : !real.is_preloaded;
     if (allocator.module != nullptr && is_wanted) real.gaps |= patch(allocator);
-    const bool replaces_malloc = allocator.has_plain_names && LoadedObject(LoadedObject::first()).symbol("malloc"sv) != nullptr;
-    if (allocator.is_in_program() && replaces_malloc && !allocator.is_counted) real.gaps |= format::kGapAllocatorInProgram;
+    const bool replaces_malloc =
+        allocator.has_plain_names && LoadedObject(LoadedObject::first()).symbol("malloc"sv) != nullptr;
+    if (allocator.is_in_program() && replaces_malloc && !allocator.is_counted)
+      real.gaps |= format::kGapAllocatorInProgram;
   }
   const bool are_exports_reached = to_exports.make();
   if (!redirect_entries(true) || !is_whole) real.gaps |= format::kGapUnhookedCalls;
@@ -234,7 +239,8 @@ uint32_t hook_new_modules() {
   LoadedObject::for_each_module([&](const link_map* map) {
     // The loader tells _dl_find_object of a module only after it has bound it.
     if (map->l_ld == nullptr || LoadedObject::containing(map->l_ld) != nullptr || !is_library(map)) return;
-    if (const Allocator* known = allocator_in(map); known == nullptr || LoadedObject(map).extent() != known->extent || !is_redirected(*known)) {
+    if (const Allocator* known = allocator_in(map);
+        known == nullptr || LoadedObject(map).extent() != known->extent || !is_redirected(*known)) {
       while (Allocator* earlier = allocator_in(map)) forget(*earlier);
       forget_unloaded();
       is_whole &= discover_in_library(map);

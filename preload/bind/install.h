@@ -1,7 +1,9 @@
 // The loader binds a call to our exports only if it is made by a standard name, and the library comes first in the
 // search. This installs the hooks for all other calls, and takes them out again:
-//  - After an attach the library comes last, or an allocator was preloaded ahead of it. Calls are redirected to the exports.
-//  - A call by one of an allocator's own names, or through a handle, RTLD_DEEPBIND or dlmopen, is redirected to an entry's thunk.
+//  - After an attach the library comes last, or an allocator was preloaded ahead of it. Calls are redirected to the
+//  exports.
+//  - A call by one of an allocator's own names, or through a handle, RTLD_DEEPBIND or dlmopen, is redirected to an
+//  entry's thunk.
 //  - An entry is patched if it is in the executable, or after an attach, when the program may already hold its address.
 // The loader's list of modules must not change meanwhile.
 #pragma once

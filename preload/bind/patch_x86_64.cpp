@@ -126,7 +126,8 @@ uint8_t* PatchPlanner::stub_near(uintptr_t address) {
   });
   if (page == pages_.data() + page_count_) page = nullptr;
   const uintptr_t module = LoadedObject(LoadedObject::containing(code_at(address))).extent().start;
-  for (uintptr_t below = page_bytes(); page == nullptr && below < std::min(module, kNear); below += round_up(below / 4, page_bytes())) {
+  for (uintptr_t below = page_bytes(); page == nullptr && below < std::min(module, kNear);
+       below += round_up(below / 4, page_bytes())) {
     page = add_page(module - below, near);
   }
   if (page == nullptr) return nullptr;
@@ -195,7 +196,8 @@ bool PatchPlanner::plan(Patch& patch, PatchSite site, void* hook) {
   if (stub == nullptr || !move_instructions({entry, room}, {stub + kTrampolineAt, stub + kStubBytes})) return false;
   write_far_jump(stub, address_of(hook));
 
-  Patch planned{.trampoline = stub + kTrampolineAt, .landing = {}, .entry = jump_from(entry, address_of(stub)), .original = {}};
+  Patch planned{
+      .trampoline = stub + kTrampolineAt, .landing = {}, .entry = jump_from(entry, address_of(stub)), .original = {}};
   if (room < kJumpBytes && !(room >= kShortJumpBytes && plan_by_padding(planned, address_of(stub))) &&
       !plan_by_following_bytes(planned, room, site.function.end - site.function.start, hook)) {
     return false;

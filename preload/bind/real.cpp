@@ -30,7 +30,8 @@ const KnownAllocator* known_allocator_in(const link_map* map) {
   return find_allocator([map](const KnownAllocator& row) {
     return std::ranges::any_of(row.markers, [map](const AllocatorMarker& marker) {
       FixedText<64> name{};
-      return !marker.name.empty() && defines(map, (name << (marker.prefix != kAnyPrefix ? marker.prefix : ""sv) << marker.name).view());
+      return !marker.name.empty() &&
+             defines(map, (name << (marker.prefix != kAnyPrefix ? marker.prefix : ""sv) << marker.name).view());
     });
   });
 }
@@ -76,6 +77,7 @@ void describe_allocator(const link_map* start) {
     real.span_source = real.is_glibc ? SpanSource::glibc_header : SpanSource::usable_size;
     find(real.sizes.usable, start, "malloc_usable_size"sv);
     real.sizes.span = real.is_glibc ? glibc_span : real.sizes.usable;
+    real.sizes.may_allocate = known->allocates_for_itself;
   }
   if (known != nullptr) real.allocator_name = known->name;
   if (known == nullptr && !real.has_sanitizer) real.allocator_name = base_name(module->l_name);

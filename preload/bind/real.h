@@ -17,10 +17,11 @@
 
 namespace heapmon {
 
-// How to ask an allocator about one of its blocks. Both are null if it cannot be asked.
+// How to ask an allocator about one of its blocks. The functions are null if it cannot be asked.
 struct BlockSizes {
   size_t (*span)(void* block);  // See Shadow.
   size_t (*usable)(void* block);
+  bool may_allocate;  // As it answers.
 };
 
 // glibc keeps a chunk's size in the word before the block. The flags in its low bits never change its class.

@@ -39,19 +39,24 @@ class ModuleWriter {
       const uintptr_t start = (map_->l_addr + segment.p_vaddr) / page_bytes() * page_bytes();
       const uintptr_t end = map_->l_addr + segment.p_vaddr + segment.p_memsz;
       // The loader protects only the whole pages of this segment.
-      if (const AddressRange whole{start, end / page_bytes() * page_bytes()}; segment.p_type == PT_GNU_RELRO && whole.contains(page)) {
+      if (const AddressRange whole{start, end / page_bytes() * page_bytes()};
+          segment.p_type == PT_GNU_RELRO && whole.contains(page)) {
         pages = whole;
         protection_ = PROT_READ;
         break;
       }
       if (segment.p_type != PT_LOAD || page < start || page >= end) continue;
-      protection_ = PROT_READ | ((segment.p_flags & PF_W) != 0 ? PROT_WRITE : 0) | ((segment.p_flags & PF_X) != 0 ? PROT_EXEC : 0);
+      protection_ = PROT_READ | ((segment.p_flags & PF_W) != 0 ? PROT_WRITE : 0) |
+                    ((segment.p_flags & PF_X) != 0 ? PROT_EXEC : 0);
       // A writable segment may begin with pages that the loader has protected.
-      pages = is_protected() ? AddressRange{start, round_up(end, page_bytes())} : AddressRange{page, page + page_bytes()};
+      pages =
+          is_protected() ? AddressRange{start, round_up(end, page_bytes())} : AddressRange{page, page + page_bytes()};
     }
     if (pages.end == 0 || ((protection_ & PROT_EXEC) != 0 && !may_ask_to_change_code())) return false;
     pages = {std::max(pages.start, page - std::min(page, kReach)), std::min(pages.end, page + kReach)};
-    if (is_protected() && system_call(SYS_mprotect, pages.start, pages.end - pages.start, protection_ | PROT_WRITE) != 0) return false;
+    if (is_protected() &&
+        system_call(SYS_mprotect, pages.start, pages.end - pages.start, protection_ | PROT_WRITE) != 0)
+      return false;
     open_ = pages;
     return true;
   }

@@ -71,13 +71,15 @@ BulkFree::BulkFree(const Entry& entry, const SavedCall& call) {
     if (allocator.visit_heap == nullptr) {
       note_missed_frees();
     } else {
-      allocator.visit_heap(reinterpret_cast<void*>(first), true, reinterpret_cast<void*>(free_listed_block), const_cast<Entry*>(&entry));
+      allocator.visit_heap(reinterpret_cast<void*>(first), true, reinterpret_cast<void*>(free_listed_block),
+                           const_cast<Entry*>(&entry));
     }
     return;
   }
   const std::optional<unsigned> arena =
-      effect == Effect::control ? arena_discarded_by(reinterpret_cast<const char*>(first))
-                                : arena_discarded_by(allocator, {reinterpret_cast<const size_t*>(first), call.arguments[1]});
+      effect == Effect::control
+          ? arena_discarded_by(reinterpret_cast<const char*>(first))
+          : arena_discarded_by(allocator, {reinterpret_cast<const size_t*>(first), call.arguments[1]});
   if (arena) take_from_arena(entry, *arena);
 }
 
@@ -94,8 +96,9 @@ void BulkFree::find_in_arena(const Allocator& allocator, unsigned arena) {
     void* block = reinterpret_cast<void*>(address);
     if (std::exchange(last_page, address / kSmallestPage) != address / kSmallestPage) {
       unsigned found = 0;
-      const int error = !may_be_asked_about(allocator, block) ? EINVAL
-                        : allocator.mallctl("arenas.lookup", &found, sizeof found, &block, sizeof block);
+      const int error = !may_be_asked_about(allocator, block)
+                            ? EINVAL
+                            : allocator.mallctl("arenas.lookup", &found, sizeof found, &block, sizeof block);
       is_in_arena = error == 0 && found == arena;
       is_whole = error != ENOENT;  // Before jemalloc 5.1.
     }
@@ -127,7 +130,8 @@ void BulkFree::finish(int result) {
   const Recording recording;
   if (!recording || recording->era() != era_) return;
   for (const Doomed& doomed : doomed_) {
-    result == 0 ? recording->freed(doomed.address, doomed.block) : recording->restore(doomed.address, doomed.span, doomed.block);
+    result == 0 ? recording->freed(doomed.address, doomed.block)
+                : recording->restore(doomed.address, doomed.span, doomed.block);
   }
 }
 

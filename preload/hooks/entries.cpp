@@ -77,7 +77,8 @@ struct GeneralCall {
   Resized operator()() const {
     void* block = (*this)(invocation.size);
     const Effect effect = invocation.entry().function->effect;
-    return {block, block != nullptr || effect == Effect::resize_or_free || (effect == Effect::resize && invocation.size == 0)};
+    return {block,
+            block != nullptr || effect == Effect::resize_or_free || (effect == Effect::resize && invocation.size == 0)};
   }
 };
 
@@ -119,7 +120,8 @@ void new_at(const GeneralCall& call) {
   const AddressRange within = recorder->last_seen();
   if (has_passed_on && (within.start == address || within.contains(address) || recorder->was_just_allocated(block))) {
     const bool is_pool = within.contains(address) && within.end - within.start > 2 * size + 256;
-    if (!is_sure) store_relaxed(allocator.news_passed_on, is_pool ? kEnoughNews : load_relaxed(allocator.news_passed_on) + 1);
+    if (!is_sure)
+      store_relaxed(allocator.news_passed_on, is_pool ? kEnoughNews : load_relaxed(allocator.news_passed_on) + 1);
     return;
   }
   if (!is_sure && !load_relaxed(allocator.has_own_new)) store_relaxed(allocator.has_own_new, true);
@@ -157,7 +159,9 @@ void copy_at(const GeneralCall& call) {
   const Entry& entry = allocator_list.entries[number];
   void* block = allocate<Manner{Call::operator_new}>(size, QuickCall{*entry.performer, 0, 0});
   if (block != nullptr) return block;
-  return retry_new(size, this_caller(), entry.sizes, [&entry, size, second, third] { return QuickCall{entry, second, third}(size); });
+  return retry_new(size, this_caller(), entry.sizes, [&entry, size, second, third] {
+    return QuickCall{entry, second, third}(size);
+  });
 }
 
 [[gnu::used]] void release_at_entry(void* block, uintptr_t second, uintptr_t third, size_t number) {

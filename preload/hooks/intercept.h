@@ -30,7 +30,9 @@ struct Manner {
 // The hooks take the real function as a `call`. An export's is a lambda, and is about the allocator behind the exports.
 // An entry's says which allocator it is about, and who called if the hook was not reached by a jump.
 template <class Call>
-concept AtEntry = requires(Call call) { call.sizes(); };
+concept AtEntry = requires(Call call) {
+  call.sizes();
+};
 
 template <class Call>
 const BlockSizes& sizes_of(const Call& call) {
@@ -61,7 +63,8 @@ template <class Call>
   return result;
 }
 
-// Runs a function that may be a mere wrapper. Returns whether it called another hook, which has then done the recording.
+// Runs a function that may be a mere wrapper. Returns whether it called another hook, which has then done the
+// recording.
 template <class Call>
 bool passes_on(Recorder& recorder, Call call) {
   recorder.set_mode(Mode::watching);
@@ -75,18 +78,18 @@ inline void note_if_lost() {
   if (recorder != nullptr && recorder->mode() == Mode::recording) recorder->note_nested_call();
 }
 
-// For a thread that is recording. tcmalloc allocates when it is first asked, so the thread stands by meanwhile.
-inline size_t ask_about(void* block, size_t (*question)(void*)) {
+// For a thread that is recording, which stands by meanwhile if the allocator may call a hook.
+inline size_t ask_about(void* block, const BlockSizes& sizes, size_t (*question)(void*)) {
   if (question == nullptr) return 0;
   Recorder* const recorder = this_recorder;
-  stand_by();
+  if (sizes.may_allocate) stand_by();
   const size_t answer = question(block);
   this_recorder = recorder;
   return answer;
 }
 
 inline size_t span_of(void* block, const BlockSizes& sizes, const Recording& recording) {
-  return recording->is_sampling() ? 0 : ask_about(block, sizes.span);
+  return recording->is_sampling() ? 0 : ask_about(block, sizes, sizes.span);
 }
 
 template <class Call>
@@ -252,7 +255,7 @@ template <class Call>
     const Plan plan = recording->plan_allocation(size);
     // For a sample that resizes a block which was none, the room that the block has stands in for its size.
     const bool is_estimated = recording->is_sampling() && entry.row == 0 && plan.weight != 0;
-    const uint64_t old_size = is_estimated ? ask_about(old, sizes_of(call).usable) : entry.size;
+    const uint64_t old_size = is_estimated ? ask_about(old, sizes_of(call), sizes_of(call).usable) : entry.size;
     uint64_t nanoseconds = 0;
     bool was_passed_on = false;
     const Resized resized = run_timed(recording, plan, nanoseconds, [&] {
@@ -292,7 +295,8 @@ template <class Call>
 inline void record_afterwards(void* block, size_t size, Caller caller, const BlockSizes& sizes, format::Call call) {
   if (const Recording recording{}) {
     recording->count_call(call, 0, size);
-    recording->allocated({block, size, caller, span_of(block, sizes, recording)}, {recording->plan_allocation(size).weight, 0}, 0);
+    recording->allocated({block, size, caller, span_of(block, sizes, recording)},
+                         {recording->plan_allocation(size).weight, 0}, 0);
   }
 }
 

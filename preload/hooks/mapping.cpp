@@ -100,8 +100,7 @@ void make_change(Caller caller, bool adds, Edit edit) {
   // A forked child that only unmaps what it inherited needs no recording.
   if (!is_allocators && (adds || is_recording_started())) {
     note_if_lost();
-    if (is_in_allocator() && is_in_signal_handler())
-      this_recorder->note_nested_call();
+    if (is_in_allocator() && is_in_signal_handler()) this_recorder->note_nested_call();
     recording.emplace();
   }
   shielded([&] {

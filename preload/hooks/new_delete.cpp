@@ -51,8 +51,8 @@ template <size_t kForm, class... Rest>
 
 template <size_t kForm, class... Rest>
 [[gnu::always_inline]] inline void* new_aligned(size_t size, std::align_val_t alignment, Rest... rest) {
-  return new_block<kForm, false>([alignment](size_t bytes) { return allocate_aligned(bytes, alignment); }, size, alignment,
-                          rest...);
+  return new_block<kForm, false>([alignment](size_t bytes) { return allocate_aligned(bytes, alignment); }, size,
+                                 alignment, rest...);
 }
 
 constexpr auto kRealFree = [](void* block) { real.free(block); };

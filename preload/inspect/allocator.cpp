@@ -47,12 +47,17 @@ std::optional<uint64_t> used_in(const Allocator& allocator) {
     const struct mallinfo2 figures = mallinfo2();
     return figures.uordblks + figures.hblkhd;
   }
-  if (size_t used = 0; allocator.numeric_property != nullptr && allocator.numeric_property("generic.current_allocated_bytes", &used) != 0) {
+  if (size_t used = 0; allocator.numeric_property != nullptr &&
+                       allocator.numeric_property("generic.current_allocated_bytes", &used) != 0) {
     return used;
   }
-  const std::optional<uint64_t> allocated = refresh_jemalloc(allocator) ? from_jemalloc(allocator, "stats.allocated") : std::nullopt;
+  const std::optional<uint64_t> allocated =
+      refresh_jemalloc(allocator) ? from_jemalloc(allocator, "stats.allocated") : std::nullopt;
   // 4096 stands for all arenas.
-  return allocated ? std::optional(*allocated - std::min(*allocated, from_jemalloc(allocator, "stats.arenas.4096.tcache_bytes").value_or(0))) : std::nullopt;
+  return allocated ? std::optional(
+                         *allocated -
+                         std::min(*allocated, from_jemalloc(allocator, "stats.arenas.4096.tcache_bytes").value_or(0)))
+                   : std::nullopt;
 }
 
 // The count of free bytes would include those that were never touched, or were given back.
@@ -60,7 +65,9 @@ std::optional<uint64_t> free_in_glibc(uint64_t resident) { return resident - std
 
 uint64_t budget_ns() { return 5 * kMillisecond + clock_ns(CLOCK_PROCESS_CPUTIME_ID) / 100; }
 
-bool is_copy_cheap(uint64_t process_resident) { return process_resident / page_bytes() * kCopyNsPerPage <= budget_ns(); }
+bool is_copy_cheap(uint64_t process_resident) {
+  return process_resident / page_bytes() * kCopyNsPerPage <= budget_ns();
+}
 
 // It leaves no core file, and ends within a second, or sooner when it has used that much of the processor's time.
 void confine_copy(uint64_t most_ns) {
@@ -106,7 +113,8 @@ RoomFor allocators_room_function() {
 
 std::optional<uint64_t> ask_for_free_bytes(uint64_t allocator_resident, uint64_t process_resident) {
   const Allocator* allocator = real.main_allocator;
-  if (allocator == nullptr || !is_copy_cheap(process_resident) || (!allocator->is_glibc() && allocator->control == nullptr)) {
+  if (allocator == nullptr || !is_copy_cheap(process_resident) ||
+      (!allocator->is_glibc() && allocator->control == nullptr)) {
     return std::nullopt;
   }
   return ask_in_copy(UINT64_MAX, [&] {

@@ -25,7 +25,8 @@ struct UsedBytes {
   bool is_of_all;  // False if some allocator has no statistics.
 };
 
-// The room of the blocks that are in use, by the statistics of all the process's allocators. It is asked in the same way.
+// The room of the blocks that are in use, by the statistics of all the process's allocators. It is asked in the same
+// way.
 std::optional<UsedBytes> ask_for_used_bytes(uint64_t process_resident);
 
 }  // namespace heapmon::inspect

@@ -9,6 +9,7 @@ STAND_INS = set("""
     mmap mmap64 munmap mremap sbrk brk
     pthread_create thrd_create pthread_setname_np prctl syscall unshare setns dlclose
     mlockall capset sigaction signal __sysv_signal sigprocmask pthread_sigmask fork _Fork
+    longjmp _longjmp siglongjmp __longjmp_chk setcontext
     _exit _Exit quick_exit daemon fclose
     execve execv execvp execvpe execl execle execlp fexecve execveat posix_spawn posix_spawnp system popen
     __libc_start_main __asan_default_options

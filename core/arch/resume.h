@@ -1,0 +1,8 @@
+// Resuming code that a signal has interrupted, on the processor that this is built for.
+#pragma once
+
+#if defined(__x86_64__)
+#include "core/arch/x86_64/resume.h"
+#else
+#error "heapmon does not support this processor"
+#endif
