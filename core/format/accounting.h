@@ -7,6 +7,7 @@
 // meanwhile; otherwise it may lack what was applied during the copy.
 //
 // The peak is exact for one thread because a buffer knows its own high point, and each record its value there.
+// With several threads, a buffer also knows how much the others may have hidden, which bounds the peak's error.
 // Rows learn of a new peak lazily: one that has not changed since then still holds its bytes at the peak.
 #pragma once
 
@@ -80,13 +81,15 @@ class Application {
     highest_ = static_cast<int64_t>(static_cast<uint64_t>(totals.live_bytes) + high);
     totals.live_bytes = static_cast<int64_t>(static_cast<uint64_t>(totals.live_bytes) + net);
     is_new_peak_ = highest_ > totals.peak_bytes;
+    totals.peak_error = peak_error(totals, buffer);
+    books.latest_ms = std::max(books.latest_ms, buffer.time_ms);
     if (is_new_peak_) {
       totals.peak_bytes = highest_;
-      totals.peak_ms = buffer.time_ms;
+      // An idle thread's buffer comes late, and its bytes count on top of all that has happened since.
+      totals.peak_ms = books.latest_ms;
       ++totals.peak_epoch;
     }
     peak_epoch_ = totals.peak_epoch;
-    books.latest_ms = std::max(books.latest_ms, buffer.time_ms);
     history_mark_ = history_mark(books.latest_ms);
   }
 
@@ -105,6 +108,18 @@ class Application {
   [[nodiscard]] int64_t highest() const { return highest_; }
 
  private:
+  // The lower of the old peak and this buffer's high point matters only if its uncertainty reaches past the higher.
+  [[nodiscard]] uint32_t peak_error(const Totals& totals, const Buffer& buffer) const {
+    const auto beyond = [](uint64_t error, int64_t lower, int64_t higher) {
+      return error - std::min(error, static_cast<uint64_t>(higher) - static_cast<uint64_t>(lower));
+    };
+    const uint64_t error =
+        is_new_peak_ ? std::max(uint64_t{buffer.hidden_bytes} + buffer.stale_bytes,
+                                beyond(totals.peak_error, totals.peak_bytes, highest_))
+                     : std::max(uint64_t{totals.peak_error}, beyond(buffer.hidden_bytes, highest_, totals.peak_bytes));
+    return static_cast<uint32_t>(std::min<uint64_t>(error, UINT32_MAX));
+  }
+
   const Buffer& buffer_;
   int64_t highest_;
   uint32_t peak_epoch_;

@@ -1,5 +1,6 @@
 #include "core/track/buffer_queues.h"
 
+#include <algorithm>
 #include <span>
 #include <utility>
 
@@ -14,6 +15,16 @@ using format::Buffer;
 constexpr uint32_t kFirstBuffers = 4;
 
 uint64_t next_head(uint64_t head, uint32_t link) { return ((head >> 32) + 1) << 32 | link; }
+
+// From its lowest bit, the flush queue's head holds a link, the sum of the open claims, and a count of all claims.
+constexpr unsigned kLinkBits = 17, kClaimedBits = 24;
+constexpr uint64_t kLinkMask = (uint64_t{1} << kLinkBits) - 1;
+constexpr uint64_t kOneClaim = uint64_t{1} << (kLinkBits + kClaimedBits);
+
+uint64_t as_claimed(uint32_t bytes) { return uint64_t{bytes / NetLimit::kLeast} << kLinkBits; }
+uint32_t claimed_bytes(uint64_t head) {
+  return static_cast<uint32_t>(head % kOneClaim >> kLinkBits) * NetLimit::kLeast;
+}
 
 }  // namespace
 
@@ -79,23 +90,35 @@ Buffer* BufferQueues::acquire() {
   return buffer;
 }
 
-void BufferQueues::submit(Buffer& buffer) {
+BufferQueues::Claim BufferQueues::claim(uint32_t bytes) {
+  static_assert(kMostBuffers <= kLinkMask && kMostBuffers * (NetLimit::kMost / NetLimit::kLeast) < 1 << kClaimedBits);
+  const uint64_t step = kOneClaim + as_claimed(bytes);
+  return {bytes, fetch_add(flush_head_, step) + step};
+}
+
+void BufferQueues::submit(Buffer& buffer, Claim claim) {
   const uint32_t link = load_relaxed(buffer.id) + 1;
   if (link > kMostBuffers || slot(link).buffer != &buffer) return;  // The file was truncated.
   profile_->count(Statistic::flush_enqueues);
   profile_->count(Statistic::bytes_submitted, buffer.used * sizeof(format::Record));
-  buffer.sequence = fetch_add(sequence_, 1);
-  store_release(buffer.state, format::BufferState::submitted);
-  uint32_t head = load_relaxed(flush_head_);
+  // All but the last event, which is taken to happen now, stayed within the claim.
+  const auto fall = static_cast<uint32_t>(std::min<int64_t>(buffer.high - buffer.net, 2 * int64_t{claim.bytes}));
+  uint64_t head = load_acquire(flush_head_);
   do {
-    store_relaxed(slot(link).next, head);
-  } while (!compare_exchange(flush_head_, head, link));
+    buffer.hidden_bytes = claim.bytes != 0 ? claimed_bytes(head) - claim.bytes : 0;
+    const bool was_alone = buffer.hidden_bytes == 0 && (head ^ claim.head) <= kLinkMask;
+    buffer.stale_bytes = was_alone ? 0 : fall;
+    buffer.sequence = fetch_add(sequence_, 1);
+    store_release(buffer.state, format::BufferState::submitted);
+    store_relaxed(slot(link).next, static_cast<uint32_t>(head & kLinkMask));
+  } while (!compare_exchange(flush_head_, head, ((head & ~kLinkMask) - as_claimed(claim.bytes)) | link));
 }
 
 void BufferQueues::drain_locked() {
   uint32_t oldest = 0;
   uint64_t drained = 0;
-  for (uint32_t link = exchange(flush_head_, 0); link != 0; ++drained) {
+  const auto newest = static_cast<uint32_t>(std::atomic_ref(flush_head_).fetch_and(~kLinkMask) & kLinkMask);
+  for (uint32_t link = newest; link != 0; ++drained) {
     const uint32_t older = load_relaxed(slot(link).next);
     store_relaxed(slot(link).next, oldest);
     oldest = std::exchange(link, older);

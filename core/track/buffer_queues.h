@@ -3,12 +3,16 @@
 // Both are lock-free. Draining takes a lock and any thread may do it: the reader does so regularly, and a thread that
 // finds no free buffer drains, or waits for the thread that is draining. So nothing is dropped, and nothing depends
 // on the reader. Buffers are applied in the order in which they were submitted.
+//
+// The flush queue's head also sums the net limits of the heap's open buffers. A buffer thus learns, at the very instant
+// of its submission, how many bytes other threads may be hiding, and that bounds the error of the peak.
 #pragma once
 
 #include <array>
 #include <cstdint>
 
 #include "core/track/aggregator.h"
+#include "core/track/net_limit.h"
 #include "core/track/profile_file.h"
 
 namespace heapmon {
@@ -19,7 +23,15 @@ class BufferQueues {
 
   // An empty buffer, marked free. Null only if there is no memory.
   format::Buffer* acquire();
-  void submit(format::Buffer& buffer);
+  // A thread's announcement that it may hide so many bytes of the heap in an open buffer. Zeroed, it announces nothing.
+  struct Claim {
+    uint32_t bytes;
+    uint64_t head;  // As the claim left it.
+  };
+  Claim claim(uint32_t bytes);
+  void submit(format::Buffer& buffer, Claim claim);
+  // As of the last draining.
+  [[nodiscard]] uint64_t heap_peak() const { return load_relaxed(heap_peak_); }
   void drain() {
     with_books([](Aggregator&) {});
   }
@@ -30,6 +42,7 @@ class BufferQueues {
     const LockedUnstoppably locked(drain_lock_);
     drain_locked();
     use(aggregator_);
+    store_relaxed(heap_peak_, static_cast<uint64_t>(profile_->header().books.totals[0].peak_bytes));
   }
 
  private:
@@ -42,8 +55,9 @@ class BufferQueues {
 
   // Links are a buffer's id plus one. The free queue's head also counts its changes, against reuse of a stale link.
   alignas(64) uint64_t free_head_;
-  uint32_t flush_head_;
+  uint64_t flush_head_;
   uint64_t sequence_;
+  uint64_t heap_peak_;
   alignas(64) Lock drain_lock_;
   Aggregator aggregator_;
   Lock making_lock_;

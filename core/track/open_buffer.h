@@ -28,7 +28,9 @@ class OpenBuffer {
             int64_t net_limit) {
     buffer.used = 0;  // It is already, unless the file was written over.
     buffer.net = buffer.high = 0;
-    buffer.high_epoch = 0;
+    buffer.high_epoch = buffer.hidden_bytes = 0;
+    // Until the submission knows better, in case that never comes.
+    buffer.stale_bytes = net_limit == INT64_MAX ? 0 : static_cast<uint32_t>(2 * net_limit);
     buffer.time_ms = time_ms;
     buffer.generation = generation;
     buffer.memory_kind = memory_kind;
@@ -37,6 +39,8 @@ class OpenBuffer {
     high_limit_ = net_limit;
     low_limit_ = -net_limit;
   }
+
+  [[nodiscard]] bool is_past_limit() const { return buffer_->net > high_limit_ || buffer_->net < low_limit_; }
 
   // A row's record, and its stack's tag.
   struct Line {

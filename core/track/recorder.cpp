@@ -80,6 +80,7 @@ bool Recorder::join_recording() {
     buffers_.reset(*tracker_);
     scope_.stop_charging();
   }
+  buffers_.forget_effort();
   if (!namer_.start(*tracker_, buffers_.tally())) return false;
   const uint64_t sample_bytes = tracker_->settings().sample_bytes;
   is_sampling_ = sample_bytes != 0;

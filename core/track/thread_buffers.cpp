@@ -1,6 +1,9 @@
 #include "core/track/thread_buffers.h"
 
+#include <algorithm>
 #include <span>
+#include <utility>
+
 #include "core/base/assert.h"
 
 namespace heapmon {
@@ -11,13 +14,23 @@ void ThreadBuffers::reset(Tracker& tracker) {
   tracker_ = &tracker;
   for (OpenBuffer& buffer : open_) buffer.reset();
   tally_ = {};
+  claim_ = {};
 }
 
 void ThreadBuffers::stamp(uint64_t time_ms, bool is_sampling) {
   HEAPMON_ASSERT(!heap().is_open());
+  net_limit_.pass_time(time_ms - std::min(time_ms, time_ms_));
   time_ms_ = time_ms;
   generation_ = load_acquire(tracker_->header().books.generation);
   is_sampling_ = is_sampling;
+}
+
+int64_t ThreadBuffers::next_net_limit(MemoryKind memory_kind) {
+  if (!tracker_->is_threaded()) return INT64_MAX;
+  if (memory_kind != MemoryKind::heap) return NetLimit::kMost;
+  BufferQueues& queues = tracker_->tables.buffers;
+  claim_ = queues.claim(net_limit_.bytes(queues.heap_peak(), tracker_->registry.size()));
+  return claim_.bytes;
 }
 
 OpenBuffer::Line ThreadBuffers::line_for(MemoryKind memory_kind, TaggedRow row) {
@@ -30,7 +43,7 @@ OpenBuffer::Line ThreadBuffers::line_for(MemoryKind memory_kind, TaggedRow row) 
       lose_event();
       return {};
     }
-    open_buffer.open(*buffer, memory_kind, time_ms_, generation_, tracker_->is_threaded() ? kNetLimit : INT64_MAX);
+    open_buffer.open(*buffer, memory_kind, time_ms_, generation_, next_net_limit(memory_kind));
   }
   // In time for the buffer's application.
   prefetch(tracker_->tables.profile.at<TableId::rows>(row.id));
@@ -45,6 +58,8 @@ OpenBuffer::Line ThreadBuffers::line_for(MemoryKind memory_kind, uint32_t row) {
 uint64_t ThreadBuffers::submit(OpenBuffer& open_buffer) {
   if (!open_buffer.is_open()) return 0;
   format::Buffer& buffer = open_buffer.buffer();
+  const bool is_heap = &open_buffer == &heap();
+  if (is_heap && open_buffer.is_past_limit()) net_limit_.note_forced_submission(buffer.used);
   open_buffer.reset();
   if (tracker_->tables.profile.has_lost_contents()) return 0;
   const std::span records(buffer.records.data(), buffer.used);
@@ -52,7 +67,7 @@ uint64_t ThreadBuffers::submit(OpenBuffer& open_buffer) {
   if (!is_sampling_) {
     for (const format::Record& record : records) count_stack(record.row, record.counts.allocations);
   }
-  tracker_->tables.buffers.submit(buffer);
+  tracker_->tables.buffers.submit(buffer, is_heap ? std::exchange(claim_, {}) : BufferQueues::Claim{});
   // Alone, a thread has nobody to hand the work to, and the buffer is still in its cache.
   if (!tracker_->is_threaded()) tracker_->tables.buffers.drain();
   return records.size_bytes();

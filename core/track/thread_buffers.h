@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstdint>
+#include "core/track/net_limit.h"
 #include "core/track/open_buffer.h"
 #include "core/track/stack_namer.h"
 #include "core/track/tracker.h"
@@ -13,12 +14,10 @@ namespace heapmon {
 
 class ThreadBuffers {
  public:
-  // How far a thread's net bytes may move before other threads' figures must take them in. The error of the peak is
-  // at most twice this for each thread.
-  static constexpr int64_t kNetLimit = 32 << 10;
-
   // Forgets what it holds, for a new recording.
   void reset(Tracker& tracker);
+  // For a new thread, which need not be as busy as the one that had these buffers before.
+  void forget_effort() { net_limit_ = {}; }
   // For the buffers that are opened from now on.
   void stamp(uint64_t time_ms, bool is_sampling);
 
@@ -39,11 +38,15 @@ class ThreadBuffers {
   void lose_event() const;
 
  private:
+  int64_t next_net_limit(format::MemoryKind memory_kind);
+
   std::array<OpenBuffer, format::kMemoryKinds> open_;
   Tracker* tracker_;
   uint64_t time_ms_;
   uint32_t generation_;
   bool is_sampling_;
+  NetLimit net_limit_;
+  BufferQueues::Claim claim_;  // Of the heap's buffer.
   Tally tally_;
 };
 

@@ -55,6 +55,10 @@ double margin_of(const Report& report, const Summary& summary, Measure measure) 
   return std::max(unseen_bytes, static_cast<double>(margin_of_error(variance)));
 }
 
+int64_t thread_margin_of(const Summary& summary, Measure measure) {
+  return measure == Measure::peak ? summary.peak_error : 0;
+}
+
 std::string sentence_about(const Process& process, std::string_view reason) {
   return fmt::format("{} {} ({})", label_of(process), reason, process.path);
 }
@@ -111,8 +115,11 @@ void decide(Verdict& verdict, std::string doubt) {
     verdict.outcome = Outcome::exceeded;
     return;
   }
-  if (doubt.empty() && verdict.margin > wrapping_difference(verdict.limit, verdict.value)) {
-    doubt = "the budget is within the sampling error; record with a smaller HEAPMON_SAMPLE, or none";
+  const int64_t room = wrapping_difference(verdict.limit, verdict.value);
+  if (doubt.empty() && verdict.sampling_margin > wrapping_difference(room, verdict.thread_margin)) {
+    doubt = verdict.sampling_margin > verdict.thread_margin
+                ? "the budget is within the sampling error; record with a smaller HEAPMON_SAMPLE, or none"
+                : "the budget is within the error of a peak that several threads made; leave that much room";
   }
   if (!doubt.empty()) verdict.outcome = Outcome::undecided;
   verdict.doubt = std::move(doubt);
@@ -136,7 +143,8 @@ void judge_limits(const Report& report, const Budgets& budgets, std::vector<Verd
         .measure = measure,
         .value = value_of(table.summary, measure),
         .limit = static_cast<int64_t>(std::min<uint64_t>(limit, INT64_MAX)),
-        .margin = saturated(margin_of(report, table.summary, measure)),
+        .sampling_margin = saturated(margin_of(report, table.summary, measure)),
+        .thread_margin = thread_margin_of(table.summary, measure),
     });
     decide(verdict, doubt_about(report.profile, budgets.allow_partial));
     if (verdict.outcome != Outcome::exceeded) continue;
@@ -175,11 +183,15 @@ void judge_growth(const Report& report, const Report& baseline, const Budgets& b
     const int64_t base = value_of(before, measure);
     // The nudge keeps a growth of exactly 2.3% within a budget of 2.3%, which has no exact binary form.
     const double allowance = static_cast<double>(base) * budgets.growth_percent / 100 * (1 + 1e-15);
+    const double base_margin =
+        static_cast<double>(thread_margin_of(before, measure)) * (1 + budgets.growth_percent / 100);
     Verdict& verdict = verdicts.emplace_back(Verdict{
         .measure = measure,
         .value = value_of(after, measure),
         .limit = saturated(static_cast<double>(base) + std::floor(allowance)),
-        .margin = saturated(std::hypot(margin_of(baseline, before, measure), margin_of(report, after, measure))),
+        .sampling_margin =
+            saturated(std::hypot(margin_of(baseline, before, measure), margin_of(report, after, measure))),
+        .thread_margin = saturated(std::ceil(static_cast<double>(thread_margin_of(after, measure)) + base_margin)),
         .is_growth = true,
         .baseline = base,
     });

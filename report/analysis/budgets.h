@@ -1,7 +1,7 @@
 // Holds a report to budgets, for `heapmon check`.
 //
 // Nothing passes for lack of data. A run that was recorded in part can exceed a budget but not meet one, unless that
-// is allowed, and an estimate meets a budget only if its margin of error does too.
+// is allowed, and a sampled figure or the peak of several threads meets a budget only if its margin of error does too.
 #pragma once
 
 #include <array>
@@ -39,7 +39,8 @@ struct Verdict {
   Outcome outcome = Outcome::met;
   int64_t value = 0;
   int64_t limit = 0;
-  int64_t margin = 0;  // Of an estimate, at 95%.
+  int64_t sampling_margin = 0;  // At 95%.
+  int64_t thread_margin = 0;    // A bound.
   bool is_growth = false;
   int64_t baseline = 0;
   std::string doubt{};              // Why it is undecided.

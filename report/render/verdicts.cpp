@@ -31,7 +31,10 @@ std::string comparison(const Verdict& verdict) {
     value = human_count(verdict.value) + " B";
     limit = human_count(verdict.limit) + " B";
   }
-  if (verdict.margin != 0) value += fmt::format(" (estimated, +/- {})", amount_text(verdict.measure, verdict.margin));
+  if (const int64_t margin = wrapping_sum(verdict.sampling_margin, verdict.thread_margin); margin != 0) {
+    value += fmt::format(" ({}+/- {})", verdict.sampling_margin != 0 ? "estimated, " : "",
+                         amount_text(verdict.measure, margin));
+  }
   return fmt::format("{} {}, limit {}", kFigureNames[static_cast<size_t>(verdict.measure)], value, limit);
 }
 

@@ -28,7 +28,18 @@ struct PendingBuffer {
   bool is_open;
   uint64_t order;
   std::vector<std::byte> bytes;
+  uint32_t hides;  // From other threads: the span of an open heap buffer's net bytes.
 };
+
+uint32_t capped(uint64_t bytes) { return static_cast<uint32_t>(std::min<uint64_t>(bytes, UINT32_MAX)); }
+
+uint32_t fall_of(const Buffer& buffer) {
+  return capped(static_cast<uint64_t>(buffer.high) - static_cast<uint64_t>(buffer.net));
+}
+
+bool is_open_for_heap(const Buffer& buffer) {
+  return buffer.state == BufferState::open && buffer.memory_kind == format::MemoryKind::heap;
+}
 
 std::vector<PendingBuffer> read_buffers(const ProfileFile& file, const MappedLayout& layout,
                                         const format::Header& header, Buffer& buffer, std::vector<uint32_t>& row_ids) {
@@ -53,7 +64,8 @@ std::vector<PendingBuffer> read_buffers(const ProfileFile& file, const MappedLay
                        !is_open && progress != 0 && format::journal_buffer(progress) == id,
                        is_open,
                        is_open ? buffer.time_ms : buffer.sequence,
-                       {start, start + kBufferHeadBytes + buffer.used * sizeof(format::Record)}});
+                       {start, start + kBufferHeadBytes + buffer.used * sizeof(format::Record)},
+                       is_open_for_heap(buffer) ? std::max(capped(buffer.high), fall_of(buffer)) : 0});
   }
   std::ranges::sort(pending, {}, [](const PendingBuffer& one) {
     return std::tuple(!one.is_interrupted, one.is_open, one.order, one.id);
@@ -121,8 +133,14 @@ std::optional<Completion> try_to_complete(const ProfileFile& file, const MappedL
   }
   if (has_moved_on(file, layout, completion.header)) return std::nullopt;
   if (completion.is_cleared) std::ranges::transform(completion.rows, completion.rows.begin(), cleared);
+  uint64_t hidden_bytes = 0;
+  for (const PendingBuffer& one : pending) hidden_bytes += one.hides;
   for (const PendingBuffer& one : pending) {
     std::memcpy(&buffer, one.bytes.data(), one.bytes.size());
+    if (is_open_for_heap(buffer)) {  // As its submission would have.
+      buffer.hidden_bytes = capped(hidden_bytes - one.hides);
+      buffer.stale_bytes = std::min(buffer.stale_bytes, fall_of(buffer));
+    }
     apply_buffer(buffer, one.is_interrupted, completion);
   }
   return completion;

@@ -109,6 +109,7 @@ Process process_of(const ProfileFile& file, const format::Header& header) {
     ours.figures.live_bytes = std::max<int64_t>(totals.live_bytes, 0);
     ours.peak_bytes = totals.peak_bytes;
     ours.peak_ms = totals.peak_ms;
+    ours.peak_error = memory_kind == static_cast<size_t>(MemoryKind::heap) ? totals.peak_error : 0;
   }
   if (process.ending == Ending::running) take_present_command(file, process);
   cap_large_totals(process);

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import ROOT, compile_program, environment, only_row, profile, run
+from harness import ROOT, compile_program, environment, heapmon, only_row, profile, run
 
 COUNTS = ("allocations", "total_bytes", "live_allocations", "live_bytes", "reallocations", "realloc_old_bytes")
 PEAK_ERROR_A_THREAD = 64 * 1024
@@ -44,7 +44,7 @@ def run_against_model(folder, seed, threads, order):
     summary = done.report()["summary"]
     for column in COUNTS:
         assert summary[column] == sum(row[column] for row in done.sites) == sum(row[column] for row in done.stacks)
-    return model, summary["peak_bytes"], {site: row["bytes_at_peak"] for site, row in rows.items()}
+    return model, summary, {site: row["bytes_at_peak"] for site, row in rows.items()}
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -54,15 +54,15 @@ def test_counts_of_racing_threads(seed, tmp_path):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_peak_of_one_thread_is_exact(seed, tmp_path):
-    model, peak, at_peak = run_against_model(tmp_path, seed, 1, "serial")
-    assert peak == model.peak
+    model, summary, at_peak = run_against_model(tmp_path, seed, 1, "serial")
+    assert (summary["peak_bytes"], summary["peak_thread_error"]) == (model.peak, 0)
     assert at_peak in model.at_peak
 
 
 @pytest.mark.parametrize("threads", [2, 3, 4, 8])
 def test_peak_of_several_threads_is_within_the_bound(threads, tmp_path):
-    model, peak, at_peak = run_against_model(tmp_path, threads, threads, "serial")
-    assert abs(peak - model.peak) <= threads * PEAK_ERROR_A_THREAD
+    model, summary, at_peak = run_against_model(tmp_path, threads, threads, "serial")
+    assert abs(summary["peak_bytes"] - model.peak) <= threads * PEAK_ERROR_A_THREAD
     assert abs(sum(at_peak.values()) - model.peak) <= threads * PEAK_ERROR_A_THREAD
 
 
@@ -71,6 +71,20 @@ def test_peak_knows_whether_threads_overlapped(how, truth, tmp_path):
     done = profile([compile_program("peak_in_turns.c"), how], tmp_path)
     assert abs(done.report()["summary"]["peak_bytes"] - truth) <= 4 * PEAK_ERROR_A_THREAD
     assert abs(only_row(done.sites, function="site_block")["bytes_at_peak"] - truth) <= 4 * PEAK_ERROR_A_THREAD
+
+
+@pytest.mark.parametrize("blocks, tolerance", [(1, 0.02), (10, 0.02), (300, 0.1)])
+@pytest.mark.parametrize("dies", [False, True])
+def test_small_peak_of_many_threads(blocks, tolerance, dies, tmp_path):
+    done = profile([compile_program("small_peak.c"), blocks, *["die"] * dies], tmp_path, status=-9 if dies else 0)
+    report = done.report()
+    summary = report["summary"]
+    truth = 600_000 + sum(row["bytes_at_peak"] for row in report["rows"] if row["function"] != "site_block")
+    assert abs(summary["peak_bytes"] - truth) <= summary["peak_thread_error"] <= truth * tolerance
+    assert report["processes"][0]["peak_seconds"] >= 0.02
+    check = ["check", done.profile, "--allow-partial", "--max-peak"]
+    assert heapmon(*check, truth - 1, status=None).status in (1, 2)
+    heapmon(*check, summary["peak_bytes"] + summary["peak_thread_error"])
 
 
 @pytest.mark.parametrize("name", ["sqlite3", "containers"])

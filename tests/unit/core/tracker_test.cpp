@@ -84,7 +84,7 @@ class Heap {
       live_bytes -= static_cast<int64_t>(slot.size);
       return;
     }
-    const size_t span = kSpans[random() % kSpans.size()];
+    const size_t span = kSpans[random() % spans];
     slot.block = address_of(index, span);
     slot.size = random() % span;
     allocate(recorder, slot.block, slot.size);
@@ -93,6 +93,7 @@ class Heap {
     live_bytes += static_cast<int64_t>(slot.size);
   }
 
+  size_t spans = kSpans.size();  // How many of them it uses.
   std::atomic<uint64_t> allocations, bytes;
   std::atomic<int64_t> live_bytes;
 
@@ -146,6 +147,37 @@ TEST_CASE("one thread's figures and peak agree with a model, whenever they are c
     if (random() % 1000 == 0) CHECK(recording.collect().peak_bytes == peak);
   }
   check_against(recording, heap);
+}
+
+TEST_CASE("the peak of threads that take turns is within the error that the books state") {
+  std::mt19937 random(GENERATE(range(1, 9)));
+  const Recording recording;
+  std::vector<Recorder*> recorders(2 + random() % 6);
+  for (Recorder*& recorder : recorders) recorder = &recording.join();
+  Heap heap;
+  heap.spans = 2 + random() % 3;
+  int64_t peak = 0;
+  Recorder* recorder = recorders[0];
+  for (int step = 1; step <= 6000; ++step) {
+    if (random() % 20 == 0) recorder = recorders[random() % recorders.size()];
+    heap.step(*recorder, random);
+    peak = std::max(peak, heap.live_bytes.load());
+    if (step % 500 != 0) continue;
+    const format::Totals totals = recording.collect();
+    CHECK(std::abs(totals.peak_bytes - peak) <= totals.peak_error);
+    CHECK(totals.peak_error <= recorders.size() * 2 * NetLimit::kMost);
+  }
+}
+
+TEST_CASE("the net limit rises with the submissions that it forces, and falls with time") {
+  NetLimit limit{};
+  CHECK(limit.bytes(0, 2) == NetLimit::kLeast);
+  CHECK(limit.bytes(1 << 20, 2) == 2048);
+  CHECK(limit.bytes(UINT64_MAX, 2) == NetLimit::kMost);
+  for (int i = 0; i < 120; ++i) limit.note_forced_submission(1);
+  CHECK(limit.bytes(0, 2) == NetLimit::kMost);
+  limit.pass_time(200);
+  CHECK(limit.bytes(0, 2) == NetLimit::kLeast);
 }
 
 TEST_CASE("a thread that joins just as a truncation zeroes the header records within bounds") {

@@ -61,6 +61,24 @@ TEST_CASE("a growth of exactly the budget meets it, and one byte more does not",
   CHECK(judge(report_of(1'000'001 + tenths * 1000), &baseline, budgets).at(0).outcome == Outcome::exceeded);
 }
 
+TEST_CASE("a peak meets a budget only with the error that threads gave it", "[budgets]") {
+  Report report = report_of(1000);
+  report.profile.processes[0].totals[0].peak_error = 100;
+  CHECK(judge(report, nullptr, peak_budget(999)).at(0).outcome == Outcome::exceeded);
+  CHECK(judge(report, nullptr, peak_budget(1099)).at(0).outcome == Outcome::undecided);
+  CHECK(judge(report, nullptr, peak_budget(1100)).at(0).outcome == Outcome::met);
+
+  // The baseline may truly be 900, which allows 1350.
+  Budgets growth;
+  growth.growth_percent = 50;
+  CHECK(judge(report_of(1350), &report, growth).at(0).outcome == Outcome::met);
+  CHECK(judge(report_of(1351), &report, growth).at(0).outcome == Outcome::undecided);
+
+  Process& smaller = report.profile.processes.emplace_back(report.profile.processes[0]);
+  smaller.totals[0] = {{}, 900, 0, 500};
+  CHECK(summarize(report.profile).peak_error == 400);
+}
+
 TEST_CASE("budgets past the range of a figure are met", "[budgets]") {
   const Report baseline = report_of(1);
   Budgets budgets = peak_budget(UINT64_MAX);
