@@ -95,7 +95,7 @@ struct Totals {
   int64_t peak_bytes;
   uint64_t peak_ms;
   uint32_t peak_epoch;
-  uint32_t reserved;
+  uint32_t peak_error;  // The true peak is within this many bytes of `peak_bytes`. It is kept for the heap only.
 };
 
 // All that applying a buffer changes besides its rows.

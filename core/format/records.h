@@ -130,8 +130,11 @@ struct alignas(64) Buffer {
   uint32_t generation;  // A buffer from before the last clear is discarded.
   BufferState state;
   uint32_t id;
-  uint32_t unused;
+  // What makes the heap's height uncertain in a program with several threads. They are set on submission.
+  uint32_t hidden_bytes;  // The most that other threads' open buffers held, in either direction.
   MemoryKind memory_kind;
+  std::array<uint8_t, 3> unused;
+  uint32_t stale_bytes;  // How much of `high` may have been freed again before other threads' buffers were submitted.
   std::array<Record, kBufferRecords> records;
 };
 

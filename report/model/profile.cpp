@@ -48,6 +48,11 @@ Summary summarize(const Profile& profile, MemoryKind memory_kind) {
     }
   }
   summary.peak_bytes = largest->peak_bytes;
+  // A smaller process may truly have been the largest.
+  for (const Process& process : profile.processes) {
+    const MemoryTotals& totals = process.of(memory_kind);
+    summary.peak_error = std::max(summary.peak_error, totals.peak_bytes - summary.peak_bytes + totals.peak_error);
+  }
   summary.figures.bytes_at_peak = largest->figures.bytes_at_peak;
   summary.figures.peak_variance = largest->figures.peak_variance;
   summary.lost_events = summary.statistics[format::Statistic::lost_events];

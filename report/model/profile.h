@@ -145,6 +145,7 @@ struct MemoryTotals {
   Figures figures;  // The sum of the process's rows.
   int64_t peak_bytes = 0;
   uint64_t peak_ms = 0;
+  uint32_t peak_error = 0;  // How far threads may have put the heap's peak off, in either direction.
 };
 
 // One image of a process. All text but `start_folder` and `path` is valid UTF-8.
@@ -201,6 +202,7 @@ struct Profile {
 struct Summary {
   Figures figures;
   int64_t peak_bytes = 0;     // Of the largest process: never a sum.
+  int64_t peak_error = 0;     // See MemoryTotals.
   uint64_t duration_ms = 0;   // Of the longest.
   uint64_t sample_bytes = 0;  // The largest; 0 if all are exact.
   uint64_t lost_events = 0;

@@ -39,6 +39,7 @@ OrderedJson summary_json(const Report& report, const Table& table) {
   const Summary& summary = table.summary;
   OrderedJson json = figures_json(summary.figures, summary.leaks_scanned);
   json["peak_bytes"] = summary.peak_bytes;
+  json["peak_thread_error"] = summary.peak_error;
   json["sample_bytes"] = summary.sample_bytes;
   json["estimated"] = summary.sample_bytes != 0;
   json["total_bytes_error"] = margin_of_error(summary.figures.total_variance);

@@ -122,6 +122,7 @@ void describe(Is<Settings> auto& settings, const auto& field) {
 void describe(Is<MemoryTotals> auto& totals, const auto& field) {
   field(1, totals.peak_bytes);
   field(2, totals.peak_ms);
+  field(90, totals.peak_error);
   for (uint32_t i = 0; i < kFigureFields.size(); ++i) field(kRowFigures + i, totals.figures.*kFigureFields[i]);
 }
 
