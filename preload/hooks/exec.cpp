@@ -12,45 +12,61 @@
 #include "preload/runtime/fork.h"
 #include "preload/runtime/launch.h"
 #include "preload/runtime/session.h"
+#include "preload/runtime/this_thread.h"
+#include "preload/runtime/unprofiled.h"
 
 namespace heapmon {
 namespace {
 
-bool is_executable(int folder, const char* path) {
-  const long result = check_access(folder, path, X_OK);
-  return result != -ENOENT && result != -ENOTDIR && result != -EACCES && result != -EFAULT;
-}
-
-[[gnu::noinline]] bool is_on_path(std::string_view name) {
-  if (name.find('/') != std::string_view::npos) return is_executable(AT_FDCWD, name.data());
-  const char* variable = getenv("PATH");
-  std::string_view folders = variable != nullptr ? variable : "/bin:/usr/bin";
-  constexpr size_t kRoom = 512;
-  for (FixedText<kRoom> path{};; path.cut_to(0)) {
-    const std::string_view folder(folders.data(), std::min(folders.find(':'), folders.size()));
-    path << (folder.empty() ? "." : folder) << "/" << name;
-    if (path.size() == kRoom - 1 || is_executable(AT_FDCWD, path.c_str())) return true;
-    if (folder.size() == folders.size()) return false;
-    folders.remove_prefix(folder.size() + 1);
-  }
-}
+void start_recording() { resting_recorder(); }
 
 // An exec that is sure to fail, as most do when a shell searches its path, ends nothing.
-template <class MaySucceed, class Exec>
-int replace_image(char* const* environment, MaySucceed may_succeed, Exec exec) {
+template <class Exec>
+int replace_image(const NextImage& image, Exec exec) {
   found_real();
   int error = 0;
   {
+    const Forecast forecast = look_ahead(image);
+    const PendingImage next(forecast.child, start_recording);
     std::optional<PendingExec> pending;
-    if (is_own_recording() && (launch.is_sandboxed || may_succeed())) pending.emplace();
+    if (is_own_recording() && (launch.is_sandboxed || may_exist(image))) pending.emplace();
     const ProgramsMask mask;
     pass_on_ignored_bus_errors(true);
-    with_descendant_environment(environment, exec);
+    with_descendant_environment(image.environment, forecast.survives_preload, exec);
     error = errno;
     pass_on_ignored_bus_errors(false);
   }
   errno = error;
   return -1;
+}
+
+template <class Spawn>
+int spawn_image(Spawn spawn, bool searches_path, pid_t* pid, const char* path,
+                const posix_spawn_file_actions_t* actions, const posix_spawnattr_t* attributes, char* const* arguments,
+                char* const* environment) {
+  short flags = 0;
+  if (attributes != nullptr) posix_spawnattr_getflags(attributes, &flags);
+  const Forecast forecast = look_ahead({.path = path,
+                                        .environment = environment,
+                                        .searches_path = searches_path,
+                                        .actions = actions,
+                                        .resets_ids = (flags & POSIX_SPAWN_RESETIDS) != 0});
+  pid_t unwanted = 0;
+  if (pid == nullptr) pid = &unwanted;
+  const int error = with_descendant_environment(environment, forecast.survives_preload, [&](char* const* passed) {
+    const ProgramsMask mask;
+    return spawn(pid, path, actions, attributes, arguments, passed);
+  });
+  if (error == 0) note_spawn(forecast.child, static_cast<uint32_t>(*pid), start_recording);
+  return error;
+}
+
+// The shell has the library if it can, and then looks after its own children.
+void prepare_for_shell(const char* command) {
+  found_real();
+  prepare_own_environment();
+  if (command == nullptr) return;
+  note_spawn(look_ahead({.path = "/bin/sh", .environment = environ, .command = command}).child, 0, start_recording);
 }
 
 // Calls `exec(arguments, rest)`; `rest` is at what follows the closing null.
@@ -70,28 +86,24 @@ int with_argument_list(const char* first, va_list rest, Exec exec) {
 }  // namespace
 
 HEAPMON_EXPORT int execve(const char* path, char* const* arguments, char* const* environment) noexcept {
-  return replace_image(
-      environment, [&] { return is_executable(AT_FDCWD, path); },
-      [&](char* const* passed) { return real.execve(path, arguments, passed); });
+  return replace_image({.path = path, .environment = environment},
+                       [&](char* const* passed) { return real.execve(path, arguments, passed); });
 }
 
 HEAPMON_EXPORT int execvpe(const char* name, char* const* arguments, char* const* environment) noexcept {
-  return replace_image(
-      environment, [&] { return is_on_path(name); },
-      [&](char* const* passed) { return real.execvpe(name, arguments, passed); });
+  return replace_image({.path = name, .environment = environment, .searches_path = true},
+                       [&](char* const* passed) { return real.execvpe(name, arguments, passed); });
 }
 
 HEAPMON_EXPORT int fexecve(int descriptor, char* const* arguments, char* const* environment) noexcept {
-  return replace_image(
-      environment, [&] { return descriptor >= 0; },
-      [&](char* const* passed) { return real.fexecve(descriptor, arguments, passed); });
+  return replace_image({.path = "", .environment = environment, .folder = descriptor},
+                       [&](char* const* passed) { return real.fexecve(descriptor, arguments, passed); });
 }
 
 HEAPMON_EXPORT int execveat(int folder, const char* path, char* const* arguments, char* const* environment,
                             int flags) noexcept {
-  return replace_image(
-      environment, [&] { return (flags & AT_EMPTY_PATH) != 0 || is_executable(folder, path); },
-      [&](char* const* passed) { return real.execveat(folder, path, arguments, passed, flags); });
+  return replace_image({.path = path, .environment = environment, .folder = folder},
+                       [&](char* const* passed) { return real.execveat(folder, path, arguments, passed, flags); });
 }
 
 HEAPMON_EXPORT int execv(const char* path, char* const* arguments) noexcept { return execve(path, arguments, environ); }
@@ -127,20 +139,17 @@ HEAPMON_EXPORT int execle(const char* path, const char* first, ...) noexcept {
 }
 
 // The old versions hand a script that has no #! line to the shell.
-#define HEAPMON_SPAWN(function, symbol)                                                                             \
-  HEAPMON_EXPORT int heapmon_versioned_##function(                                                                  \
-      pid_t* pid, const char* path, const posix_spawn_file_actions_t* actions, const posix_spawnattr_t* attributes, \
-      char* const* arguments, char* const* environment) {                                                           \
-    const ProgramsMask mask;                                                                                        \
-    return with_descendant_environment(environment, [&](char* const* passed) {                                      \
-      return found_real().function(pid, path, actions, attributes, arguments, passed);                              \
-    });                                                                                                             \
-  }                                                                                                                 \
+#define HEAPMON_SPAWN(function, symbol, searches_path)                                                                \
+  HEAPMON_EXPORT int heapmon_versioned_##function(                                                                    \
+      pid_t* pid, const char* path, const posix_spawn_file_actions_t* actions, const posix_spawnattr_t* attributes,   \
+      char* const* arguments, char* const* environment) {                                                             \
+    return spawn_image(found_real().function, searches_path, pid, path, actions, attributes, arguments, environment); \
+  }                                                                                                                   \
   HEAPMON_EXPORT_AS(function, symbol)
-HEAPMON_SPAWN(posix_spawn, "posix_spawn@@GLIBC_2.15");
-HEAPMON_SPAWN(old_posix_spawn, "posix_spawn@GLIBC_2.2.5");
-HEAPMON_SPAWN(posix_spawnp, "posix_spawnp@@GLIBC_2.15");
-HEAPMON_SPAWN(old_posix_spawnp, "posix_spawnp@GLIBC_2.2.5");
+HEAPMON_SPAWN(posix_spawn, "posix_spawn@@GLIBC_2.15", false);
+HEAPMON_SPAWN(old_posix_spawn, "posix_spawn@GLIBC_2.2.5", false);
+HEAPMON_SPAWN(posix_spawnp, "posix_spawnp@@GLIBC_2.15", true);
+HEAPMON_SPAWN(old_posix_spawnp, "posix_spawnp@GLIBC_2.2.5", true);
 #undef HEAPMON_SPAWN
 
 HEAPMON_EXPORT pid_t fork() noexcept {
@@ -152,15 +161,15 @@ HEAPMON_EXPORT pid_t fork() noexcept {
 HEAPMON_EXPORT pid_t _Fork() noexcept { return fork_with_handlers(found_real()._Fork); }
 
 HEAPMON_EXPORT int system(const char* command) {
-  prepare_own_environment();
+  prepare_for_shell(command);
   const ProgramsMask mask;
-  return found_real().system(command);
+  return real.system(command);
 }
 
 HEAPMON_EXPORT FILE* popen(const char* command, const char* direction) {
-  prepare_own_environment();
+  prepare_for_shell(command);
   const ProgramsMask mask;
-  return found_real().popen(command, direction);
+  return real.popen(command, direction);
 }
 
 }  // namespace heapmon

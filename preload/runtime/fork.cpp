@@ -11,6 +11,7 @@
 #include "preload/runtime/messages.h"
 #include "preload/runtime/own_work.h"
 #include "preload/runtime/session.h"
+#include "preload/runtime/unprofiled.h"
 
 namespace heapmon {
 
@@ -30,6 +31,7 @@ pid_t fork_as_if_alone() {
 }
 
 void before_fork() {
+  open_relay();
   if (!is_recording_started()) return;
   launch.settings.collect = (load_relaxed(session->tracker.header().control) & format::kControlCollecting) != 0;
   prepare_interrupted_fork();
@@ -49,7 +51,11 @@ void in_forked_child() {
   // Where the kernel cannot wipe it, as under some emulators.
   if (session->pid != 0) wipe(session, sizeof *session);
   inspect::forget_resizes();
-  if (launch.is_sandboxed) return store_release(session->state_word, static_cast<uint32_t>(Session::State::off));
+  inherit_relay();
+  if (launch.is_sandboxed) {
+    note_own_obstacle(format::Obstacle::seccomp_filter);
+    return store_release(session->state_word, static_cast<uint32_t>(Session::State::off));
+  }
   drop_kept_standard_error();
   session->awaits_reader = real.is_preloaded && launch.settings.interval_ms != 0;
   session->pid = own_pid();

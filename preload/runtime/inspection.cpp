@@ -1,6 +1,8 @@
 #include "preload/runtime/inspection.h"
 
+#include "core/host/resident_size.h"
 #include "core/os/own_descriptors.h"
+#include "core/os/process_status.h"
 #include "core/os/shield.h"
 #include "preload/bind/real.h"
 #include "preload/inspect/leak_scan.h"
@@ -8,15 +10,12 @@
 #include "preload/inspect/vtables.h"
 #include "preload/runtime/launch.h"
 #include "preload/runtime/session.h"
+#include "preload/runtime/unprofiled.h"
 
 namespace heapmon {
 namespace {
 
 using format::Ending;
-
-constexpr uint32_t kUntrackedBlocks = format::kGapAllocatorInProgram | format::kGapAllocatorFirst |
-                                      format::kGapOutOfMemory | format::kGapPaused | format::kGapCleared |
-                                      format::kGapAttached;
 
 // A forked child finds another pid here.
 long image_pid;
@@ -35,8 +34,7 @@ void inspect_with(Ending ending, Look look) {
       .tracker = session->tracker,
       .own_memory = own_memory,
       .reader_tid = static_cast<pid_t>(load_acquire(session->reader.tid)),
-      .knows_every_block = (header.gaps & kUntrackedBlocks) == 0 && header.statistics[Statistic::lost_events] == 0 &&
-                           system_call(SYS_getpid) == image_pid,
+      .knows_every_block = tracks_every_block(header.gaps, header.statistics) && system_call(SYS_getpid) == image_pid,
       .may_fork = ending == Ending::exited && !session->has_new_pid_namespace && !session->is_attached});
 }
 
@@ -57,6 +55,9 @@ void claim_own_memory(LastingVector<Claim>& claims) {
   };
   claim(reinterpret_cast<uintptr_t>(session), sizeof *session);
   session->tracker.memory.for_each(claim);
+  for (const uintptr_t page : relay_pages()) {
+    if (page != 0) claim(page, page_bytes());
+  }
   // The first is part of the library's own module.
   for (size_t index = 1; shield_stack(index) != 0; ++index) claim(shield_stack(index), kShieldStackBytes);
 }
@@ -64,6 +65,16 @@ void claim_own_memory(LastingVector<Claim>& claims) {
 void prepare_inspection() {
   image_pid = system_call(SYS_getpid);
   inspect::prepare_mapping_table();
+}
+
+// What the parent had not touched yet counts too, since the child may touch it.
+uint64_t most_inherited_bytes() {
+  if (system_call(SYS_getpid) == image_pid) return 0;
+  const std::optional<ProcessStatus> status = read_process_status();
+  if (!status) return UINT64_MAX;
+  uint64_t own_bytes = sizeof *session;
+  for (size_t index = 0; shield_stack(index) != 0; ++index) own_bytes += kShieldStackBytes;
+  return status->data_bytes - std::min(status->data_bytes, own_bytes);
 }
 
 Inspection::Inspection(Ending ending) : ending_(ending) {

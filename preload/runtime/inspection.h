@@ -12,6 +12,9 @@ namespace heapmon {
 // Once for each image.
 void prepare_inspection();
 
+// For format::Process::inherited_bytes. Call it before the recording maps its tables.
+uint64_t most_inherited_bytes();
+
 // Lists the mappings that heapmon has made for itself.
 void claim_own_memory(LastingVector<Claim>& claims);
 

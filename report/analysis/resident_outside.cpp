@@ -7,6 +7,7 @@
 
 #include "core/host/allocators.h"
 #include "core/host/resident_size.h"
+#include "report/analysis/large_blocks.h"
 #include "report/analysis/resident.h"
 #include "report/model/local_pid.h"
 #include "report/support/proc.h"
@@ -55,9 +56,11 @@ uint64_t glibc_overhead(const Profile& profile) {
 
 // Shares out the memory whose owner does not show from outside, as far as the profile allows.
 HeapFacts heap_facts(const Profile& profile, bool sees_glibc_heaps, ResidentByOwner& owned) {
-  constexpr uint32_t kUntracked = format::kGapPaused | format::kGapCleared | format::kGapAttached;
-  const bool knows_every_block = (profile.processes.front().gaps & kUntracked) == 0;
-  HeapFacts heap{live_bytes_of(profile, Kind::heap), owned.untouched_in_large_blocks};
+  const Process& process = profile.processes.front();
+  const bool knows_every_block = tracks_every_block(process.gaps, process.statistics);
+  HeapFacts heap{.live_bytes = live_bytes_of(profile, Kind::heap),
+                 .untouched_bytes = owned.untouched_in_large_blocks,
+                 .inherited_bytes = process.inherited_bytes};
   const uint64_t mapped = live_bytes_of(profile, Kind::anonymous_mapping);
   // Mappings need not be resident, so only small ones can be taken at their size.
   if (sees_glibc_heaps || (knows_every_block && mapped <= owned[MemoryOwner::unknown] / 20)) {
@@ -81,7 +84,13 @@ void measure_running_process(Profile& profile) {
   ScratchVector<Piece> pieces;
   if (!divide_address_space(areas, claims, memory, pieces)) return;
   ResidentByOwner owned = resident_by_owner(pieces, memory);
-  const HeapFacts heap = heap_facts(profile, process.allocator == kGlibcAllocator.name && memory.can_read(), owned);
+  HeapFacts heap = heap_facts(profile, process.allocator == kGlibcAllocator.name && memory.can_read(), owned);
+  if (const auto blocks = read_large_blocks(process, memory)) {
+    const auto for_each_block = [&](const auto& visit) {
+      for (const LargeBlock& block : *blocks) visit(block.address, block.size, block.weight);
+    };
+    heap.untouched_bytes = untouched_bytes(for_each_block, areas, memory);
+  }
   process.resident = divide_resident_size(folder, areas, owned, heap);
   process.resident.time_ms = process.end_ms;
   process.resident.from_outside = 1;
