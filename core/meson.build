@@ -16,6 +16,7 @@ shared_sources = files(
   'format/settings.cpp',
   'format/settings_reader.cpp',
   'host/address_space.cpp',
+  'host/program_file.cpp',
   'host/resident_size.cpp',
   'os/blocked_thread.cpp',
   'os/memory_map.cpp',

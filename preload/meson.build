@@ -30,6 +30,7 @@ preload_sources = core_sources + files(
   'inspect/thread_pause.cpp',
   'inspect/thread_sampler.cpp',
   'inspect/vtables.cpp',
+  'runtime/ancestor_profiles.cpp',
   'runtime/arguments.cpp',
   'runtime/attach.cpp',
   'runtime/attachment.cpp',
@@ -44,6 +45,7 @@ preload_sources = core_sources + files(
   'runtime/interrupted_fork.cpp',
   'runtime/launch.cpp',
   'runtime/messages.cpp',
+  'runtime/next_image.cpp',
   'runtime/output_file.cpp',
   'runtime/own_work.cpp',
   'runtime/profile_recovery.cpp',
@@ -53,6 +55,7 @@ preload_sources = core_sources + files(
   'runtime/session.cpp',
   'runtime/startup.cpp',
   'runtime/this_thread.cpp',
+  'runtime/unprofiled.cpp',
 )
 preload_dependencies = [shared_dependency]
 

@@ -3,8 +3,8 @@
 // offsets, so a reader need not know the writer's page size.
 //
 // An element is written before its table's count includes it, and it never moves. The process may die between any two
-// instructions, so a reader completes the figures itself, as accounting.h describes. `Header::control` is the only
-// field that another process writes.
+// instructions, so a reader completes the figures itself, as accounting.h describes. Another process writes
+// only `Header::control` and `Unprofiled::written`.
 //
 // The header's Directory gives the size of every struct, so the format can grow without a new version. These may be
 // added, each at the end: a counter (counters.h), a field of an element or of a part of the header, a part, and a
@@ -20,6 +20,7 @@
 #include "core/format/records.h"
 #include "core/format/settings.h"
 #include "core/format/statistics.h"
+#include "core/format/unprofiled.h"
 
 namespace heapmon::format {
 
@@ -131,6 +132,13 @@ struct Resident {
   std::array<uint64_t, 2> reserved;
 };
 
+// Where the large live blocks are listed in the process's memory. A shard begins with the address and the number of its
+// entries. An entry begins with a block's address, or 0, and a word that has the block's size in its low bits.
+struct BlockTablePlace {
+  uint64_t first_shard;
+  uint32_t shards, shard_bytes, entry_bytes, size_bits;
+};
+
 struct Process {
   uint64_t session;  // Random; shared by the descendants of a first process.
   uint64_t start_monotonic_ns, start_realtime_ns;
@@ -145,10 +153,12 @@ struct Process {
   std::array<char, 72> host;
   std::array<char, 32> allocator;       // glibc, jemalloc, tcmalloc, mimalloc or a library's name.
   std::array<char, 4096> start_folder;  // Of the first process: relative paths in the settings start here.
+  uint64_t inherited_bytes;  // In a forked child, the most that its parent's blocks can take. They are not tracked.
+  BlockTablePlace block_table;
 };
 
-enum class PartId : uint8_t { books, journal, statistics, resident, tables, process, settings };
-inline constexpr size_t kParts = static_cast<size_t>(PartId::settings) + 1;
+enum class PartId : uint8_t { books, journal, statistics, resident, tables, process, settings, unprofiled };
+inline constexpr size_t kParts = static_cast<size_t>(PartId::unprofiled) + 1;
 
 struct Extent {
   uint32_t offset, size;
@@ -179,6 +189,7 @@ struct Header {
   std::array<Table, kTables> tables;
   Process process;
   Settings settings;
+  Unprofiled unprofiled;
 };
 
 // The directory of the files that this release writes.
@@ -189,7 +200,7 @@ inline constexpr Directory kDirectory = [] {
       .counters = kCounters,
       .record_size = sizeof(Record),
       .parts = {HEAPMON_PART(books), HEAPMON_PART(journal), HEAPMON_PART(statistics), HEAPMON_PART(resident),
-                HEAPMON_PART(tables), HEAPMON_PART(process), HEAPMON_PART(settings)},
+                HEAPMON_PART(tables), HEAPMON_PART(process), HEAPMON_PART(settings), HEAPMON_PART(unprofiled)},
       .tables = {}};
 #undef HEAPMON_PART
   for (size_t table = 0; table < kTables; ++table) directory.tables[table] = kTableShapes[table];

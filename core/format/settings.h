@@ -41,6 +41,7 @@ struct Settings {
   SettingText skip{};
   SettingText suppressions{};   // A file in LeakSanitizer's syntax.
   SettingText export_folder{};  // Kept up to date with Prometheus and pprof files at each interval.
+  uint64_t keep = 256;          // Ended children with files of their own.
 };
 
 inline constexpr uint32_t kMaxDepth = 4096;

@@ -58,6 +58,7 @@ void parse_status_line(std::string_view line, ProcessStatus& status) {
   bits("SigIgn", status.ignored_signals);
   bits("SigCgt", status.caught_signals);
   size("VmSize", status.size_bytes);
+  size("VmData", status.data_bytes);
   size("VmLck", status.locked_bytes);
   size("VmRSS", status.resident_bytes);
   size("VmHWM", status.peak_resident_bytes);

@@ -30,7 +30,7 @@ struct ProcessStatus {
   uint32_t seccomp_mode;
   uint32_t seccomp_filters;  // Before Linux 5.9, 1 for any number.
   uint64_t pending_signals, blocked_signals, ignored_signals, caught_signals;
-  uint64_t size_bytes, locked_bytes, resident_bytes, peak_resident_bytes;
+  uint64_t size_bytes, data_bytes, locked_bytes, resident_bytes, peak_resident_bytes;
   uint64_t sleeps, preemptions;  // Its voluntary and involuntary context switches.
   bool has_shadow_stack;
   Privileges privileges;

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <span>
 
+#include "core/format/layout.h"
 #include "core/os/own_memory.h"
 #include "core/track/block.h"
 
@@ -21,6 +22,13 @@ class SparseBlocks {
   // Replaces any block at the same address. False if there is no memory.
   bool put(uintptr_t address, const Block& block);
   Block take(uintptr_t address);
+
+  // For a report on the running process, which reads the table from outside.
+  [[nodiscard]] format::BlockTablePlace place() const {
+    static_assert(offsetof(Shard, capacity) == offsetof(Shard, entries) + 8 && offsetof(Entry, address) == 0 &&
+                  offsetof(Entry, size) == 8);
+    return {reinterpret_cast<uintptr_t>(&shards_[0].entries), kShards, sizeof(Shard), sizeof(Entry), kSizeBits};
+  }
 
   // These two need the other threads to keep out. `visit(address, block)` returns whether to go on.
   void clear();

@@ -18,6 +18,7 @@
 #include "preload/runtime/reader.h"
 #include "preload/runtime/session.h"
 #include "preload/runtime/this_thread.h"
+#include "preload/runtime/unprofiled.h"
 
 namespace heapmon {
 namespace {
@@ -93,6 +94,7 @@ void before_seccomp(std::span<const sock_filter> filter) {
     retire_reader();
     close_recording(format::Ending::closed);
   }
+  note_confinement();
   // A vfork child's filter is not its parent's.
   if (session->pid != 0 && session->pid != own_pid()) return;
   launch.is_sandboxed = true;

@@ -27,8 +27,8 @@ namespace {
       if (session != nullptr) prepare_threads();
     });
   }
-  // A descendant that never allocates needs no file.
-  if (launch.first_pid != 0) resting_recorder();
+  // A descendant that never allocates needs no file, unless it may allocate unseen.
+  if (launch.first_pid != 0 || real.gaps != 0) resting_recorder();
 }
 
 // Thread-local destructors are the first thing that exit runs.

@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "core/format/kept_profiles.h"
 #include "core/os/own_descriptors.h"
 #include "core/os/sandbox.h"
 #include "core/os/shield.h"
@@ -20,6 +21,7 @@
 #include "preload/runtime/output_file.h"
 #include "preload/runtime/profile_recovery.h"
 #include "preload/runtime/session.h"
+#include "preload/runtime/unprofiled.h"
 
 namespace heapmon {
 namespace {
@@ -32,7 +34,8 @@ ProfileFile& profile() { return session->tracker.tables.profile; }
 
 bool is_worth_keeping() {
   const uint64_t bytes = profile().header().books.totals[static_cast<size_t>(format::MemoryKind::heap)].bytes;
-  return session->is_first || session->is_attached || bytes >= launch.settings.threshold_bytes;
+  return session->is_first || session->is_attached || bytes >= launch.settings.threshold_bytes ||
+         format::has_fault_to_show(profile().header());
 }
 
 bool writes_own_reports() { return profile().is_on_disk() && !session->is_attached && !launch.is_sandboxed; }
@@ -69,6 +72,7 @@ int copy_running_profile(int copy) {
 void write_reports(Ending ending, bool has_file) {
   const PathText& path = profile().path();
   if (!profile().is_on_disk() && has_file) {
+    note_missing_file(is_worth_keeping());
     if (!session->is_first && is_worth_keeping()) complain_of_no_file(path.view());
     return;
   }
@@ -107,7 +111,9 @@ bool finish(const OwnWork& own_work, Ending ending, int status) {
     if (!is_recording_started()) return false;
     is_quiet = tracker.hold();
   }
-  const bool has_file = !is_worth_keeping() || !is_profile_astray() || (is_quiet && bring_profile_home());
+  // Only the scan can tell whether a small child has leaks to show.
+  const bool may_be_kept = is_worth_keeping() || (launch.settings.leaks && ending == Ending::exited);
+  const bool has_file = !may_be_kept || !is_profile_astray() || (is_quiet && bring_profile_home());
   format::Header& header = tracker.header();
   honour_wiped_arguments(header);
   // It jumped out of the allocator, and every call since has passed for the allocator's own.
@@ -117,7 +123,7 @@ bool finish(const OwnWork& own_work, Ending ending, int status) {
   }
   const uint64_t end_tick_ms = tracker.now_ms();
   header.process.end_ms = std::max(end_tick_ms, (precise_ns() - header.process.start_monotonic_ns) / 1'000'000);
-  if (is_worth_keeping()) {
+  if (may_be_kept) {
     // The scan needs the threads' stacks without a handler's frame, so it stops them first, in its own way.
     inspection.look_for_leaks(is_quiet, freeze_for_reports);
     if (ending == Ending::exited) freeze_for_reports();
@@ -135,6 +141,7 @@ bool finish(const OwnWork& own_work, Ending ending, int status) {
 
 // An ending makes many system calls, so first it makes sure of the seccomp filters.
 bool may_end_recording() {
+  close_relay();
   if (!is_recording_started()) return false;
   return shielded([] {
     look_for_new_filter();
@@ -197,6 +204,7 @@ int run_on_live_profile(const char* action, int output) {
     }
     if (!profile().is_on_disk()) return session->file_error;
     honour_wiped_arguments(profile().header());
+    copy_relay_to_profile();
     measure_own_memory();
   }
   if (std::string_view(action) == "interval") {

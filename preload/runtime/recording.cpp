@@ -5,6 +5,7 @@
 #include "preload/bind/real.h"
 #include "preload/runtime/arguments.h"
 #include "preload/runtime/bus_errors.h"
+#include "preload/runtime/inspection.h"
 #include "preload/runtime/launch.h"
 #include "preload/runtime/output_file.h"
 #include "preload/runtime/own_work.h"
@@ -39,12 +40,15 @@ bool rescue_page(uintptr_t address) {
 int fill_profile(int descriptor, std::string_view path, OnFileFailure on_failure) {
   Tracker& tracker = session->tracker;
   if (descriptor >= 0) guard_against_bus_errors(rescue_page, !session->is_attached);
+  const uint64_t inherited_bytes = most_inherited_bytes();
   if (const int error = tracker.open(descriptor, path)) return error;
   format::Header& header = tracker.header();
   header.control = launch.settings.collect ? format::kControlCollecting : 0;
   header.gaps = real.gaps | (launch.settings.collect ? 0U : format::kGapPaused) |
                 (session->is_attached ? format::kGapAttached : 0U);
   describe_process(header.process);
+  header.process.inherited_bytes = inherited_bytes;
+  header.process.block_table = tracker.tables.sparse_blocks.place();
   if (session->has_lost_figures) {
     header.gaps |= format::kGapFileTruncated | format::kGapCleared;
     header.books.cleared_ms = tracker.now_ms();

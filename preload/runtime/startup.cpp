@@ -15,6 +15,7 @@
 #include "preload/runtime/profile_recovery.h"
 #include "preload/runtime/recording.h"
 #include "preload/runtime/session.h"
+#include "preload/runtime/unprofiled.h"
 
 namespace heapmon {
 namespace {
@@ -57,6 +58,7 @@ bool start_own_recording() {
     return true;
   }
   if (session->is_first) complain_of_no_file(path.view());
+  note_missing_file(true);
   // The C API still works.
   return start_recording(-1, path.view(), recover_from_file_failure) == 0;
 }
@@ -74,9 +76,11 @@ void prepare_library(char** arguments, char** environment) {
   }
   if (real.has_sanitizer) {
     say(LogLevel::error, {launch.program.view(), " is not profiled: a sanitizer owns its allocator; build it without"});
+    note_own_obstacle(format::Obstacle::sanitizer);
     return;
   }
   if (!prepare_session()) return say(LogLevel::error, {launch.program.view(), " is not profiled: there is no memory"});
+  prepare_for_next_images();
   if (!launch.is_enabled) return;
   find_command();
   if (!redirect_to_hooks(true)) real.gaps |= format::kGapAllocatorFirst;

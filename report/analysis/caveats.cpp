@@ -8,6 +8,7 @@
 #include <string_view>
 #include <tuple>
 
+#include "report/model/unprofiled.h"
 #include "report/support/text.h"
 #include "report/symbols/frame_flags.h"
 
@@ -148,6 +149,9 @@ std::vector<std::string> caveats(const Report& report, const Table& table) {
     }
   }
   add_gaps(report.profile, lines);
+  if (const std::string list = list_unprofiled(report.profile.processes); !list.empty()) {
+    lines.push_back("not profiled, so missing from the figures: " + list);
+  }
   say_of(
       report.profile, lines, "the total bytes are too many to count, and are capped at 1 EiB; the other figures hold",
       [&](const Process& process) { return process.of(table.view.memory_kind).figures.total_bytes == kCappedBytes; });

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "report/model/unprofiled.h"
 #include "report/support/text.h"
 
 namespace heapmon {
@@ -28,6 +29,7 @@ std::string why_run_is_partial(const Process& process) {
   if (process.ending == Ending::closed) return "closed its profile before it ended";
   if (!process.is_collecting || (process.gaps & format::kGapPaused) != 0) return "had its collection paused";
   if (process.generation != 0 || (process.gaps & format::kGapCleared) != 0) return "had its figures cleared";
+  if (has_unprofiled(process)) return "could not profile " + list_unprofiled({&process, 1});
   return {};
 }
 

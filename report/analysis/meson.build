@@ -13,6 +13,7 @@ report_sources += files(
   'growth.cpp',
   'hints.cpp',
   'interval.cpp',
+  'large_blocks.cpp',
   'leaks.cpp',
   'load.cpp',
   'resident.cpp',

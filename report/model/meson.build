@@ -3,4 +3,5 @@ report_sources += files(
   'profile.cpp',
   'stack_text.cpp',
   'strings.cpp',
+  'unprofiled.cpp',
 )

@@ -56,7 +56,8 @@ Summary summarize(const Profile& profile, MemoryKind memory_kind) {
 
 bool is_mere_wrapper(const Process& process) {
   const auto bytes = static_cast<uint64_t>(process.of(MemoryKind::heap).figures.total_bytes);
-  return process.ending == Ending::replaced_by_exec && bytes < process.settings.threshold_bytes;
+  return process.ending == Ending::replaced_by_exec && bytes < process.settings.threshold_bytes &&
+         process.unprofiled.empty();
 }
 
 uint64_t milliseconds_since_start(const Process& process) {

@@ -147,6 +147,14 @@ struct MemoryTotals {
   uint64_t peak_ms = 0;
 };
 
+// Descendants of one kind that left no profile.
+struct UnprofiledChildren {
+  std::string program{};  // Empty for all whose names found no room.
+  format::Obstacle obstacle = format::Obstacle::none;
+  int64_t count = 0;
+  uint32_t pid = 0;  // Of one of them; 0 if unknown.
+};
+
 // One image of a process. All text but `start_folder` and `path` is valid UTF-8.
 struct Process {
   std::string path;  // Of the file that it was read from.
@@ -167,6 +175,10 @@ struct Process {
   format::Statistics statistics{};
   format::Resident resident{};
   Settings settings;
+  std::vector<UnprofiledChildren> unprofiled;
+  uint64_t inherited_bytes = 0;           // See format::Process.
+  format::BlockTablePlace block_table{};  // For looking into the running process. It is never written out.
+  uint64_t merged_processes = 0;          // If not 0, it is the sum of so many children, with the largest one's peak.
 
   [[nodiscard]] const MemoryTotals& of(MemoryKind memory_kind) const {
     return totals[static_cast<size_t>(memory_kind)];

@@ -10,6 +10,7 @@
 
 #include "report/analysis/caveats.h"
 #include "report/analysis/grouping.h"
+#include "report/model/unprofiled.h"
 #include "report/render/text_grid.h"
 #include "report/render/wording.h"
 #include "report/support/text.h"
@@ -69,6 +70,9 @@ Lines child_lines(const Process& parent, std::span<const Process> children) {
   if (largest.size() > kMostChildren) {
     lines.back() +=
         fmt::format("; and {}", counted(std::ssize(largest) - std::ssize(lines), "smaller child", "smaller children"));
+  }
+  if (const std::string list = list_unprofiled(children); !list.empty()) {
+    lines.push_back("started by those, and not profiled: " + list);
   }
   return lines;
 }

@@ -9,6 +9,7 @@
 #include "report/analysis/caveats.h"
 #include "report/analysis/grouping.h"
 #include "report/analysis/resident.h"
+#include "report/model/unprofiled.h"
 
 namespace heapmon {
 namespace {
@@ -72,6 +73,14 @@ OrderedJson suppressed_json(const Report& report) {
   return json;
 }
 
+OrderedJson unprofiled_json(const Process& process) {
+  OrderedJson json = OrderedJson::array();
+  for (const UnprofiledChildren& children : process.unprofiled) {
+    json.push_back({{"program", children.program}, {"cause", key_of(children.obstacle)}, {"count", children.count}});
+  }
+  return json;
+}
+
 OrderedJson process_json(const Process& process, MemoryKind memory_kind) {
   const MemoryTotals& totals = process.of(memory_kind);
   OrderedJson json{{"program", process.program},
@@ -91,6 +100,7 @@ OrderedJson process_json(const Process& process, MemoryKind memory_kind) {
                    {"peak_seconds", static_cast<double>(totals.peak_ms) / 1e3}};
   json.update(figures_json(totals.figures, process.leaks_scanned));
   json["resident"] = resident_json(process.resident);
+  json["unprofiled"] = unprofiled_json(process);
   return json;
 }
 

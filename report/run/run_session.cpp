@@ -15,6 +15,7 @@
 #include <thread>
 
 #include "core/format/output_path.h"
+#include "report/model/unprofiled.h"
 #include "report/publish/finish.h"
 #include "report/store/read.h"
 #include "report/support/error.h"
@@ -146,8 +147,7 @@ std::vector<Found> settled_profiles(Collector& collector, bool was_interrupted) 
 // Such a child would have removed its own file.
 bool is_too_small_to_keep(const Process& header) {
   if (header.is_first || header.settings.interval_ms != 0) return false;
-  const Summary summary = summarize(read_profile(header.path));
-  return static_cast<uint64_t>(summary.figures.total_bytes) < header.settings.threshold_bytes;
+  return !is_worth_keeping(read_profile(header.path).processes[0]);
 }
 
 // Waits its turn if the process is reporting at this moment. Returns whether the profile is kept.

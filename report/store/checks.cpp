@@ -135,6 +135,8 @@ void check_process(const ProfileFile& file, Process& process) {
   for (std::string* text : {&process.program, &process.command, &process.host, &process.allocator}) {
     *text = valid_utf8(*text);
   }
+  for (UnprofiledChildren& children : process.unprofiled) children.program = valid_utf8(children.program);
+  file.require(process.merged_processes < kLargestFigure, "it has an impossible total");
 }
 
 void check_profile(const ProfileFile& file, const Profile& profile) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "report/model/unprofiled.h"
 #include "report/store/checks.h"
 #include "report/store/compact_schema.h"
 #include "report/store/settle.h"
@@ -53,6 +54,10 @@ void get(pbf_reader& message, Value& value) {
   } else if constexpr (std::is_same_v<Value, SettingText>) {
     value = {};
     bytes_in(message).to_string().copy(value.data(), value.size() - 1);
+  } else if constexpr (std::is_same_v<Value, std::vector<UnprofiledChildren>>) {
+    UnprofiledChildren children;
+    get(message, children);
+    add_unprofiled(value, children);
   } else if constexpr (Counters<Value>) {
     std::array<uint64_t, sizeof value / sizeof(uint64_t)> words{};
     unpack(bytes_in(message), words.size(), [&](size_t i, uint64_t word) { words[i] = word; });

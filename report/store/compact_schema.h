@@ -117,12 +117,20 @@ void describe(Is<Settings> auto& settings, const auto& field) {
   field(18, settings.skip);
   field(19, settings.suppressions);
   field(20, settings.export_folder);
+  field(70, settings.keep);
 }
 
 void describe(Is<MemoryTotals> auto& totals, const auto& field) {
   field(1, totals.peak_bytes);
   field(2, totals.peak_ms);
   for (uint32_t i = 0; i < kFigureFields.size(); ++i) field(kRowFigures + i, totals.figures.*kFigureFields[i]);
+}
+
+void describe(Is<UnprofiledChildren> auto& children, const auto& field) {
+  field(1, children.program);
+  field(2, children.obstacle);
+  field(3, children.count);
+  field(4, children.pid);
 }
 
 void describe(Is<Process> auto& process, const auto& field) {
@@ -148,6 +156,9 @@ void describe(Is<Process> auto& process, const auto& field) {
   field(20, process.statistics);
   field(21, process.resident);
   field(22, process.settings);
+  field(70, process.unprofiled);
+  field(71, process.inherited_bytes);
+  field(72, process.merged_processes);
   for (uint32_t i = 0; i < format::kMemoryKinds; ++i) field(32 + i, process.totals[i]);
 }
 

@@ -31,6 +31,8 @@ void put(pbf_writer& message, uint32_t number, const Value& value) {
     message.add_bytes(number, value);
   } else if constexpr (std::is_same_v<Value, SettingText>) {
     put(message, number, std::string(text_in(value)));
+  } else if constexpr (std::is_same_v<Value, std::vector<UnprofiledChildren>>) {
+    for (const auto& element : value) put(message, number, element);
   } else if constexpr (Counters<Value>) {
     const auto words = std::bit_cast<std::array<uint64_t, sizeof value / sizeof(uint64_t)>>(value);
     message.add_packed_uint64(number, words.begin(), words.end());

@@ -9,6 +9,7 @@
 
 #include "core/format/secrets.h"
 #include "report/model/local_pid.h"
+#include "report/model/unprofiled.h"
 #include "report/store/checks.h"
 #include "report/store/large_totals.h"
 #include "report/support/proc.h"
@@ -101,6 +102,13 @@ Process process_of(const ProfileFile& file, const format::Header& header) {
   process.statistics = header.statistics;
   process.resident = header.resident;
   process.settings = settings_of(file, header);
+  process.inherited_bytes = stored.inherited_bytes;
+  process.block_table = stored.block_table;
+  for (const auto* table : {&header.unprofiled.own, &header.unprofiled.written, &header.unprofiled.relayed}) {
+    for (const format::UnprofiledChild& child : table->entries) {
+      add_unprofiled(process.unprofiled, {std::string(text_in(child.program)), child.obstacle, child.count, child.pid});
+    }
+  }
   for (size_t memory_kind = 0; memory_kind < format::kMemoryKinds; ++memory_kind) {
     const format::Totals& totals = header.books.totals[memory_kind];
     MemoryTotals& ours = process.totals[memory_kind];

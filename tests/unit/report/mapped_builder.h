@@ -119,7 +119,8 @@ struct MappedBuilder {
         stored(header.resident),
         raw(header.tables) + std::string(growth.bytes == 0 ? 0 : sizeof(format::Table), kUnknown),
         stored(header.process),
-        stored(header.settings)};
+        stored(header.settings),
+        stored(header.unprofiled)};
     uint32_t offset = offsetof(format::Header, books);
     for (size_t part = 0; part < parts.size(); offset += directory.parts[part++].size) {
       directory.parts[part] = {offset, static_cast<uint32_t>(parts[part].size())};
