@@ -8,15 +8,24 @@
 #include <span>
 #include <string_view>
 
+#include "core/base/fixed_text.h"
 #include "core/host/allocator_functions.h"
 
 namespace heapmon {
 
+inline constexpr std::string_view kAnyPrefix = "*";
+
 // A symbol that tells that a module holds an allocator, and under which prefix.
 struct AllocatorMarker {
   std::string_view prefix, name;
+
+  // These take any prefix for none.
+  [[nodiscard]] std::string_view plain_prefix() const { return prefix != kAnyPrefix ? prefix : ""; }
+  [[nodiscard]] FixedText<64> plain_name() const {
+    FixedText<64> whole{};
+    return whole << plain_prefix() << name;
+  }
 };
-inline constexpr std::string_view kAnyPrefix = "*";
 
 // In the lists, unused places are empty. Names of functions lack the prefix.
 struct KnownAllocator {

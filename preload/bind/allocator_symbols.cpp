@@ -53,8 +53,9 @@ std::optional<std::string_view> prefix_of(const KnownAllocator& known, const Mod
     return std::ranges::any_of(std::array{"malloc"sv, "mallocx"sv, "heap_malloc"sv, "zalloc"sv},
                                [&](std::string_view name) { return symbols.find(prefix, name).has_value(); });
   };
-  for (const auto& [prefix, name] : known.markers) {
-    const std::string_view fixed = prefix != kAnyPrefix ? prefix : ""sv;
+  for (const AllocatorMarker& marker : known.markers) {
+    const auto [prefix, name] = marker;
+    const std::string_view fixed = marker.plain_prefix();
     if (!name.empty() && symbols.find(fixed, name) && has_functions(fixed)) return fixed;
     for (const ProgramSymbol& symbol : prefix == kAnyPrefix ? symbols.from_file() : std::span<const ProgramSymbol>()) {
       if (!symbol.name.ends_with(name)) continue;

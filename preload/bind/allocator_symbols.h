@@ -6,7 +6,7 @@
 #include <span>
 #include <string_view>
 
-#include "core/host/program_file.h"
+#include "core/host/program_symbols.h"
 #include "preload/bind/allocator_list.h"
 
 namespace heapmon {

@@ -37,7 +37,7 @@ bool is_allocators(const Allocator& allocator, const ModuleSymbols& symbols, con
 
 }  // namespace
 
-void examine_callers(Allocator& allocator, const ModuleSymbols& symbols, const ProgramFile& file) {
+void examine_callers(Allocator& allocator, const ModuleSymbols& symbols, const ProgramSymbols& file) {
   struct Target {
     uintptr_t address;
     Entry* entered;  // Null for a slow path.

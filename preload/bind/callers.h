@@ -3,12 +3,12 @@
 // paths, so a look at who calls those tells whether this has happened.
 #pragma once
 
-#include "core/host/program_file.h"
+#include "core/host/program_symbols.h"
 #include "preload/bind/allocator_symbols.h"
 
 namespace heapmon {
 
 // For an allocator in the executable. Sets its `is_inlined`, and notes the entries into which distant code jumps.
-void examine_callers(Allocator& allocator, const ModuleSymbols& symbols, const ProgramFile& file);
+void examine_callers(Allocator& allocator, const ModuleSymbols& symbols, const ProgramSymbols& file);
 
 }  // namespace heapmon

@@ -107,7 +107,7 @@ bool may_hold_allocator(const link_map* program) {
 
 bool discover_in_program() {
   if (!may_hold_allocator(LoadedObject::first())) return true;
-  const ProgramFile file;
+  const ProgramSymbols file;
   ScratchVector<ProgramSymbol> kept;
   file.for_each_symbol([&](const ProgramSymbol& symbol) {
     if (may_be_allocators(symbol.name)) kept.push_back(symbol);

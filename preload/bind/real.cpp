@@ -29,9 +29,7 @@ bool defines(const link_map* map, std::string_view name) {
 const KnownAllocator* known_allocator_in(const link_map* map) {
   return find_allocator([map](const KnownAllocator& row) {
     return std::ranges::any_of(row.markers, [map](const AllocatorMarker& marker) {
-      FixedText<64> name{};
-      return !marker.name.empty() &&
-             defines(map, (name << (marker.prefix != kAnyPrefix ? marker.prefix : ""sv) << marker.name).view());
+      return !marker.name.empty() && defines(map, marker.plain_name().view());
     });
   });
 }

@@ -18,12 +18,6 @@ constexpr size_t kListedSites = 20;
 constexpr int64_t kNotableMappings = int64_t{16} << 20;
 constexpr int64_t kNotableCopying = int64_t{1} << 20;
 
-std::string place_of(const Report& report, const Site& site) {
-  std::string function = shortened(site.function, 60);
-  if (site.file == 0) return function;
-  return std::string(base_name(report.profile.strings[site.file])) + ':' + std::to_string(site.line) + ' ' + function;
-}
-
 std::string aligned(const std::string& text, size_t width) {
   return std::string(width - std::min(width, text.size()), ' ') + text;
 }
@@ -65,7 +59,7 @@ bool are_mappings_notable(const Report& report, const Table& table, const Findin
 
 std::string mappings_line(const Report& report, const Findings& found) {
   return "mapped " + human_bytes(found.mapped.bytes_at_peak) + " besides the heap" +
-         (found.mappings.size() == 1 ? " at " : ", most at ") + place_of(report, *found.mappings.front().site) +
+         (found.mappings.size() == 1 ? " at " : ", most at ") + short_place_of(report, *found.mappings.front().site) +
          " (--kind mmap)";
 }
 
@@ -85,7 +79,8 @@ void add_leak_section(const Report& report, const Findings& found, Lines& lines)
   list_sites(found.leaks, lines, [&](const SiteFinding& leak) {
     const Figures& figures = leak.figures;
     std::string line = aligned(human_bytes(figures.leaked_bytes), 12) +
-                       aligned(counted(figures.leaked_allocations, "block"), 16) + "  " + place_of(report, *leak.site);
+                       aligned(counted(figures.leaked_allocations, "block"), 16) + "  " +
+                       short_place_of(report, *leak.site);
     if (figures.indirectly_leaked_allocations == 0) return line;
     if (figures.indirectly_leaked_allocations == figures.leaked_allocations) return line + " (held by other leaks)";
     return line + " (" + human_count(figures.indirectly_leaked_allocations) + " held by other leaks)";
@@ -104,7 +99,7 @@ void add_growth_section(const Report& report, const Findings& found, Lines& line
   list_sites(found.growing, lines, [&](const SiteFinding& site) {
     const Figures& figures = site.figures;
     const double age = static_cast<double>(figures.live_age_ms) / 1000 / static_cast<double>(figures.live_allocations);
-    return aligned(rate_of(site), 14) + "  " + place_of(report, *site.site) + ": " +
+    return aligned(rate_of(site), 14) + "  " + short_place_of(report, *site.site) + ": " +
            blocks(figures.live_bytes, figures.live_allocations) + ", mean age " + human_seconds(age);
   });
 }
@@ -120,7 +115,7 @@ void add_copying_section(const Report& report, const Table& table, Lines& lines)
   lines.insert(lines.end(), {"", "Copied while growing:"});
   for (const TableRow* row : rows) {
     lines.push_back(aligned(human_bytes(row->copied_bytes), 12) + aligned(counted(row->growth_steps, "step"), 16) +
-                    "  " + place_of(report, *row->site));
+                    "  " + short_place_of(report, *row->site));
   }
 }
 
@@ -177,12 +172,13 @@ std::vector<std::string> answer_lines(const Report& report, const Table& table) 
   if (has_leak_verdict(table, found)) {
     lines.push_back(leak_headline(report, found));
     if (!found.leaks.empty()) {
-      lines.back() += (found.leaks.size() == 1 ? " at " : ", most at ") + place_of(report, *found.leaks.front().site);
+      lines.back() +=
+          (found.leaks.size() == 1 ? " at " : ", most at ") + short_place_of(report, *found.leaks.front().site);
     }
   }
   if (!found.growing.empty()) {
     const SiteFinding& fastest = found.growing.front();
-    lines.push_back("still growing by " + rate_of(fastest) + " at " + place_of(report, *fastest.site));
+    lines.push_back("still growing by " + rate_of(fastest) + " at " + short_place_of(report, *fastest.site));
   }
   if (are_mappings_notable(report, table, found)) lines.push_back(mappings_line(report, found));
   const auto& processes = report.profile.processes;

@@ -8,6 +8,8 @@
 #include <string_view>
 #include <tuple>
 
+#include "report/analysis/unseen.h"
+#include "report/model/unprofiled.h"
 #include "report/support/text.h"
 #include "report/symbols/frame_flags.h"
 
@@ -26,7 +28,20 @@ struct GapText {
 constexpr std::array kGapTexts{
     GapText{
         format::kGapAllocatorInProgram,
-        "the allocator is built into the executable, so heapmon cannot see its allocations: link malloc dynamically"},
+        "the allocator is built into the executable and could not be hooked, so heapmon cannot see its allocations: "
+        "link malloc dynamically, or without -flto"},
+    GapText{
+        format::kGapPatchForbidden,
+        "the system does not let the program's code be changed (MemoryDenyWriteExecute, SELinux or a seccomp filter), "
+        "so the allocator in the executable was left alone"},
+    GapText{
+        format::kGapPatchUnsafe,
+        "the allocator in the executable begins with instructions that cannot be moved safely, so it was left alone"},
+    GapText{format::kGapUnhookedCalls,
+            "some ways to the allocator could not be hooked, such as its own names or a pointer to free from before an "
+            "attach: a block that is freed that way still looks live"},
+    GapText{format::kGapMissedFrees,
+            "some blocks were freed in a way that heapmon cannot see, so the live and peak figures are too high"},
     GapText{format::kGapSanitizer,
             "a sanitizer owns the allocator, so heapmon cannot see the allocations: build without -fsanitize"},
     GapText{format::kGapAllocatorFirst,
@@ -147,7 +162,11 @@ std::vector<std::string> caveats(const Report& report, const Table& table) {
       lines.emplace_back("too little was allocated for the samples to mean much: lower or unset HEAPMON_SAMPLE");
     }
   }
+  std::ranges::move(unseen_lines(report), std::back_inserter(lines));
   add_gaps(report.profile, lines);
+  if (const std::string list = list_unprofiled(report.profile.processes); !list.empty()) {
+    lines.push_back("not profiled, so missing from the figures: " + list);
+  }
   say_of(
       report.profile, lines, "the total bytes are too many to count, and are capped at 1 EiB; the other figures hold",
       [&](const Process& process) { return process.of(table.view.memory_kind).figures.total_bytes == kCappedBytes; });

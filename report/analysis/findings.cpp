@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "report/analysis/growth.h"
+#include "report/support/text.h"
 
 namespace heapmon {
 namespace {
@@ -38,6 +39,12 @@ void sort_largest_first(std::vector<SiteFinding>& findings, Key key) {
 }
 
 }  // namespace
+
+std::string short_place_of(const Report& report, const Site& site) {
+  std::string function = shortened(site.function, 60);
+  if (site.file == 0) return function;
+  return std::string(base_name(report.profile.strings[site.file])) + ':' + std::to_string(site.line) + ' ' + function;
+}
 
 Findings find_findings(const Report& report, MemoryKind memory_kind) {
   Findings found;

@@ -1,6 +1,7 @@
 // The sites worth naming whatever a table lists: a small leak matters though it is under the threshold.
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "report/model/table.h"
@@ -23,5 +24,7 @@ struct Findings {
 };
 
 Findings find_findings(const Report& report, MemoryKind memory_kind);
+
+std::string short_place_of(const Report& report, const Site& site);  // cart.cpp:12 add_item
 
 }  // namespace heapmon

@@ -13,6 +13,7 @@ report_sources += files(
   'growth.cpp',
   'hints.cpp',
   'interval.cpp',
+  'large_blocks.cpp',
   'leaks.cpp',
   'load.cpp',
   'resident.cpp',
@@ -23,4 +24,5 @@ report_sources += files(
   'stack_order.cpp',
   'suppressions.cpp',
   'timeline.cpp',
+  'unseen.cpp',
 )

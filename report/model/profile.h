@@ -148,6 +148,20 @@ struct MemoryTotals {
   uint32_t peak_error = 0;  // How far threads may have put the heap's peak off, in either direction.
 };
 
+// Descendants of one kind that left no profile.
+struct UnprofiledChildren {
+  std::string program{};  // Empty for all whose names found no room.
+  format::Obstacle obstacle = format::Obstacle::none;
+  int64_t count = 0;
+  uint32_t pid = 0;  // Of one of them; 0 if unknown.
+};
+
+// An allocator whose calls were not hooked, known by the memory that it mapped.
+struct UnseenAllocator {
+  std::string allocator, module;
+  uint64_t mapped_bytes = 0;  // 0 if there is none.
+};
+
 // One image of a process. All text but `start_folder` and `path` is valid UTF-8.
 struct Process {
   std::string path;  // Of the file that it was read from.
@@ -167,7 +181,12 @@ struct Process {
   std::array<MemoryTotals, format::kMemoryKinds> totals{};
   format::Statistics statistics{};
   format::Resident resident{};
+  UnseenAllocator unseen;
   Settings settings;
+  std::vector<UnprofiledChildren> unprofiled;
+  uint64_t inherited_bytes = 0;           // See format::Process.
+  format::BlockTablePlace block_table{};  // For looking into the running process. It is never written out.
+  uint64_t merged_processes = 0;          // If not 0, it is the sum of so many children, with the largest one's peak.
 
   [[nodiscard]] const MemoryTotals& of(MemoryKind memory_kind) const {
     return totals[static_cast<size_t>(memory_kind)];

@@ -24,7 +24,7 @@ constexpr std::array kFirstLines{
     "*scope,calls,seconds,*",
     "*[[]*] * after *, exact",
     "*[[]*] * after *, sampled estimate",
-    "*[[]*] * after *, incomplete",
+    "*[[]*] * after *, *incomplete*",
     "* processes merged, the longest ran *",
     "before: *[[]*] *, after: *",
     "desc: heapmon *",

@@ -7,8 +7,10 @@
 
 #include "report/analysis/answers.h"
 #include "report/analysis/caveats.h"
+#include "report/analysis/coverage.h"
 #include "report/analysis/grouping.h"
 #include "report/analysis/resident.h"
+#include "report/model/unprofiled.h"
 
 namespace heapmon {
 namespace {
@@ -45,6 +47,7 @@ OrderedJson summary_json(const Report& report, const Table& table) {
   json["total_bytes_error"] = margin_of_error(summary.figures.total_variance);
   json["live_bytes_error"] = margin_of_error(summary.figures.live_variance);
   json["bytes_at_peak_error"] = margin_of_error(summary.figures.peak_variance);
+  json["complete"] = !is_incomplete(report.profile);
   json["ending"] = name_of(summary.ending);
   json["lost_events"] = summary.lost_events;
   json["seconds"] = static_cast<double>(summary.duration_ms) / 1e3;
@@ -73,6 +76,14 @@ OrderedJson suppressed_json(const Report& report) {
   return json;
 }
 
+OrderedJson unprofiled_json(const Process& process) {
+  OrderedJson json = OrderedJson::array();
+  for (const UnprofiledChildren& children : process.unprofiled) {
+    json.push_back({{"program", children.program}, {"cause", key_of(children.obstacle)}, {"count", children.count}});
+  }
+  return json;
+}
+
 OrderedJson process_json(const Process& process, MemoryKind memory_kind) {
   const MemoryTotals& totals = process.of(memory_kind);
   OrderedJson json{{"program", process.program},
@@ -92,6 +103,7 @@ OrderedJson process_json(const Process& process, MemoryKind memory_kind) {
                    {"peak_seconds", static_cast<double>(totals.peak_ms) / 1e3}};
   json.update(figures_json(totals.figures, process.leaks_scanned));
   json["resident"] = resident_json(process.resident);
+  json["unprofiled"] = unprofiled_json(process);
   return json;
 }
 

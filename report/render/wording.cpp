@@ -7,6 +7,9 @@
 #include <cstring>
 #include <map>
 
+#include "report/analysis/coverage.h"
+#include "report/analysis/unseen.h"
+#include "report/model/unprofiled.h"
 #include "report/support/text.h"
 #include "report/symbols/frame_flags.h"
 #include "report/symbols/names.h"
@@ -23,6 +26,18 @@ StringId named_caller(const Profile& profile, NodeId node, AddressId site) {
     return symbols::is_runtime(profile, profile.modules[address.module]) ? 0 : profile.frames_of(address)[0].function;
   }
   return 0;
+}
+
+// It has the word "incomplete" exactly when is_incomplete() holds.
+std::string accuracy_of(const Profile& profile, const Summary& summary) {
+  bool is_missing = false;
+  for (const Process& process : profile.processes) {
+    if (const std::string unseen = what_is_unseen(process); !unseen.empty()) return "incomplete: " + unseen;
+    is_missing |= !why_events_are_missing(process).empty() || has_unprofiled(process);
+  }
+  if (is_missing) return "incomplete";
+  return fmt::format("{}{}", summary.sample_bytes != 0 ? "sampled estimate" : "exact",
+                     is_incomplete(profile) ? " for an incomplete run" : "");
 }
 
 }  // namespace
@@ -53,8 +68,7 @@ std::string headline(const Report& report, const Table& table) {
   const std::vector<Process>& processes = report.profile.processes;
   const Summary& summary = table.summary;
   const std::string duration = human_seconds(static_cast<double>(summary.duration_ms) / 1e3);
-  std::string_view accuracy = summary.sample_bytes != 0 ? "sampled estimate" : "exact";
-  if (summary.lost_events != 0 || is_blind(summary)) accuracy = "incomplete";
+  const std::string accuracy = accuracy_of(report.profile, summary);
   if (processes.size() > 1) {
     return fmt::format("{} merged, the longest ran {}, {}", counted(std::ssize(processes), "process", "processes"),
                        duration, accuracy);

@@ -1,11 +1,13 @@
 #include "report/symbols/find_sites.h"
 
+#include <algorithm>
 #include <optional>
 
 #include "report/model/id_index.h"
 #include "report/model/stack_text.h"
 #include "report/symbols/frame_flags.h"
 #include "report/symbols/names.h"
+#include "report/symbols/unseen_allocator.h"
 #include "report/symbols/wrappers.h"
 
 namespace heapmon {
@@ -74,6 +76,10 @@ class SiteFinder {
     assign(0);
     for (const Row& row : profile_.rows) assign(row.node);
     for (const ThreadGroup& thread : profile_.threads) assign(thread.creator);
+    for (const KnownAllocator& allocator : kKnownAllocators) {
+      const auto has_it = [&](const Process& process) { return process.unseen.allocator == allocator.name; };
+      if (std::ranges::any_of(profile_.processes, has_it)) charge_mappings_to_callers_of(allocator);
+    }
     return std::move(sites_);
   }
 
@@ -95,6 +101,25 @@ class SiteFinder {
       owners[id] = roles.user_frame == kNone || is_helper || is_allocator ? owners[node.parent] : node.address;
     }
     return owners;
+  }
+
+  // An unseen allocator's mapping belongs to the innermost line of the user's outside the allocator.
+  void charge_mappings_to_callers_of(const KnownAllocator& allocator) {
+    for (const Row& row : profile_.rows) {
+      std::optional<std::pair<AddressId, uint32_t>> caller;
+      for (NodeId node = row.kind == Kind::anonymous_mapping ? row.node : 0; node != 0;
+           node = profile_.nodes[node].parent) {
+        const AddressId id = profile_.nodes[node].address;
+        const auto frames = profile_.frames_of(profile_.addresses[id]);
+        for (uint32_t index = 0; index < frames.size() && !is_library_[profile_.addresses[id].module]; ++index) {
+          const bool is_inside = is_frame_of(allocator, profile_, frames[index]) ||
+                                 is_allocator_entry(profile_.strings[frames[index].function]);
+          if (is_inside) caller.reset();
+          if (!is_inside && !caller && role_of(frames[index]) == Role::user) caller = {id, index};
+        }
+      }
+      if (caller) sites_.of_node[row.node] = add_site(caller->first, caller->second);
+    }
   }
 
   const AddressRoles& roles_of(AddressId id) {

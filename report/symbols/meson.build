@@ -33,5 +33,6 @@ report_sources += files(
   'symbol_table.cpp',
   'symbolize.cpp',
   'types.cpp',
+  'unseen_allocator.cpp',
   'wrappers.cpp',
 )

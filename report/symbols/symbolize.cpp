@@ -10,6 +10,7 @@
 #include "report/symbols/inference/infer_types.h"
 #include "report/symbols/inference/tail_calls.h"
 #include "report/symbols/profile_modules.h"
+#include "report/symbols/unseen_allocator.h"
 
 namespace heapmon {
 namespace {
@@ -154,6 +155,7 @@ void symbolize(Profile& profile, const SymbolOptions& options) {
   if (options.with_types) infer_types(profile, modules);
   add_tail_calls(profile, modules);
   mark_wrapper_calls(profile, modules);
+  find_unseen_allocator(profile, modules);
 }
 
 }  // namespace heapmon

@@ -21,7 +21,7 @@ constexpr std::string_view kWrappers =
     "strdup strndup wcsdup asprintf vasprintf "
     // Allocators under their own prefixes.
     "je_malloc je_calloc je_realloc je_mallocx je_rallocx tc_malloc tc_calloc tc_realloc tc_new* mi_malloc* mi_calloc "
-    "mi_zalloc* mi_realloc mi_new* dlmalloc dlcalloc dlrealloc "
+    "mi_zalloc* mi_realloc mi_new* scalable_malloc scalable_calloc scalable_realloc dlmalloc dlcalloc dlrealloc "
     // GNU (libiberty, gnulib, bash, GCC), git, OpenSSH and the BSDs.
     "xmalloc xcalloc xrealloc xzalloc xmallocz xmallocz_gently do_xmalloc xnmalloc xnrealloc x2realloc x2nrealloc "
     "xpalloc xreallocarray xrecallocarray ximalloc xicalloc xirealloc xizalloc xmemalign xstrdup xstrndup xmemdup "

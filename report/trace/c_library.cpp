@@ -5,6 +5,7 @@
 #include <linux/futex.h>
 #include <sys/syscall.h>
 
+#include "core/host/allocators.h"
 #include "report/support/text.h"
 
 namespace heapmon::trace {
@@ -66,6 +67,18 @@ bool defines(const Image& image, std::string_view name) {
   return std::ranges::count(exported_functions(image), name, &Function::name) > 0;
 }
 
+// For a frame in an executable that has malloc in it. Where no name tells, only a thread that is waiting for something
+// other than a lock is taken to be outside.
+bool may_be_in_allocator(const RawFrame& frame, const std::optional<SystemCall>& call, bool is_known) {
+  if (call && (is_long_wait(*call) || (!is_internal(*call) && !is_one_of(call->number, SYS_futex, SYS_sched_yield))))
+    return false;
+  const std::string_view name = is_known ? function_name_at(*frame.image, frame.address) : "";
+  const auto has = [&](std::string_view part) { return name.find(part) != std::string_view::npos; };
+  return name.empty() || name.starts_with("_Zn") || name.starts_with("_Zd") ||
+         std::ranges::any_of(std::array{"alloc", "free", "memalign", "mallctl", "_GLOBAL__N_"}, has) ||
+         find_allocator([&](const KnownAllocator& row) { return is_internal_to(row, name); }) != nullptr;
+}
+
 bool is_glibc_loader(const Image& image) {
   const std::string_view name = base_name(image.path);
   return name.starts_with("ld-linux") || name.starts_with("ld-2.");
@@ -107,11 +120,6 @@ std::unique_ptr<CLibrary> CLibrary::find(const Target& target, const Images& ima
     throw refuse(fmt::format("it does not run on glibc (its loader is {}); build it against glibc",
                              loader == nullptr ? "unknown" : loader->path));
   }
-  if (program != loader && defines(*program, "malloc")) {
-    throw refuse(
-        "its allocator is built into the executable, where its calls cannot be redirected; link it against "
-        "the allocator's shared library, or build it without one");
-  }
 
   std::vector<const Image*> copies;
   for (const Image& image : images.all()) {
@@ -124,15 +132,25 @@ std::unique_ptr<CLibrary> CLibrary::find(const Target& target, const Images& ima
   if (!defines(*library, "_dl_find_object")) {
     throw refuse("its glibc is older than 2.35, which heapmon needs; run it on a newer system or container image");
   }
-  return std::make_unique<CLibrary>(target, *library, *loader);
+  return std::make_unique<CLibrary>(target, *library, *loader,
+                                    program != loader && defines(*program, "malloc") ? program : nullptr);
 }
 
-CLibrary::CLibrary(const Target& target, const Image& library, const Image& loader)
+CLibrary::CLibrary(const Target& target, const Image& library, const Image& loader, const Image* allocating_program)
     : library_(library),
       loader_(loader),
+      allocating_program_(allocating_program),
       functions_(exported_functions(library)),
       string_functions_(chosen_functions(target, library)) {
   std::ranges::sort(functions_, {}, &Function::start);
+  for (const Function& function :
+       allocating_program != nullptr ? exported_functions(*allocating_program) : std::vector<Function>()) {
+    has_known_allocator_ |= find_allocator([&](const KnownAllocator& row) {
+                              return std::ranges::any_of(row.markers, [&](const AllocatorMarker& marker) {
+                                return function.name == marker.plain_name().view();
+                              });
+                            }) != nullptr;
+  }
 }
 
 uint64_t CLibrary::function(std::string_view name) const {
@@ -175,7 +193,10 @@ Hazard CLibrary::hazard_of(const RawStack& stack, const std::optional<SystemCall
     if (frame.is_interrupted_by_signal) return Hazard::signal_handler;
     if (frame.image == &loader_) return Hazard::loader;
     if (frame.image == nullptr) continue;
-    if (!is_ours(frame) && is_allocator(*frame.image)) return Hazard::allocator;
+    if (frame.image == allocating_program_ ? may_be_in_allocator(frame, call, has_known_allocator_)
+                                           : !is_ours(frame) && is_allocator(*frame.image)) {
+      return Hazard::allocator;
+    }
     for (const Function& function : functions_at(frame.address)) {
       for (const auto& [prefix, hazard] : kUnsafeFunctions) {
         if (function.name.starts_with(prefix)) return hazard;

@@ -26,7 +26,8 @@ class CLibrary {
  public:
   // Null while the loader is still mapping it. Throws Error for a program that heapmon cannot be loaded into.
   static std::unique_ptr<CLibrary> find(const Target& target, const Images& images);
-  CLibrary(const Target& target, const Image& library, const Image& loader);
+  // `allocating_program` is the executable if that defines malloc, and otherwise null.
+  CLibrary(const Target& target, const Image& library, const Image& loader, const Image* allocating_program);
 
   [[nodiscard]] uint64_t function(std::string_view name) const;  // Throws Error if there is none.
   [[nodiscard]] const Image& image() const { return library_; }
@@ -41,7 +42,9 @@ class CLibrary {
 
   const Image& library_;
   const Image& loader_;
-  std::vector<Function> functions_;  // By address.
+  const Image* allocating_program_;
+  bool has_known_allocator_ = false;  // In that program.
+  std::vector<Function> functions_;   // By address.
   std::vector<uint64_t> string_functions_;
   std::map<const Image*, bool> allocators_;
 };

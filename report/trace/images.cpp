@@ -237,6 +237,13 @@ std::vector<Function> exported_functions(const Image& image) {
   return functions;
 }
 
+std::string_view function_name_at(const Image& image, uint64_t address) {
+  GElf_Off offset = 0;
+  GElf_Sym symbol{};
+  const char* name = dwfl_module_addrinfo(image.module, address, &offset, &symbol, nullptr, nullptr, nullptr);
+  return name != nullptr && offset < symbol.st_size ? name : "";
+}
+
 std::optional<uint64_t> dynamic_value(const ProcessView& target, const Image& image, int64_t tag) {
   const auto segment = std::ranges::find(image.segments, PT_DYNAMIC, &Elf64_Phdr::p_type);
   if (segment == image.segments.end()) return std::nullopt;

@@ -71,6 +71,7 @@ class Images {
 bool is_c_library(const Image& image);
 symbols::ModuleIdentity identity_of(const Image& image);
 std::vector<Function> exported_functions(const Image& image);
+std::string_view function_name_at(const Image& image, uint64_t address);  // Mangled. Empty if it has none.
 std::optional<uint64_t> dynamic_value(const ProcessView& target, const Image& image, int64_t tag);
 
 // Where the functions that were chosen for this processor start: memcpy and its like, which have no exported name.
