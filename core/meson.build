@@ -39,6 +39,7 @@ shared_dependency = declare_dependency(link_with: shared_core, include_directori
 core_sources = files(
   'arch/x86_64/prologue.cpp',
   'arch/x86_64/stack_switch.cpp',
+  'arch/x86_64/undo.cpp',
   'host/loaded_object.cpp',
   'host/program_symbols.cpp',
   'os/clock.cpp',

@@ -10,6 +10,7 @@
 namespace heapmon {
 
 enum class Effect : uint8_t {
+  // These make a block.
   allocate,
   allocate_zeroed,
   allocate_aligned,
@@ -19,6 +20,7 @@ enum class Effect : uint8_t {
   resize,
   resize_or_free,  // It frees the block if it fails.
   extend,          // In place. It returns the room that the block then has.
+  // These do not.
   release,
   operator_delete,
   control,  // jemalloc's mallctl, which can discard all of an arena's blocks.
@@ -35,6 +37,8 @@ struct AllocatorFunction {
   std::string_view name;
   Effect effect;
   std::string_view arguments{};
+
+  [[nodiscard]] constexpr bool makes_block() const { return effect <= Effect::extend; }
 };
 
 // Any allocator may have these, with or without its prefix.

@@ -8,8 +8,8 @@ namespace {
 
 using namespace std::string_view_literals;
 
-// A patch changes no more than this much of a function.
-constexpr uintptr_t kChangedBytes = 5;
+// A patch concerns no more than this much of a function.
+constexpr uintptr_t kChangedBytes = 64;
 
 // The compiler names the pieces and copies of a function as in free.cold and free.constprop.0.
 bool is_made_from_entry(const Allocator& allocator, const ModuleSymbols& symbols, std::string_view name) {
@@ -61,8 +61,9 @@ void examine_callers(Allocator& allocator, const ModuleSymbols& symbols, const P
       if (!all.contains(to)) return;
       const Target& target = *std::ranges::lower_bound(targets, to, {}, &Target::address);
       if (target.address != to) return;
-      if (target.entered != nullptr) target.entered->site.has_many_ways_in = true;
       if (target.entered == nullptr) calls.push_back(from);
+      if (target.entered != nullptr)
+        target.entered->site.distant_targets |= uint64_t{1} << (to - target.entered->site.function.start);
     });
   });
   if (calls.empty()) return;

@@ -21,8 +21,10 @@ BlockSizes find_helpers(Allocator& allocator, const ModuleSymbols& symbols) {
   find_helper(allocator.control_numbers, symbols, prefix, "mallctlnametomib"sv);
   find_helper(allocator.visit_heap, symbols, prefix, "heap_visit_blocks"sv);
   find_helper(allocator.numeric_property, symbols, ""sv, "MallocExtension_GetNumericProperty"sv);
-  // The exported hooks then keep blocks where no span is needed, and those blocks may be freed here.
-  if (real.span_source == SpanSource::none) return {};
+  // An unknown library's free may stand for this allocator's, and finds only the blocks that are kept without a span.
+  const bool is_behind_unknown =
+      real.earlier_free != nullptr && LoadedObject(LoadedObject::first()).symbol("malloc"sv) == nullptr;
+  if (real.span_source == SpanSource::none || is_behind_unknown) return {};
   BlockSizes sizes{};
   find_helper(sizes.usable, symbols, prefix, allocator.known->size_function);
   sizes.span = allocator.is_glibc() && sizes.usable != nullptr ? glibc_span : sizes.usable;

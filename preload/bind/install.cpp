@@ -115,9 +115,8 @@ uint32_t patch(Allocator& allocator) {
   if (!may_ask_to_change_code()) return forbidden;
 
   uint32_t gaps = 0;
-  PatchPlanner planner;
+  PatchPlanner planner(!real.is_preloaded || __libc_single_threaded == 0);
   for_each_entry([&](Entry& entry) {
-    entry.site.has_many_ways_in |= !real.is_preloaded || __libc_single_threaded == 0;
     if (entry.patch.trampoline != nullptr || planner.plan(entry.patch, entry.site, entry.hook())) return;
     if (is_essential(entry) && is_in_program) gaps |= format::kGapPatchUnsafe;
     if (is_essential(entry) || (is_in_program && entry.function->effect != Effect::own_work))

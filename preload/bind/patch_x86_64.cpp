@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "core/arch/instructions.h"
-#include "core/arch/x86_64/prologue.h"
+#include "core/arch/x86_64/undo.h"
 #include "core/base/atomic.h"
 #include "core/os/system.h"
 #include "core/unwind/full_step.h"
@@ -16,8 +16,11 @@ namespace {
 
 using Flow = Instruction::Flow;
 
-// A stub is a far jump to the hook, and then the trampoline.
-constexpr size_t kStubBytes = 64, kTrampolineAt = 16;
+// A stub has the code that undoes, a far jump to the hook, and then the trampoline.
+constexpr size_t kStubBytes = 128, kTrampolineAt = 48, kMostMovedBytes = 64;
+static_assert(Undo::kMostBytes + kFarJumpBytes <= kTrampolineAt);
+// The processor fetches code in such blocks, and sees a store within one either whole or not at all.
+constexpr uintptr_t kFetchBytes = 16;
 // Half of what a jump reaches, which leaves the other half for the operands of moved instructions.
 constexpr uintptr_t kNear = uintptr_t{1} << 30;
 
@@ -25,34 +28,62 @@ uint8_t* code_at(uintptr_t address) { return reinterpret_cast<uint8_t*>(address)
 uintptr_t address_of(const void* code) { return reinterpret_cast<uintptr_t>(code); }
 uintptr_t page_of(uintptr_t address) { return address / page_bytes() * page_bytes(); }
 
-bool is_jumped_into(AddressRange function, uintptr_t address) {
-  bool is_target = false;
-  for_each_possible_jump(function.start, function.end, [&](uintptr_t target) { is_target |= target == address; });
-  for (uintptr_t at = function.start; at + kShortJumpBytes <= std::min(function.end, address + 128); ++at) {
-    is_target |= (*code_at(at) & 0xf0) == 0x70 && at + kShortJumpBytes + static_cast<int8_t>(code_at(at)[1]) == address;
+bool is_in_one_block(uintptr_t start, size_t bytes) { return start % kFetchBytes + bytes <= kFetchBytes; }
+
+// A bit for each of the function's first bytes that a jump may lead to.
+uint64_t jump_targets_in(PatchSite site) {
+  const AddressRange function = site.function;
+  uint64_t targets = site.distant_targets;
+  const auto note = [&](uintptr_t target) {
+    targets |= target - function.start < 64 ? uint64_t{1} << (target - function.start) : 0;
+  };
+  for_each_possible_branch({code_at(function.start), code_at(function.end)}, function.start,
+                           [&](uintptr_t, uintptr_t target) { note(target); });
+  // Past an instruction that is not understood, any byte may begin a short jump.
+  bool is_in_step = true;
+  for (uintptr_t at = function.start; at + kShortJumpBytes <= std::min(function.end, function.start + 64 + 128);) {
+    const std::optional<Instruction> next = decode_instruction(code_at(at));
+    is_in_step &= next.has_value();
+    if (next && (next->flow == Flow::branch || next->flow == Flow::jump)) note(at + next->length + next->distance);
+    at += is_in_step ? next->length : 1;
   }
-  return is_target;
+  return targets & ~uint64_t{1};
 }
 
-// How many bytes of whole instructions may be changed. It looks no further than a jump needs.
-size_t room_at(PatchSite site) {
+// A debugger's breakpoint is not to be moved.
+std::optional<Instruction> movable_at(uintptr_t address) {
+  const std::optional<Instruction> found = decode_instruction(code_at(address));
+  return found && found->flow != Flow::call && *code_at(address) != 0xcc ? found : std::nullopt;
+}
+
+// How many bytes of whole instructions may be changed at the start. It looks no further than a jump needs.
+size_t room_at_start(AddressRange function, uint64_t targets) {
   size_t room = 0;
   bool is_running = true;
   while (room < kJumpBytes) {
-    const uintptr_t at = site.function.start + room;
-    const std::optional<Instruction> next = decode_instruction(code_at(at));
-    if (!next) break;
-    if (site.function.contains(at)) {
-      // A trap is a debugger's breakpoint.
-      if (!is_running || *code_at(at) == 0xcc) break;
-      if (room != 0 && (site.has_many_ways_in || is_jumped_into(site.function, at))) break;
-      is_running = next->goes_on();
-    } else if (is_running || next->flow != Flow::padding || at % 16 == 0) {
-      break;
-    }
+    const uintptr_t at = function.start + room;
+    const std::optional<Instruction> next = function.contains(at) ? movable_at(at) : decode_instruction(code_at(at));
+    const bool is_padding = next && !is_running && next->flow == Flow::padding && at % kFetchBytes != 0;
+    if (function.contains(at) ? !next || !is_running || (targets >> room & 1) != 0 : !is_padding) break;
+    is_running = is_running && next->goes_on();
     room += next->length;
   }
   return room;
+}
+
+// The first instruction that `suits(start, length)`, if all before it can be undone. Empty if there is none.
+template <class Suits>
+AddressRange find_instruction(AddressRange function, uint64_t targets, Undo& undo, Suits suits) {
+  undo = {};
+  for (uintptr_t at = function.start;
+       function.contains(at) && at - function.start + kLongestInstruction <= kMostMovedBytes;) {
+    const std::optional<Instruction> next = movable_at(at);
+    if (!next || (targets >> (at - function.start) & 1) != 0) break;
+    if (suits(at, next->length)) return {at, at + next->length};
+    if (!undo.add(code_at(at), *next)) break;
+    at += next->length;
+  }
+  return {};
 }
 
 CodeChange jump_from(uint8_t* place, uintptr_t target) {
@@ -78,27 +109,21 @@ uintptr_t end_of_padding(uintptr_t start) {
   return is_described(end) ? end : start;
 }
 
-// Above the loader lies the room into which the main thread's stack grows.
-uintptr_t end_of_usable_addresses() {
-  return LoadedObject(LoadedObject::containing(reinterpret_cast<void*>(_r_debug.r_brk))).extent().end;
-}
-
+// A change that spans two blocks is made only while there is one thread.
 void store_at_once(const CodeChange& change) {
-  for (size_t done = 0; done < change.size;) {
-    const uintptr_t at = address_of(change.place) + done;
-    auto& word = *reinterpret_cast<uint64_t*>(at / sizeof(uint64_t) * sizeof(uint64_t));
-    const size_t count = std::min(change.size - done, sizeof word - at % sizeof word);
-    uint64_t changed = load_relaxed(word);
-    std::memcpy(reinterpret_cast<uint8_t*>(&changed) + at % sizeof word, &change.bytes[done], count);
-    store_release(word, changed);
-    done += count;
-  }
+  const uintptr_t start = address_of(change.place);
+  const uintptr_t last_word = start / kFetchBytes * kFetchBytes + kFetchBytes - sizeof(uint64_t);
+  uint8_t* const place = is_in_one_block(start, change.size) ? code_at(std::min(start, last_word)) : change.place;
+  uint64_t word = 0;
+  std::memcpy(&word, place, sizeof word);
+  std::memcpy(reinterpret_cast<uint8_t*>(&word) + (change.place - place), change.bytes.data(), change.size);
+  asm volatile("movq %1, (%0)" : : "r"(place), "r"(word) : "memory");
 }
 
 bool make(const CodeChange& change) {
   if (change.place == nullptr) return true;
   const uintptr_t start = page_of(address_of(change.place));
-  const size_t bytes = address_of(change.place) + change.size - start;
+  const size_t bytes = round_up(address_of(change.place) + change.size, kFetchBytes) - start;
   if (system_call(SYS_mprotect, start, bytes, PROT_READ | PROT_WRITE | PROT_EXEC) != 0) return false;
   store_at_once(change);
   system_call(SYS_mprotect, start, bytes, PROT_READ | PROT_EXEC);
@@ -107,103 +132,77 @@ bool make(const CodeChange& change) {
 
 }  // namespace
 
-// The kernel takes `wanted` if it is free, and otherwise chooses for itself.
-PatchPlanner::Page* PatchPlanner::add_page(uintptr_t wanted, AddressRange acceptable) {
-  if (page_count_ == pages_.size() || wanted >= end_of_usable_addresses()) return nullptr;
-  const long start =
-      system_call(SYS_mmap, page_of(wanted), page_bytes(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (start < 0) return nullptr;
-  if (acceptable.contains(static_cast<uintptr_t>(start))) return &(pages_[page_count_++] = {code_at(start), 0});
-  system_call(SYS_munmap, start, page_bytes());
-  return nullptr;
-}
-
-// It looks below the module, because the heap grows from above the executable.
+// It looks below the module, because the heap grows from above the executable, and the stack from above the libraries.
 uint8_t* PatchPlanner::stub_near(uintptr_t address) {
   const AddressRange near{address - std::min(address, kNear), address + kNear};
-  Page* page = std::find_if(pages_.data(), pages_.data() + page_count_, [&](const Page& it) {
-    return near.contains(address_of(it.start)) && it.used < page_bytes();
-  });
-  if (page == pages_.data() + page_count_) page = nullptr;
-  const uintptr_t module = LoadedObject(LoadedObject::containing(code_at(address))).extent().start;
-  for (uintptr_t below = page_bytes(); page == nullptr && below < std::min(module, kNear);
-       below += round_up(below / 4, page_bytes())) {
-    page = add_page(module - below, near);
+  Page* page = page_count_ != 0 ? &pages_[page_count_ - 1] : nullptr;
+  if (page != nullptr && (page->used == page_bytes() || !near.contains(address_of(page->start)))) page = nullptr;
+  const uintptr_t module = page_of(LoadedObject(LoadedObject::containing(code_at(address))).extent().start);
+  for (uintptr_t below = page_bytes(); page == nullptr; below += round_up(below / 4, page_bytes())) {
+    if (page_count_ == pages_.size() || below >= std::min(module, kNear)) return nullptr;
+    // The kernel takes that place if it is free, and otherwise chooses for itself.
+    const long start =
+        system_call(SYS_mmap, module - below, page_bytes(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start < 0) return nullptr;
+    if (near.contains(static_cast<uintptr_t>(start))) {
+      page = &(pages_[page_count_++] = {code_at(start), 0});
+    } else {
+      system_call(SYS_munmap, start, page_bytes());
+    }
   }
-  if (page == nullptr) return nullptr;
   page->used += kStubBytes;
   return page->start + page->used - kStubBytes;
 }
 
-bool PatchPlanner::plan_by_padding(Patch& patch, uintptr_t stub) {
-  const uintptr_t from = address_of(patch.entry.place) + kShortJumpBytes;
-  for (uintptr_t start = from + INT8_MIN; start <= from + INT8_MAX && landing_count_ < landings_.size(); ++start) {
+// Room for a jump, which a short jump that ends at `address` can reach. 0 if there is none.
+uintptr_t PatchPlanner::take_padding_near(uintptr_t address) {
+  for (uintptr_t start = address + INT8_MIN; start <= address + INT8_MAX && landing_count_ < landings_.size();
+       ++start) {
     if (is_described(start) || !is_described(start - 1)) continue;
-    for (uintptr_t at = start; at + kJumpBytes <= end_of_padding(start) && at <= from + INT8_MAX; at += kJumpBytes) {
-      if (std::ranges::count(landings_, at) != 0) continue;
-      landings_[landing_count_++] = at;
-      patch.landing = jump_from(code_at(at), stub);
-      patch.entry = {patch.entry.place, kShortJumpBytes, {kShortJumpOpcode, static_cast<uint8_t>(at - from)}};
-      return true;
+    for (uintptr_t at = start; at + kJumpBytes <= end_of_padding(start) && at <= address + INT8_MAX; at += kJumpBytes) {
+      if (std::ranges::count(landings_, at) == 0) return landings_[landing_count_++] = at;
     }
   }
-  return false;
-}
-
-bool PatchPlanner::take_landing_at(uintptr_t target) {
-  const auto is_in_the_way = [&](uintptr_t other) { return other - target + kFarJumpBytes < 2 * kFarJumpBytes; };
-  const auto shares_page = [&](uintptr_t other) { return other != 0 && page_of(other) == page_of(target); };
-  if (target % page_bytes() + kFarJumpBytes > page_bytes() || far_landing_count_ == far_landings_.size() ||
-      std::ranges::any_of(far_landings_, is_in_the_way)) {
-    return false;
-  }
-  if (std::ranges::none_of(far_landings_, shares_page)) {
-    Page* page = add_page(target, {page_of(target), page_of(target) + 1});
-    if (page == nullptr) return false;
-    page->used = page_bytes();
-  }
-  far_landings_[far_landing_count_++] = target;
-  return true;
-}
-
-// The low bytes of the distance are free, as far as there is room. A prefix that a jump ignores shifts the rest along.
-bool PatchPlanner::plan_by_following_bytes(Patch& patch, size_t room, size_t length, void* hook) {
-  constexpr uint8_t kIgnoredPrefix = 0x48;
-  uint8_t* const entry = patch.entry.place;
-  for (size_t prefixes = 0; prefixes < room && prefixes + kJumpBytes <= length; ++prefixes) {
-    const uintptr_t choices = uintptr_t{1} << 8 * (room - prefixes - 1);
-    int32_t distance = 0;
-    std::memcpy(&distance, entry + prefixes + 1, sizeof distance);
-    const uintptr_t lowest = address_of(entry) + prefixes + kJumpBytes + (distance & -static_cast<intptr_t>(choices));
-    for (uintptr_t target = lowest; target - lowest < choices; target += std::max<uintptr_t>(choices / 16, 16)) {
-      if (!take_landing_at(target)) continue;
-      write_far_jump(code_at(target), address_of(hook));
-      const CodeChange jump = jump_from(entry + prefixes, target);
-      patch.entry.size = room;
-      patch.entry.bytes.fill(kIgnoredPrefix);
-      std::copy_n(jump.bytes.begin(), room - prefixes, patch.entry.bytes.begin() + prefixes);
-      return true;
-    }
-  }
-  return false;
+  return 0;
 }
 
 bool PatchPlanner::plan(Patch& patch, PatchSite site, void* hook) {
-  uint8_t* const entry = code_at(site.function.start);
-  const size_t room = room_at(site);
-  const bool is_one_store = site.function.start % sizeof(uint64_t) + std::min(room, kJumpBytes) <= sizeof(uint64_t);
-  uint8_t* stub = room != 0 && (is_one_store || !site.has_many_ways_in) ? stub_near(site.function.start) : nullptr;
-  if (stub == nullptr || !move_instructions({entry, room}, {stub + kTrampolineAt, stub + kStubBytes})) return false;
-  write_far_jump(stub, address_of(hook));
-
-  Patch planned{
-      .trampoline = stub + kTrampolineAt, .landing = {}, .entry = jump_from(entry, address_of(stub)), .original = {}};
-  if (room < kJumpBytes && !(room >= kShortJumpBytes && plan_by_padding(planned, address_of(stub))) &&
-      !plan_by_following_bytes(planned, room, site.function.end - site.function.start, hook)) {
+  const uintptr_t start = site.function.start;
+  uint8_t* stub = stub_near(start);
+  if (stub == nullptr) return false;
+  const uint64_t targets = jump_targets_in(site);
+  uintptr_t landing = 0;
+  const auto takes_jump = [](uintptr_t at, size_t length) {
+    return length >= kJumpBytes && is_in_one_block(at, kJumpBytes);
+  };
+  const auto takes_short_jump = [&](uintptr_t at, size_t length) {
+    return length >= kShortJumpBytes && is_in_one_block(at, kShortJumpBytes) &&
+           (landing = take_padding_near(at + kShortJumpBytes)) != 0;
+  };
+  Undo undo;
+  // A thread is as good as a jump to every instruction.
+  const size_t room = room_at_start(site.function, has_threads_ ? ~uint64_t{1} : targets);
+  AddressRange changed{start, start + room};
+  if (has_threads_ ? !takes_jump(start, room) : room < kJumpBytes)
+    changed = find_instruction(site.function, targets, undo, takes_jump);
+  if (changed.end == 0) changed = find_instruction(site.function, targets, undo, takes_short_jump);
+  if (changed.end == 0 ||
+      !move_instructions({code_at(start), code_at(changed.end)}, {stub + kTrampolineAt, stub + kStubBytes}))
     return false;
+  write_far_jump(std::ranges::copy(undo.code(), stub).out, address_of(hook));
+
+  Patch planned{.trampoline = stub + kTrampolineAt,
+                .landing = {},
+                .entry = jump_from(code_at(changed.start), address_of(stub)),
+                .original = {}};
+  if (landing != 0) {
+    planned.landing = jump_from(code_at(landing), address_of(stub));
+    planned.entry = {code_at(changed.start),
+                     kShortJumpBytes,
+                     {kShortJumpOpcode, static_cast<uint8_t>(landing - changed.start - kShortJumpBytes)}};
   }
   planned.original = planned.entry;
-  std::copy_n(entry, planned.entry.size, planned.original.bytes.begin());
+  std::copy_n(planned.entry.place, planned.entry.size, planned.original.bytes.begin());
   patch = planned;
   return true;
 }

@@ -4,6 +4,8 @@
 //
 // That cannot be done after a fault, or from inside the real allocator. The event is then given up, and counted as
 // lost.
+#include <sys/auxv.h>
+
 #include <algorithm>
 #include <csetjmp>
 
@@ -32,6 +34,7 @@ struct Way {
 
 Way look_along(const Jump& jump) {
   const AddressRange own_code = LoadedObject(real.own_module).extent();
+  const link_map* vdso = LoadedObject::containing(reinterpret_cast<void*>(getauxval(AT_SYSINFO_EHDR)));
   StackMemory memory{};
   FullFrame frame{};
   capture_registers(frame.registers);
@@ -49,8 +52,11 @@ Way look_along(const Jump& jump) {
     has_left_this_hook |= !is_own;
     if (frame.was_interrupted && !is_in_hook) {
       way.signal = reinterpret_cast<ucontext_t*>(start);
-      way.was_in_own_code = is_own;
+      way.was_in_own_code = true;
     }
+    // The hooks read the clock through the vDSO.
+    if (!is_in_hook && !is_own && LoadedObject::containing(reinterpret_cast<void*>(frame.pc() - 1)) != vdso)
+      way.was_in_own_code = false;
     is_in_hook |= has_left_this_hook && is_own;
     if (is_in_hook && !is_own && return_address == nullptr) {
       return_address = reinterpret_cast<uintptr_t*>(frame.sp() + kReturnAddressOffset);
@@ -88,6 +94,7 @@ void give_up_event() {
   const Jump jump = own.jump;
   const uint64_t mask = own.mask;
   store_release(own.tid, 0);
+  if (this_recorder != nullptr && !is_standing_by()) this_recorder->note_diverted_return(nullptr);
   // The allocator may have called that hook from within another.
   if (this_recorder != nullptr && this_recorder->mode() >= Mode::in_allocator) give_up_event();
   change_signal_mask(SIG_SETMASK, mask);
@@ -111,6 +118,7 @@ void finish_hook(const Jump& jump, const Way& way) {
     place.jump = jump;
     place.mask = mask;
     way.signal->uc_sigmask.__val[0] |= mask | newly_blocked;
+    if (!is_standing_by()) this_recorder->note_diverted_return(way.return_address);
     *way.return_address = reinterpret_cast<uintptr_t>(&hook_has_returned);
     resume(*way.signal);
   }

@@ -106,7 +106,8 @@ class SiteFinder {
   // An unseen allocator's mapping belongs to the innermost line of the user's outside the allocator.
   void charge_mappings_to_callers_of(const KnownAllocator& allocator) {
     for (const Row& row : profile_.rows) {
-      std::optional<std::pair<AddressId, uint32_t>> caller;
+      AddressId caller = 0;
+      uint32_t frame = 0;
       for (NodeId node = row.kind == Kind::anonymous_mapping ? row.node : 0; node != 0;
            node = profile_.nodes[node].parent) {
         const AddressId id = profile_.nodes[node].address;
@@ -114,11 +115,13 @@ class SiteFinder {
         for (uint32_t index = 0; index < frames.size() && !is_library_[profile_.addresses[id].module]; ++index) {
           const bool is_inside = is_frame_of(allocator, profile_, frames[index]) ||
                                  is_allocator_entry(profile_.strings[frames[index].function]);
-          if (is_inside) caller.reset();
-          if (!is_inside && !caller && role_of(frames[index]) == Role::user) caller = {id, index};
+          if (is_inside) caller = 0;
+          if (is_inside || caller != 0 || role_of(frames[index]) != Role::user) continue;
+          caller = id;
+          frame = index;
         }
       }
-      if (caller) sites_.of_node[row.node] = add_site(caller->first, caller->second);
+      if (caller != 0) sites_.of_node[row.node] = add_site(caller, frame);
     }
   }
 

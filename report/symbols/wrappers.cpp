@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/host/allocators.h"
 #include "report/support/text.h"
 #include "report/symbols/names.h"
 
@@ -19,9 +20,8 @@ constexpr std::string_view kAllocatorEntries =
 constexpr std::string_view kWrappers =
     // The C library, when it is linked in.
     "strdup strndup wcsdup asprintf vasprintf "
-    // Allocators under their own prefixes.
-    "je_malloc je_calloc je_realloc je_mallocx je_rallocx tc_malloc tc_calloc tc_realloc tc_new* mi_malloc* mi_calloc "
-    "mi_zalloc* mi_realloc mi_new* scalable_malloc scalable_calloc scalable_realloc dlmalloc dlcalloc dlrealloc "
+    // Allocators that have no row in core/host/allocators.h.
+    "dlmalloc dlcalloc dlrealloc "
     // GNU (libiberty, gnulib, bash, GCC), git, OpenSSH and the BSDs.
     "xmalloc xcalloc xrealloc xzalloc xmallocz xmallocz_gently do_xmalloc xnmalloc xnrealloc x2realloc x2nrealloc "
     "xpalloc xreallocarray xrecallocarray ximalloc xicalloc xirealloc xizalloc xmemalign xstrdup xstrndup xmemdup "
@@ -89,6 +89,22 @@ class NameSet {
   std::vector<std::string_view> names_, starts_;
 };
 
+bool is_own_name_in(const KnownAllocator& allocator, std::string_view name) {
+  const auto is_listed = [&](std::string_view rest) {
+    const auto is_it = [&](const AllocatorFunction& function) {
+      return function.name == rest && function.makes_block();
+    };
+    return std::ranges::any_of(kStandardFunctions, is_it) || std::ranges::any_of(allocator.functions, is_it);
+  };
+  return std::ranges::any_of(allocator.markers, [&](const AllocatorMarker& marker) {
+    if (marker.plain_prefix().empty() || !name.starts_with(marker.prefix)) return false;
+    const std::string_view rest = name.substr(marker.prefix.size());
+    return is_listed(rest) || std::ranges::any_of(allocator.heap_infixes, [&](std::string_view infix) {
+             return rest.starts_with(infix) && is_listed(rest.substr(infix.size()));
+           });
+  });
+}
+
 // A name such as `operator[]` is meant as it stands.
 bool glob_matches(const std::string& glob, std::string_view text) {
   return glob == text || fnmatch(glob.c_str(), std::string(text).c_str(), FNM_CASEFOLD) == 0;
@@ -98,7 +114,9 @@ bool glob_matches(const std::string& glob, std::string_view text) {
 
 bool is_allocator_entry(std::string_view function) {
   static const NameSet kEntries(kAllocatorEntries);
-  return kEntries.contains(function) || function.ends_with("operator new") || function.ends_with("operator new[]") ||
+  return kEntries.contains(function) ||
+         find_allocator([&](const KnownAllocator& row) { return is_own_name_in(row, function); }) != nullptr ||
+         function.ends_with("operator new") || function.ends_with("operator new[]") ||
          function.find(" as core::alloc::global::GlobalAlloc>::") != std::string_view::npos;
 }
 

@@ -1,25 +1,29 @@
-"""Programs that bring an allocator: it stays theirs, and is either counted exactly or named as unseen."""
+"""Programs that bring an allocator: it stays theirs, and is counted exactly."""
+import itertools
+
 import pytest
 
+from allocators import ARCHIVES, LIBRARIES
 from harness import LIBRARY, ROOT, compile_program, environment, only_row, profile, run
 
-ALLOCATORS = {"jemalloc": "libjemalloc.so.2", "tcmalloc": "libtcmalloc_minimal.so.4", "mimalloc": "libmimalloc.so.2"}
 SIZES = {"site_malloc": 8, "site_calloc": 24, "site_aligned": 128, "site_new": 40, "site_new_aligned": 192,
          "site_realloc": 300}
 
 
 def run_on(source, allocator, how, folder):
     """Profiles a program on an allocator, and checks that its output is that of a plain run on the same one."""
-    library = ALLOCATORS.get(allocator, "")
-    program = compile_program(source, *(["-Wl,--no-as-needed", f"-l:{library}"] if how == "linked" else []))
-    preload = {"linked": LIBRARY, "after": f"{LIBRARY} {library}", "before": f"{library} {LIBRARY}"}[how]
+    library = LIBRARIES.get(allocator, "")
+    flags = {"linked": ["-Wl,--no-as-needed", f"-l:{library}"], "archive": ARCHIVES.get(allocator)}.get(how, [])
+    program = compile_program(source, *flags)
+    library = "" if how == "archive" else library
+    preload = {"after": f"{LIBRARY} {library}", "before": f"{library} {LIBRARY}"}.get(how, LIBRARY)
     done = profile([program], folder, {"LD_PRELOAD": preload})
     assert done.stdout == run([program], folder, environment({"LD_PRELOAD": library})).stdout
     return done
 
 
-@pytest.mark.parametrize("how", ["linked", "after", "before"])
-@pytest.mark.parametrize("allocator", ALLOCATORS)
+@pytest.mark.parametrize("allocator, how", [*itertools.product(LIBRARIES, ["linked", "after", "before"]),
+                                            *itertools.product(ARCHIVES, ["archive"])])
 def test_counted_exactly(allocator, how, tmp_path):
     done = run_on("allocator_user.cpp", allocator, how, tmp_path)
     assert done.stdout == "8\n"  # glibc's smallest block holds 24.
@@ -39,25 +43,26 @@ def test_probe_for_jemalloc_gets_the_true_answer(allocator, how, tmp_path):
         assert only_row(done.sites, function=site, total_bytes=10 * size)["live_bytes"] == size
 
 
-def test_unknown_allocator_preloaded_first_is_named_as_the_cause(tmp_path):
+def test_unknown_allocator_preloaded_first(tmp_path):
     allocator = compile_program(ROOT / "tests/hosts/programs/partial_allocator.plugin.c", "-shared", "-fPIC")
     done = profile([compile_program("known_work.c")], tmp_path, {"LD_PRELOAD": f"{allocator} {LIBRARY}"})
     assert done.stdout == "ok\n"
-    assert "first in LD_PRELOAD" in done.stderr
+    assert only_row(done.sites, function="site_work", allocations=1000, live_bytes=2000)
 
 
 @pytest.mark.parametrize("where", ["main", "thread"])
-def test_jump_out_of_the_allocator_is_not_silent(where, tmp_path):
+def test_jump_out_of_the_allocator_costs_one_event(where, tmp_path):
     allocator = compile_program("jumping_allocator.c", "-shared", "-fPIC", "-DALLOCATOR", name="libjumping.so")
     program = compile_program("jumping_allocator.c", "-rdynamic")
     done = profile([program, where], tmp_path, {"LD_PRELOAD": f"{LIBRARY} {allocator}"})
-    assert "incomplete" in done.stderr
+    assert "1 event lost" in done.stderr
+    assert only_row(done.sites, function="site_any", allocations=10, live_bytes=40)
 
 
 def test_allocator_built_into_the_executable(tmp_path):
     done = profile([compile_program("built_in_allocator.c")], tmp_path)
     assert done.stdout == "ok\n"
-    assert "malloc" in done.stderr and "executable" in done.stderr
+    assert only_row(done.sites, function="site_work", allocations=1000, live_bytes=2000)
 
 
 @pytest.mark.parametrize("compiler, sanitizer", [("gcc", "address"), ("gcc", "thread"), ("gcc", "leak"),

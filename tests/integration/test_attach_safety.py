@@ -210,7 +210,6 @@ def test_a_harmless_seccomp_filter_is_no_obstacle(tmp_path):
     ("no_descriptors", (), "Too many open files", "prlimit"),
     ("", ("-static",), "statically linked", "link it dynamically"),
     ("", ("-static-pie",), "statically linked", "link it dynamically"),
-    ("", ("-DOWN_MALLOC",), "built into the executable", "shared library"),
     ("", ("-fsanitize=address",), "sanitizer", "without"),
 ], ids=str)
 def test_a_refusal_names_cause_and_cure(tmp_path, mode, flags, cause, cure):

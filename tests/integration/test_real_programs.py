@@ -116,6 +116,7 @@ def test_python_multiprocessing(tmp_path):
     assert len(workers) == 6
     for worker in workers:
         assert_sensible(worker, "python3")
+        assert report_json(worker)["summary"]["complete"]
         assert read_csv(worker.with_suffix(".csv"))[0]["total_bytes"] > 20_000_000
 
 
@@ -123,5 +124,6 @@ def test_jvm(tmp_path):
     done = profile(["/usr/bin/java", "-Xmx128m", PROGRAMS / "NativeBuffers.java"], tmp_path, threshold=None)
     assert done.stdout == "499999500000 16\n"
     assert_sensible(done.profile, "libjvm")
+    assert done.report()["summary"]["complete"]
     stacks = [row for row in done.stacks if "Unsafe_AllocateMemory0" in row["stack"]]
     assert sum(row["live_bytes"] for row in stacks) >= 16 * 2**20

@@ -143,9 +143,9 @@ def test_a_small_child_keeps_its_files_only_if_it_leaks(tmp_path):
     assert "ordered_site" in heapmon("check", tmp_path, "--max-leaked", "5000", status=1).stdout
 
 
-def test_a_child_with_an_allocator_of_its_own_is_not_taken_for_small(tmp_path):
-    start(tmp_path, "execl", compile_program("built_in_allocator.c"))
-    assert "built_in_allocator" in heapmon("check", tmp_path, "--max-peak", "1MiB", status=2).stderr
+def test_a_child_with_an_allocator_that_cannot_be_hooked_is_not_taken_for_small(tmp_path):
+    start(tmp_path, "execl", compile_program("odd_prologues.c", '-DPROLOGUE="call nothing"'))
+    assert "odd_prologues" in heapmon("check", tmp_path, "--max-peak", "1MiB", status=2).stderr
 
 
 @pytest.mark.parametrize("how", ["filter", "parents_filter"])

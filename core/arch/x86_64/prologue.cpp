@@ -14,7 +14,7 @@ using Flow = Instruction::Flow;
 //   -  nothing          m  a ModRM operand    b  a byte           z  two or four bytes    v  up to eight bytes
 //   B  m, then b        Z  m, then z          g  a group, told apart by its ModRM byte
 //   c  a short branch   C  a long branch      j  a short jump     J  a long jump          r  a return
-//   n  a no-op          N  a no-op, with m    t  a trap           .  refused
+//   n  a no-op          N  a no-op, with m    t  a trap           K  a call           .  refused
 constexpr std::string_view kOneByteOpcodes =
     "mmmmbz..mmmmbz.."
     "mmmmbz..mmmmbz.."
@@ -30,7 +30,7 @@ constexpr std::string_view kOneByteOpcodes =
     "bbbbbbbbvvvvvvvv"
     "BB.r..gg....t..."
     "mmmm............"
-    ".........J.j...."
+    "........KJ.j...."
     "......gg.......g";
 constexpr std::string_view kTwoByteOpcodes =
     "................"
@@ -55,7 +55,7 @@ bool is_prefix(uint8_t byte) {
   return byte == 0x66 || byte == 0x2e || byte == 0x3e || byte == 0x64 || byte == 0xf0 || byte == 0xf2 || byte == 0xf3;
 }
 
-// The letter that stands for a member of a group. `l` is an indirect jump.
+// The letter that stands for a member of a group. `k` is an indirect call, and `l` an indirect jump.
 char group_member(uint8_t opcode, uint8_t modrm) {
   const size_t member = modrm >> 3 & 7;
   switch (opcode) {
@@ -68,7 +68,7 @@ char group_member(uint8_t opcode, uint8_t modrm) {
     case 0xf7:
       return "Z.mmmm.."[member];
     default:
-      return "mm..l.m."[member];
+      return "mmk.l.m."[member];
   }
 }
 
@@ -79,6 +79,7 @@ int32_t word_at(const uint8_t* bytes) {
 }
 
 void take_operand(const uint8_t* code, Instruction& instruction) {
+  instruction.modrm_at = instruction.length;
   const uint8_t modrm = code[instruction.length++];
   const unsigned mode = modrm >> 6;
   const bool has_index = mode != 3 && (modrm & 7) == 4;
@@ -124,24 +125,26 @@ class CodeWriter {
 std::optional<Instruction> decode_instruction(const uint8_t* code) {
   Instruction instruction{};
   size_t& length = instruction.length;
-  bool is_narrow = false;
+  bool& is_narrow = instruction.is_narrow;
   for (; is_prefix(code[length]) && length < kLongestInstruction; ++length) is_narrow |= code[length] == 0x66;
   const bool has_rex = (code[length] & 0xf0) == 0x40;
-  const bool is_wide = has_rex && (code[length++] & 8) != 0;
+  if (has_rex) instruction.rex = code[length++];
+  const bool is_wide = (instruction.rex & 8) != 0;
   const bool is_escaped = code[length] == 0x0f;
   length += is_escaped ? 1 : 0;
   const uint8_t opcode = code[length++];
   char form = (is_escaped ? kTwoByteOpcodes : kOneByteOpcodes)[opcode];
   if (form == 'g') form = group_member(opcode, code[length]);
   const auto is_one_of = [form](std::string_view forms) { return forms.find(form) != std::string_view::npos; };
-  if (form == '.' || (is_narrow && is_one_of("cCjJr"))) return std::nullopt;
+  if (form == '.' || (is_narrow && is_one_of("cCjJKr"))) return std::nullopt;
 
-  if (is_one_of("mBZNl")) take_operand(code, instruction);
+  if (is_one_of("mBZNkl")) take_operand(code, instruction);
   if (is_one_of("cj")) instruction.distance = static_cast<int8_t>(code[length]);
   if (is_one_of("CJ")) instruction.distance = word_at(code + length);
   if (is_one_of("bBcj")) ++length;
-  if (is_one_of("zZvCJ")) length += form == 'v' && is_wide ? 8 : (is_narrow && !is_wide ? 2 : 4);
-  instruction.condition = opcode & 0xf;
+  if (is_one_of("zZvCJK")) length += form == 'v' && is_wide ? 8 : (is_narrow && !is_wide ? 2 : 4);
+  instruction.opcode = is_escaped ? 0x0f00 | opcode : opcode;
+  if (is_one_of("kK")) instruction.flow = Flow::call;
   if (is_one_of("cC")) instruction.flow = Flow::branch;
   if (is_one_of("jJ")) instruction.flow = Flow::jump;
   if (is_one_of("rl")) instruction.flow = Flow::leaves;
@@ -153,12 +156,12 @@ bool move_instructions(std::span<const uint8_t> code, std::span<uint8_t> place) 
   CodeWriter writer(place);
   while (!code.empty()) {
     const std::optional<Instruction> instruction = decode_instruction(code.data());
-    if (!instruction || instruction->length > code.size()) return false;
+    if (!instruction || instruction->length > code.size() || instruction->flow == Flow::call) return false;
     const std::span<const uint8_t> bytes = code.first(instruction->length);
     code = code.subspan(bytes.size());
     const auto end = reinterpret_cast<uintptr_t>(code.data());
     if (instruction->flow == Flow::branch) {
-      const std::array<uint8_t, 6> branch{0x0f, static_cast<uint8_t>(0x80 | instruction->condition)};
+      const std::array<uint8_t, 6> branch{0x0f, static_cast<uint8_t>(0x80 | (instruction->opcode & 0xf))};
       writer.add_aimed(branch, 2, end + instruction->distance);
     } else if (instruction->flow == Flow::jump) {
       writer.add_jump(end + instruction->distance);

@@ -1,6 +1,6 @@
-// To hook a function in place, its first instructions must make way for a jump and then run somewhere else. This
-// decodes the instructions with which compilers begin functions, and moves them. It refuses all others, and calls too:
-// a moved call would leave a return address that no unwinder knows. It allocates nothing; any thread may call.
+// To hook a function in place, some of its first instructions must make way for a jump and then run somewhere else.
+// This decodes the instructions with which compilers begin functions, and moves them. It refuses all others. It moves
+// no call, as that would leave a return address that no unwinder knows. It allocates nothing; any thread may call.
 #pragma once
 
 #include <cstddef>
@@ -19,13 +19,17 @@ struct Instruction {
     padding,  // A no-op or a trap, as between functions.
     branch,   // To `distance` bytes past its end, or onward.
     jump,     // To `distance` bytes past its end.
-    leaves,   // A return, or an indirect jump.
+    call,
+    leaves,  // A return, or an indirect jump.
   };
 
   size_t length;
   Flow flow;
-  size_t data_distance_at;  // Where it holds the distance from its end to its operand; 0 if it has none.
-  uint8_t condition;
+  uint16_t opcode;  // With its escape byte, if it has one.
+  uint8_t rex;
+  bool is_narrow;
+  // Where it has its ModRM byte, and the distance from its end to its operand; 0 for what it lacks.
+  size_t modrm_at, data_distance_at;
   int32_t distance;
 
   [[nodiscard]] bool goes_on() const { return flow != Flow::jump && flow != Flow::leaves; }

@@ -1,4 +1,4 @@
 // A plugin that binds to libc's malloc directly.
 #include "tests/program.h"
 
-SITE(plugin_allocate)
+SITE(site_plugin)

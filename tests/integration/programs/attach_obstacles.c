@@ -14,11 +14,6 @@
 
 #include "tests/program.h"
 
-#ifdef OWN_MALLOC
-void* __libc_malloc(size_t size);
-void* malloc(size_t size) { return __libc_malloc(size); }
-#endif
-
 static void wait_for_input(void) {
   char byte = 0;
   CHECK(write(STDOUT_FILENO, "ok\n", 3) == 3 && read(STDIN_FILENO, &byte, 1) == 0);

@@ -1,4 +1,4 @@
-// An executable that defines malloc itself, so that no preloaded library is ever asked.
+// An executable that defines malloc itself, so that no preloaded malloc is ever called.
 #include <string.h>
 
 #include "tests/program.h"
