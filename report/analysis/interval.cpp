@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <tuple>
 
 #include "report/analysis/grouping.h"
@@ -54,7 +55,10 @@ Table sites_between(const Profile* earlier, const Report& later, const View& vie
   std::ranges::sort(table.rows, [&](const TableRow& left, const TableRow& right) {
     return key_of(left) != key_of(right) ? key_of(left) > key_of(right) : precedes_by_name(later.profile, left, right);
   });
-  cut_rows(table);
+  // A slow leak allocates little in any one interval. What a site held before gives it a row when it lets go.
+  cut_rows(table, [&](const TableRow& row) {
+    return std::max({row.figures.total_bytes, row.figures.live_bytes, before[row.index].live_bytes});
+  });
   if (table.rows.empty()) {
     table.rows.emplace_back().name = kOtherName;
     table.rows.back().is_other = true;
@@ -91,6 +95,15 @@ std::vector<Interval::ScopeRow> scopes_between(const Profile* earlier, const Pro
   return rows;
 }
 
+// Over a long run the wall clock may be set, or the machine may sleep. So a recent moment is counted back from now.
+uint64_t unix_milliseconds_at(const Process& process, uint64_t time_ms) {
+  using namespace std::chrono;
+  constexpr uint64_t kRecentMs = 60'000;
+  const uint64_t age_ms = milliseconds_since_start(process) - time_ms;
+  if (age_ms > kRecentMs) return process.start_realtime_ns / 1'000'000 + time_ms;
+  return duration_cast<milliseconds>(system_clock::now().time_since_epoch()).count() - age_ms;
+}
+
 }  // namespace
 
 bool is_earlier_reading(const Profile& earlier, const Profile& later) {
@@ -120,6 +133,7 @@ Interval interval_between(const Profile* earlier, const Report& later, const Vie
   Interval interval;
   interval.start_ms = earlier != nullptr ? earlier->processes[0].end_ms : 0;
   interval.end_ms = std::max(interval.start_ms, process.end_ms);
+  interval.end_unix_ms = unix_milliseconds_at(process, interval.end_ms);
   // After a clear the counters start again from zero.
   if (earlier != nullptr && earlier->processes[0].generation != process.generation) earlier = nullptr;
   interval.sites = sites_between(earlier, later, view);

@@ -12,6 +12,7 @@ namespace heapmon {
 
 struct Interval {
   uint64_t start_ms = 0, end_ms = 0;
+  uint64_t end_unix_ms = 0;
   // Counts are those during the interval, and live figures those at its end. Never without a row.
   Table sites;
   // By time, cut by the top; those that were not entered are left out.

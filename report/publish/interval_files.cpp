@@ -9,6 +9,7 @@
 
 #include "report/analysis/interval.h"
 #include "report/publish/own_files.h"
+#include "report/publish/rotation.h"
 #include "report/render/interval_csv.h"
 #include "report/store/compact.h"
 #include "report/store/read.h"
@@ -43,13 +44,21 @@ template <typename Text>
 void add_rows(const std::string& prefix, const format::Companion& file, const Process& process, bool is_first,
               const Text& text) {
   // An interval also looks like the first when the state was lost, which must not cost the earlier rows.
+  const auto start_afresh = [&] { return replace_companion(prefix, file, [&](Output& out) { out << text(true); }); };
   if (is_first && !is_from_this_run(existing_companion(prefix, file), process)) {
-    replace_companion(prefix, file, [&](Output& out) { out << text(true); });
+    remove_archives(start_afresh(), file);
     return;
   }
   const std::string path = companion_path(prefix, file, true);
   struct stat status {};
-  append_to_file(path, text(lstat(path.c_str(), &status) != 0 || status.st_size == 0));
+  const bool is_empty = lstat(path.c_str(), &status) != 0 || status.st_size == 0;
+  // A file of another user is left to append_to_file(), which refuses it.
+  if (!is_empty && status.st_size >= kFullFileBytes && status.st_uid == geteuid()) {
+    archive_file(path, file);
+    start_afresh();
+  } else {
+    append_to_file(path, text(is_empty));
+  }
 }
 
 }  // namespace

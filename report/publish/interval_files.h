@@ -1,4 +1,5 @@
-// Appends an interval to PREFIX.intervals.csv, and to PREFIX.scopes.csv if the program has scopes.
+// Appends an interval to PREFIX.intervals.csv, and to PREFIX.scopes.csv if the program has scopes. A full file is
+// rotated; see rotation.h.
 //
 // Each interval is reported by a new run of the command. Between runs, the reading that ended the last interval is
 // kept in a hidden compact profile beside the others; it also saves looking up the same symbols again.

@@ -1,5 +1,9 @@
 #include "report/render/interval_csv.h"
 
+#include <fmt/core.h>
+
+#include <array>
+#include <ctime>
 #include <vector>
 
 #include "report/render/csv.h"
@@ -19,10 +23,23 @@ std::string with_times(const Interval& interval, std::vector<Column> columns, st
   return out.text();
 }
 
+// RFC 3339, in UTC.
+std::string timestamp_of(uint64_t unix_ms) {
+  const auto seconds = static_cast<time_t>(unix_ms / 1000);
+  tm parts{};
+  gmtime_r(&seconds, &parts);
+  std::array<char, 32> text{};
+  strftime(text.data(), text.size(), "%FT%T", &parts);
+  return fmt::format("{}.{:03}Z", text.data(), unix_ms % 1000);
+}
+
 }  // namespace
 
 std::string interval_sites_csv(const Report& report, const Interval& interval, bool with_header) {
-  return with_times(interval, interval_columns(report, interval.sites), interval.sites.rows, with_header);
+  const std::string end_time = timestamp_of(interval.end_unix_ms);
+  std::vector<Column> columns = interval_columns(report, interval.sites);
+  columns.push_back({"end_time", [&](const TableRow&) -> Cell { return end_time; }});
+  return with_times(interval, std::move(columns), interval.sites.rows, with_header);
 }
 
 std::string interval_scopes_csv(const Interval& interval, bool with_header) {
