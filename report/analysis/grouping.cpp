@@ -213,11 +213,12 @@ int64_t sort_figure(const Figures& figures, SortKey key) {
   return key == SortKey::allocations ? figures.allocations : figures.live_bytes;
 }
 
-std::vector<TableRow> cut_rows(Table& table) {
+std::vector<TableRow> cut_rows(Table& table, const std::function<int64_t(const TableRow&)>& bytes_of) {
   std::vector<TableRow> kept;
   std::vector<TableRow> cut;
   for (TableRow& row : table.rows) {
-    const bool is_small = static_cast<uint64_t>(row.figures.total_bytes) < table.view.threshold_bytes;
+    const int64_t bytes = bytes_of ? bytes_of(row) : row.figures.total_bytes;
+    const bool is_small = static_cast<uint64_t>(bytes) < table.view.threshold_bytes;
     const bool is_beyond = !is_small && table.view.top != 0 && kept.size() >= table.view.top;
     table.under_threshold += is_small ? 1 : 0;
     table.beyond_top += is_beyond ? 1 : 0;

@@ -1,6 +1,8 @@
 // Groups, sorts and cuts a profile's rows.
 #pragma once
 
+#include <functional>
+
 #include <cstdint>
 #include <vector>
 
@@ -22,6 +24,7 @@ Table make_stack_table(const Report& report, const Table& sites);
 int64_t sort_figure(const Figures& figures, SortKey key);
 
 // For a table whose rows were made and sorted elsewhere: sums those that its view cuts in `(other)`, and returns them.
-std::vector<TableRow> cut_rows(Table& table);
+// `bytes_of` gives the figure that is held against the threshold, if that is not the total.
+std::vector<TableRow> cut_rows(Table& table, const std::function<int64_t(const TableRow&)>& bytes_of = {});
 
 }  // namespace heapmon

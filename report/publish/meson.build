@@ -4,4 +4,5 @@ report_sources += files(
   'finish.cpp',
   'interval_files.cpp',
   'own_files.cpp',
+  'rotation.cpp',
 )
