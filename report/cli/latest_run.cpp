@@ -1,13 +1,14 @@
 #include "report/cli/latest_run.h"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 #include <filesystem>
 #include <map>
 #include <optional>
 #include <string_view>
 
+#include "report/publish/descendant_profiles.h"
+#include "report/publish/kept_children.h"
+#include "report/publish/merge_lock.h"
 #include "report/store/read.h"
 #include "report/support/error.h"
 #include "report/support/text.h"
@@ -26,43 +27,21 @@ bool is_numbered(std::string_view name, std::string_view stem) {
   return name.starts_with('.') && name.find_first_not_of(".0123456789") == std::string_view::npos;
 }
 
-// The last part of an output pattern, with "*" for each placeholder.
-std::string glob_of(std::string_view pattern) {
-  pattern = base_name(pattern);
-  for (const std::string_view ending : {std::string_view(".csv"), kProfileSuffix}) {
-    if (pattern.size() > ending.size() && pattern.ends_with(ending)) {
-      pattern.remove_suffix(ending.size());
-      break;
-    }
-  }
-  std::string glob;
-  for (size_t i = 0; i < pattern.size(); ++i) {
-    if (pattern[i] != '%' || ++i == pattern.size() || pattern[i] == '%') {
-      glob += {'\\', pattern[std::min(i, pattern.size() - 1)]};
-    } else {
-      glob += '*';
-      if (pattern[i] == 'q') i = std::min(pattern.find('}', i), pattern.size());
-    }
-  }
-  return glob;
-}
-
-// A number may also be the user's own, as in the prefixes app.1 and rank.%q{RANK}.
-bool was_asked_for(const std::string& stem, const Process& process) {
-  const std::string in_folder = "heapmon." + process.program + ".";
-  return fnmatch(glob_of(text_in(process.settings.output)).c_str(), stem.c_str(), 0) == 0 ||
-         (stem.starts_with(in_folder) && stem.size() > in_folder.size());
+bool is_merged(std::string_view name, std::string_view stem) {
+  const std::string merged = std::string(stem) + std::string(kMergedInfix);
+  return name == merged + std::string(kProfileSuffix) || is_numbered(name, merged);
 }
 
 std::vector<std::string> candidates(const std::string& prefix, const std::string& stem) {
   const std::string folder = prefix.substr(0, prefix.size() - stem.size());
+  hold_off_merging(folder);
   std::vector<std::string> paths;
   std::error_code ignored;  // A folder that cannot be listed may still let its files be opened.
   if (std::string plain = prefix + std::string(kProfileSuffix); fs::exists(plain, ignored)) paths.push_back(plain);
   for (fs::directory_iterator entry(folder.empty() ? "." : folder, ignored), end; entry != end;
        entry.increment(ignored)) {
     const std::string name = entry->path().filename();
-    if (is_numbered(name, stem)) paths.push_back(folder + name);
+    if (is_numbered(name, stem) || is_merged(name, stem)) paths.push_back(folder + name);
   }
   return paths;
 }
@@ -85,7 +64,9 @@ std::vector<std::string> latest_run(const std::string& prefix) {
       Process process = read_process(path, &is_compact);
       const bool is_snapshot = is_compact && process.ending == Ending::running;
       const bool is_plain = !is_numbered(base_name(path), stem);
-      if (is_plain || (!is_snapshot && was_asked_for(stem, process))) runs[process.session].push_back(process);
+      if (is_merged(base_name(path), stem) && process.merged_processes == 0) continue;
+      // A number may also be the user's own, as in the prefixes app.1 and rank.%q{RANK}.
+      if (is_plain || (!is_snapshot && is_asked_for(stem, process))) runs[process.session].push_back(process);
     } catch (const Error&) {
       if (!unreadable || modified(path) > modified(*unreadable)) unreadable = path;
     }

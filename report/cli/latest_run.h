@@ -1,6 +1,6 @@
 // No run overwrites another's profile, so one prefix can stand for many files: PREFIX.heapmon of the first run,
-// PREFIX.2.heapmon of the next, and PREFIX.PID.heapmon of their child processes. Whoever names the prefix means the
-// run that they made last.
+// PREFIX.2.heapmon of the next, and PREFIX.PID.heapmon of their child processes, some of which may be in
+// PREFIX.merged.heapmon. Whoever names the prefix means the run that they made last.
 #pragma once
 
 #include <string>

@@ -5,19 +5,52 @@
 #include <utility>
 #include <vector>
 
+#include "report/model/unprofiled.h"
+
 namespace heapmon {
 namespace {
 
 // Where the ids of one added profile went.
 struct Translation {
-  std::vector<StringId> strings;
+  const StringPool& from;
+  StringPool& to;
+  std::vector<StringId> strings = std::vector<StringId>(from.size());
   std::vector<ModuleId> modules{0};
   std::vector<AddressId> addresses{0};
   std::vector<NodeId> nodes{0};
   std::vector<uint32_t> threads{0};
   std::vector<uint32_t> scopes{0};
-  std::vector<RowId> rows;
+  std::vector<RowId> rows{};
+
+  StringId string(StringId id) {
+    if (id != 0 && strings[id] == 0) strings[id] = to.intern_bytes(from[id]);
+    return strings[id];
+  }
 };
+
+// Which elements of a profile are added. The others get the id 0.
+struct Wanted {
+  std::vector<bool> modules, addresses, nodes;
+
+  Wanted(const Profile& profile, bool is_wanted)
+      : modules(profile.modules.size(), is_wanted),
+        addresses(profile.addresses.size(), is_wanted),
+        nodes(profile.nodes.size(), is_wanted) {}
+};
+
+Wanted used_in(const Profile& profile) {
+  Wanted used(profile, false);
+  for (const Row& row : profile.rows) used.nodes[row.node] = true;
+  for (const VtableFinding& finding : profile.vtables) used.addresses[finding.address] = true;
+  for (const ThreadGroup& group : profile.threads) used.nodes[group.creator] = used.addresses[group.start] = true;
+  for (size_t id = profile.nodes.size(); id-- > 1;) {
+    if (used.nodes[id]) used.nodes[profile.nodes[id].parent] = used.addresses[profile.nodes[id].address] = true;
+  }
+  for (size_t id = 1; id < profile.addresses.size(); ++id) {
+    if (used.addresses[id]) used.modules[profile.addresses[id].module] = true;
+  }
+  return used;
+}
 
 // The id of the element with the same key as `element`, which is appended if there is none.
 template <typename Element, typename KeyOf>
@@ -76,16 +109,16 @@ History aligned_history(const Row& row, const HistoryGrid& from, const HistoryGr
 
 class Merger::State {
  public:
-  void add(const Profile& more) {
-    Translation ids;
-    for (StringId id = 0; id < more.strings.size(); ++id)
-      ids.strings.push_back(sum.strings.intern_bytes(more.strings[id]));
-    add_modules(more, ids);
-    add_addresses(more, ids);
+  void add(const Profile& more, const Wanted& wanted) {
+    Translation ids{more.strings, sum.strings};
+    add_modules(more, wanted, ids);
+    add_addresses(more, wanted, ids);
+    ids.nodes.resize(more.nodes.size());
     for (size_t id = 1; id < more.nodes.size(); ++id) {
+      if (!wanted.nodes[id]) continue;
       const Node node{ids.nodes[more.nodes[id].parent], ids.addresses[more.nodes[id].address]};
-      ids.nodes.push_back(
-          intern(sum.nodes, nodes_, node, [](const Node& one) { return std::tuple(one.parent, one.address); }));
+      ids.nodes[id] =
+          intern(sum.nodes, nodes_, node, [](const Node& one) { return std::tuple(one.parent, one.address); });
     }
     add_threads(more, ids);
     add_scopes(more, ids);
@@ -100,33 +133,37 @@ class Merger::State {
   Profile sum;
 
  private:
-  void add_modules(const Profile& more, Translation& ids) {
+  void add_modules(const Profile& more, const Wanted& wanted, Translation& ids) {
+    ids.modules.resize(more.modules.size());
     for (size_t id = 1; id < more.modules.size(); ++id) {
+      if (!wanted.modules[id]) continue;
       Module module = more.modules[id];
-      for (StringId* text : {&module.path, &module.name, &module.build_id}) *text = ids.strings[*text];
-      ids.modules.push_back(intern(sum.modules, modules_, module, [](const Module& one) {
+      for (StringId* text : {&module.path, &module.name, &module.build_id}) *text = ids.string(*text);
+      ids.modules[id] = intern(sum.modules, modules_, module, [](const Module& one) {
         return one.build_id != 0 ? std::tuple(one.build_id, one.name, uint64_t{0}, uint64_t{0})
                                  : std::tuple(one.build_id, one.path, one.file_size, one.modified_ns);
-      }));
-      Symbols& symbols = sum.modules[ids.modules.back()].symbols;
+      });
+      Symbols& symbols = sum.modules[ids.modules[id]].symbols;
       if (symbols == Symbols::unread || detail_of(module.symbols) > detail_of(symbols)) symbols = module.symbols;
     }
   }
 
   // Where one host had better symbols than another, its names are kept.
-  void add_addresses(const Profile& more, Translation& ids) {
+  void add_addresses(const Profile& more, const Wanted& wanted, Translation& ids) {
+    ids.addresses.resize(more.addresses.size());
     for (size_t id = 1; id < more.addresses.size(); ++id) {
+      if (!wanted.addresses[id]) continue;
       const Address& from = more.addresses[id];
       const Address bare{.offset = from.offset, .module = ids.modules[from.module], .mark = from.mark};
-      ids.addresses.push_back(intern(sum.addresses, addresses_, bare,
-                                     [](const Address& one) { return std::tuple(one.module, one.offset, one.mark); }));
-      Address& to = sum.addresses[ids.addresses.back()];
+      ids.addresses[id] = intern(sum.addresses, addresses_, bare,
+                                 [](const Address& one) { return std::tuple(one.module, one.offset, one.mark); });
+      Address& to = sum.addresses[ids.addresses[id]];
       if (std::pair(naming_of(more, from), from.is_resolved) <= std::pair(naming_of(sum, to), to.is_resolved)) continue;
       to = from;
       to.module = bare.module;
       to.first_frame = static_cast<uint32_t>(sum.frames.size());
       for (Frame frame : more.frames_of(from)) {
-        for (StringId* text : {&frame.function, &frame.file, &frame.linkage_name}) *text = ids.strings[*text];
+        for (StringId* text : {&frame.function, &frame.file, &frame.linkage_name}) *text = ids.string(*text);
         sum.frames.push_back(frame);
       }
     }
@@ -140,7 +177,7 @@ class Merger::State {
   void add_threads(const Profile& more, Translation& ids) {
     for (size_t id = 1; id < more.threads.size(); ++id) {
       const ThreadGroup& from = more.threads[id];
-      const ThreadGroup empty{ids.strings[from.name], ids.nodes[from.creator], ids.addresses[from.start], 0,
+      const ThreadGroup empty{ids.string(from.name), ids.nodes[from.creator], ids.addresses[from.start], 0,
                               from.first_tid};
       ids.threads.push_back(intern(sum.threads, threads_, empty, [](const ThreadGroup& one) {
         return std::tuple(one.name, one.creator, one.start);
@@ -152,7 +189,7 @@ class Merger::State {
   void add_scopes(const Profile& more, Translation& ids) {
     for (size_t id = 1; id < more.scopes.size(); ++id) {
       const Scope& from = more.scopes[id];
-      ids.scopes.push_back(intern(sum.scopes, scopes_, Scope{.name = ids.strings[from.name]},
+      ids.scopes.push_back(intern(sum.scopes, scopes_, Scope{.name = ids.string(from.name)},
                                   [](const Scope& one) { return std::tuple(one.name); }));
       sum.scopes[ids.scopes.back()] += from;
     }
@@ -183,7 +220,7 @@ class Merger::State {
     }
     for (const Row& from : more.rows) {
       const Row empty{ids.nodes[from.node],
-                      ids.strings[from.type],
+                      ids.string(from.type),
                       ids.threads[from.thread],
                       ids.scopes[from.scope],
                       from.first_size,
@@ -241,8 +278,42 @@ class Merger::State {
 Merger::Merger() : state_(std::make_unique<State>()) {}
 Merger::~Merger() = default;
 
-void Merger::add(const Profile& profile) { state_->add(profile); }
+void Merger::add(const Profile& profile) { state_->add(profile, Wanted(profile, true)); }
+
+void Merger::add_used(const Profile& profile) { state_->add(profile, used_in(profile)); }
 
 Profile Merger::take() { return std::move(std::exchange(state_, std::make_unique<State>())->sum); }
+
+Profile as_one_process(Profile merged) {
+  const std::vector<Process>& all = merged.processes;
+  Process one = all[merged.peak_process];
+  const Summary summary = summarize(merged);
+  one.pid = 0;
+  one.merged_processes = static_cast<uint64_t>(process_count(all));
+  one.ending = summary.ending;
+  one.exit_status = std::ranges::find(all, summary.ending, &Process::ending)->exit_status;
+  one.gaps = summary.gaps;
+  one.statistics = summary.statistics;
+  one.settings.sample_bytes = summary.sample_bytes;
+  // An image that exec replaced leaks nothing.
+  one.leaks_scanned = std::ranges::any_of(all, &Process::leaks_scanned);
+  one.unprofiled.clear();
+  for (const Process& process : all) {
+    if (process.program != one.program) one.program = one.command = "children";
+    if (process.ending == one.ending && process.exit_status != 0) one.exit_status = process.exit_status;
+    one.leaks_scanned &= process.leaks_scanned || process.ending == Ending::replaced_by_exec;
+    one.end_ms = std::max(one.end_ms, process.end_ms);
+    for (const UnprofiledChildren& children : process.unprofiled) add_unprofiled(one.unprofiled, children);
+  }
+  for (size_t index = 0; index < format::kMemoryKinds; ++index) {
+    const auto kind = static_cast<MemoryKind>(index);
+    const auto peak_of = [kind](const Process& process) { return process.of(kind).peak_bytes; };
+    one.totals[index] = std::ranges::max_element(all, {}, peak_of)->of(kind);
+    one.totals[index].figures = summarize(merged, kind).figures;
+  }
+  merged.processes = {one};
+  merged.peak_process = 0;
+  return merged;
+}
 
 }  // namespace heapmon

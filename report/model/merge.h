@@ -18,11 +18,17 @@ class Merger {
   Merger& operator=(const Merger&) = delete;
 
   void add(const Profile& profile);  // With its symbols, if it is to have any.
+  // The same, without the stacks, modules and names that no row needs.
+  void add_used(const Profile& profile);
   Profile take();
 
  private:
   class State;
   std::unique_ptr<State> state_;
 };
+
+// Makes a merged profile's processes one, so that a file can hold it. That one has the sums of their figures, the peak
+// and the resident size of the largest, and the gaps and the least complete ending of any.
+Profile as_one_process(Profile merged);
 
 }  // namespace heapmon

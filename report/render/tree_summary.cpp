@@ -49,7 +49,7 @@ std::vector<Program> programs_of(const Profile& profile) {
     const MemoryTotals& heap = process.of(MemoryKind::heap);
     Program& program = by_name.try_emplace(process.program).first->second;
     program.name = process.program;
-    program.add({"", 1, heap.peak_bytes, heap.figures.peak_variance, heap.figures});
+    program.add({"", process_count({&process, 1}), heap.peak_bytes, heap.figures.peak_variance, heap.figures});
   }
   std::vector<Program> programs;
   programs.reserve(by_name.size());
