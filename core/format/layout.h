@@ -81,11 +81,12 @@ enum Gap : uint32_t {
   kGapNoLibunwind = 1U << 12,        // libunwind was asked for and could not be loaded.
   kGapLeakScanPartial = 1U << 13,    // Some blocks were untracked, so the rest of the heap counted as a root.
   kGapLeakScanSampled = 1U << 14,    // The scan was asked for with sampling, and did not run.
-  kGapFileTruncated = 1U << 15,   // Something truncated the file, so the recording started again at Books::cleared_ms.
-  kGapPatchForbidden = 1U << 16,  // The system did not let heapmon change the code of an allocator in the executable.
-  kGapPatchUnsafe = 1U << 17,     // That code begins with instructions that cannot be moved.
-  kGapUnhookedCalls = 1U << 18,   // Some other way to an allocator could not be hooked.
-  kGapMissedFrees = 1U << 19,     // Blocks were freed by a call that no hook saw.
+  kGapFileTruncated = 1U << 15,    // Something truncated the file, so the recording started again at Books::cleared_ms.
+  kGapPatchForbidden = 1U << 16,   // The system did not let heapmon change the code of an allocator in the executable.
+  kGapPatchUnsafe = 1U << 17,      // That code begins with instructions that cannot be moved.
+  kGapUnhookedCalls = 1U << 18,    // Some other way to an allocator could not be hooked.
+  kGapMissedFrees = 1U << 19,      // Blocks were freed by a call that no hook saw.
+  kGapMergedStacksCut = 1U << 20,  // The sum of ended children had too many stacks. Only the command sets it.
 };
 
 // Those that leave out a stretch of the run, and those that leave out some of an allocator's calls.

@@ -68,6 +68,10 @@ constexpr std::array kGapTexts{
     GapText{format::kGapLeakScanPartial,
             "the leak scan may have missed some leaks: the process has blocks that were not tracked"},
     GapText{format::kGapLeakScanSampled, "no leak scan ran, because it needs every block: unset HEAPMON_SAMPLE"},
+    GapText{
+        format::kGapMergedStacksCut,
+        "the children beyond HEAPMON_KEEP had too many stacks: the smallest are cut short at their site or summed in "
+        "(overflow), and the totals stay exact"},
     GapText{format::kGapNoLibunwind, "libunwind could not be loaded, so the cached unwinder was used alone"},
 };
 

@@ -27,7 +27,7 @@ constexpr std::array kComparedFields{
 DiffSide side_of(const Report& report, const View& view) {
   const auto& processes = report.profile.processes;
   return {&report,
-          processes.size() == 1 ? label_of(processes[0]) : counted(std::ssize(processes), "process", "processes"),
+          processes.size() == 1 ? label_of(processes[0]) : counted(process_count(processes), "process", "processes"),
           make_table(report, {.by = view.by, .memory_kind = view.memory_kind})};
 }
 
@@ -152,8 +152,8 @@ std::vector<std::string> caveats_of(const Diff& diff) {
     sentences.push_back(
         fmt::format("leaks are not compared: {} has no scan", before.leaks_scanned ? "after" : "before"));
   }
-  const size_t old_count = diff.before.report->profile.processes.size();
-  const size_t new_count = diff.after.report->profile.processes.size();
+  const int64_t old_count = process_count(diff.before.report->profile.processes);
+  const int64_t new_count = process_count(diff.after.report->profile.processes);
   if (old_count != new_count) {
     sentences.push_back(fmt::format("the number of processes differs: {} before, {} after", old_count, new_count));
   }

@@ -19,6 +19,7 @@ report_sources += files(
   'resident.cpp',
   'resident_outside.cpp',
   'runtime_blocks.cpp',
+  'shrink.cpp',
   'site_matching.cpp',
   'stack_cursor.cpp',
   'stack_order.cpp',

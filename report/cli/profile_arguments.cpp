@@ -11,6 +11,7 @@
 
 #include "report/cli/latest_run.h"
 #include "report/live/profile_of_pid.h"
+#include "report/publish/merge_lock.h"
 #include "report/store/read.h"
 #include "report/support/error.h"
 #include "report/support/log.h"
@@ -38,6 +39,7 @@ bool stands_for_profile(const std::filesystem::directory_entry& entry) {
 }
 
 std::vector<std::string> profiles_in(const std::string& folder) {
+  hold_off_merging(folder);
   std::vector<std::string> paths;
   std::error_code failure;
   for (std::filesystem::directory_iterator entry(folder, failure), end; entry != end; entry.increment(failure)) {

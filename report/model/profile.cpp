@@ -59,6 +59,12 @@ Summary summarize(const Profile& profile, MemoryKind memory_kind) {
   return summary;
 }
 
+int64_t process_count(std::span<const Process> processes) {
+  uint64_t count = 0;
+  for (const Process& process : processes) count += std::max<uint64_t>(process.merged_processes, 1);
+  return static_cast<int64_t>(count);
+}
+
 bool is_mere_wrapper(const Process& process) {
   const auto bytes = static_cast<uint64_t>(process.of(MemoryKind::heap).figures.total_bytes);
   return process.ending == Ending::replaced_by_exec && bytes < process.settings.threshold_bytes &&
@@ -87,6 +93,9 @@ std::string_view name_of(Language language) {
   return kNames.at(static_cast<size_t>(language));
 }
 
-std::string label_of(const Process& process) { return fmt::format("{}[{}]", process.program, process.pid); }
+std::string label_of(const Process& process) {
+  if (process.merged_processes != 0) return fmt::format("{}[{} merged]", process.program, process.merged_processes);
+  return fmt::format("{}[{}]", process.program, process.pid);
+}
 
 }  // namespace heapmon

@@ -238,6 +238,9 @@ inline bool is_blind(const Summary& summary) {
   return (summary.gaps & (format::kGapAllocatorInProgram | format::kGapSanitizer | format::kGapAllocatorFirst)) != 0;
 }
 
+// A merged profile of ended children counts for as many as it holds.
+int64_t process_count(std::span<const Process> processes);
+
 // Such as env, or a script that ends with exec.
 bool is_mere_wrapper(const Process& process);
 
@@ -246,6 +249,6 @@ uint64_t milliseconds_since_start(const Process& process);  // Meaningful on its
 std::string_view name_of(Ending ending);       // As in JSON: exited, cut_short.
 std::string_view name_of(Mark mark);           // As in a stack: (truncated).
 std::string_view name_of(Language language);   // C++; empty if unknown.
-std::string label_of(const Process& process);  // shop[4121]
+std::string label_of(const Process& process);  // shop[4121], or shop[700 merged]
 
 }  // namespace heapmon

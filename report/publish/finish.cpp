@@ -15,6 +15,7 @@
 #include "report/publish/descendant_profiles.h"
 #include "report/publish/export_folder.h"
 #include "report/publish/interval_files.h"
+#include "report/publish/kept_children.h"
 #include "report/publish/own_files.h"
 #include "report/render/csv.h"
 #include "report/render/exit_summary.h"
@@ -210,6 +211,7 @@ void write_final_reports(const std::string& path, const FinishOptions& options) 
     reporter.write_interval(true);
     if (!options.is_copy) reporter.replace_profile();
   }
+  limit_kept_children(reporter.process());
   progress.reset();
   // The summary of the program that a wrapper starts gives it a line.
   if (prints && !is_mere_wrapper(reporter.process())) reporter.print_summary(options.name_children);

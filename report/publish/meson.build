@@ -3,6 +3,8 @@ report_sources += files(
   'export_folder.cpp',
   'finish.cpp',
   'interval_files.cpp',
+  'kept_children.cpp',
+  'merge_lock.cpp',
   'own_files.cpp',
   'rotation.cpp',
 )

@@ -51,7 +51,7 @@ OrderedJson summary_json(const Report& report, const Table& table) {
   json["ending"] = name_of(summary.ending);
   json["lost_events"] = summary.lost_events;
   json["seconds"] = static_cast<double>(summary.duration_ms) / 1e3;
-  json["processes"] = report.profile.processes.size();
+  json["processes"] = process_count(report.profile.processes);
   json["by"] = kGroupNames[static_cast<size_t>(table.view.by)];
   json["kind"] = kMemoryKindNames[static_cast<size_t>(table.view.memory_kind)];
   return json;
@@ -103,6 +103,7 @@ OrderedJson process_json(const Process& process, MemoryKind memory_kind) {
                    {"peak_seconds", static_cast<double>(totals.peak_ms) / 1e3}};
   json.update(figures_json(totals.figures, process.leaks_scanned));
   json["resident"] = resident_json(process.resident);
+  json["merged_processes"] = process.merged_processes;
   json["unprofiled"] = unprofiled_json(process);
   return json;
 }

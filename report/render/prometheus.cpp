@@ -102,7 +102,7 @@ void write_whole(const Profile& profile, const Summary& summary, const std::stri
   }
   write({"peak_bytes", MetricType::gauge, "The most bytes that were ever live at once in one process"},
         summary.peak_bytes);
-  write({"processes", MetricType::gauge, "Processes that the figures cover"}, profile.processes.size());
+  write({"processes", MetricType::gauge, "Processes that the figures cover"}, process_count(profile.processes));
   write({"running_processes", MetricType::gauge, "Those that had not ended when the figures were taken"},
         std::ranges::count(profile.processes, Ending::running, &Process::ending));
   write({"sample_bytes", MetricType::gauge, "Mean bytes between samples; unless it is 0, the figures are estimates"},

@@ -52,9 +52,9 @@ std::string sentence_of(const Profile& profile, const Budgets& budgets, const Ve
           : fmt::format("--max-{}: {}", kMeasureNames[static_cast<size_t>(verdict.measure)], comparison(verdict));
   if (profile.processes.size() == 1) return text;
   if (verdict.measure != Measure::peak)
-    return fmt::format("{}, summed over {} processes", text, profile.processes.size());
+    return fmt::format("{}, summed over {} processes", text, process_count(profile.processes));
   return fmt::format("{}, in {}, the largest of {} processes", text, label_of(profile.processes[profile.peak_process]),
-                     profile.processes.size());
+                     process_count(profile.processes));
 }
 
 }  // namespace

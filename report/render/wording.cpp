@@ -70,7 +70,7 @@ std::string headline(const Report& report, const Table& table) {
   const std::string duration = human_seconds(static_cast<double>(summary.duration_ms) / 1e3);
   const std::string accuracy = accuracy_of(report.profile, summary);
   if (processes.size() > 1) {
-    return fmt::format("{} merged, the longest ran {}, {}", counted(std::ssize(processes), "process", "processes"),
+    return fmt::format("{} merged, the longest ran {}, {}", counted(process_count(processes), "process", "processes"),
                        duration, accuracy);
   }
   const Process& process = processes[0];

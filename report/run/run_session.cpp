@@ -16,7 +16,10 @@
 
 #include "core/format/output_path.h"
 #include "report/model/unprofiled.h"
+#include "report/publish/descendant_profiles.h"
 #include "report/publish/finish.h"
+#include "report/publish/kept_children.h"
+#include "report/publish/merge_lock.h"
 #include "report/store/read.h"
 #include "report/support/error.h"
 #include "report/support/log.h"
@@ -150,11 +153,11 @@ bool is_too_small_to_keep(const Process& header) {
   return !is_worth_keeping(read_profile(header.path).processes[0]);
 }
 
-// Waits its turn if the process is reporting at this moment. Returns whether the profile is kept.
-bool finish_for(Process& process, const ChildEnding* ending) {
+// Waits its turn if the process is reporting at this moment.
+void finish_for(const Process& process, const ChildEnding* ending) {
   if (is_too_small_to_keep(process)) {
     fs::remove(process.path);
-    return false;
+    return;
   }
   FinishOptions options;
   options.print_summary = false;
@@ -163,8 +166,6 @@ bool finish_for(Process& process, const ChildEnding* ending) {
     options.exit_status = ending->status;
   }
   finish_profile(process.path, options);
-  process = read_process(process.path);
-  return true;
 }
 
 std::string current_folder() {
@@ -206,20 +207,23 @@ std::vector<Process> RunSession::finish(pid_t program, const ChildEnding& ending
 
   const auto needs_us = [](const Found& one) { return !one.is_compact && !is_running(one); };
   Progress writing("writing reports", std::ranges::count_if(found, needs_us));
-  std::vector<Process> processes;
   for (Found& one : found) {
+    if (!needs_us(one)) continue;
     try {
-      if (needs_us(one)) {
-        const bool is_kept = finish_for(one.process, &one == last_image ? &ending : nullptr);
-        writing.advance();
-        if (!is_kept) continue;
-      }
+      finish_for(one.process, &one == last_image ? &ending : nullptr);
     } catch (const std::exception& failure) {
-      if (access(one.process.path.c_str(), F_OK) != 0) continue;  // A small child has just removed it.
-      log::error(failure.what());
+      // Otherwise a small child has just removed it.
+      if (access(one.process.path.c_str(), F_OK) == 0) log::error(failure.what());
     }
-    processes.push_back(std::move(one.process));
+    writing.advance();
   }
+  // Finishing may have merged some, and children that are still running may go on doing so.
+  if (!found.empty()) {
+    limit_kept_children(found[0].process);
+    hold_off_merging(SessionProfiles(found[0].process).folder());
+  }
+  std::vector<Process> processes;
+  for (Found& one : Collector(number_for(program), globs).look()) processes.push_back(std::move(one.process));
   return processes;
 }
 

@@ -106,7 +106,7 @@ Json summary_of(const Report& report, const Table& table) {
   Json summary = measures_of(table.summary.figures, table.summary.leaks_scanned);
   summary["peak_bytes"] = table.summary.peak_bytes;
   summary["peak_seconds"] = seconds(profile.processes[profile.peak_process].of(table.view.memory_kind).peak_ms);
-  summary["processes"] = profile.processes.size();
+  summary["processes"] = process_count(profile.processes);
   summary["ending"] = name_of(table.summary.ending);
   summary["is_estimate"] = table.summary.sample_bytes != 0;
   return summary;

@@ -116,13 +116,14 @@ void render_html(const Report& report, Output& out) {
   const Table sites = make_table(report, view);
   const page::SiteOfRow site_of_row = sites_of_rows(report, sites);
 
-  Json data{{"title", is_merged ? counted(std::ssize(profile.processes), "process", "processes") : label_of(largest)},
-            {"heading", headline(report, sites)},
-            {"lead", is_merged ? "" : surroundings(largest)},
-            {"command", is_merged ? "" : largest.command},
-            {"summary", page::summary_of(report, sites)},
-            {"caveats", caveats(report, sites)},
-            {"timelines", Json::array()}};
+  Json data{
+      {"title", is_merged ? counted(process_count(profile.processes), "process", "processes") : label_of(largest)},
+      {"heading", headline(report, sites)},
+      {"lead", is_merged ? "" : surroundings(largest)},
+      {"command", is_merged ? "" : largest.command},
+      {"summary", page::summary_of(report, sites)},
+      {"caveats", caveats(report, sites)},
+      {"timelines", Json::array()}};
   data["tables"]["findings"] = page::table_of(page::findings_of(report, sites));
   data["tables"]["sites"] = sites_of(report, sites);
   add_groups(report, data["tables"]);

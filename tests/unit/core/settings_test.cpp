@@ -73,6 +73,7 @@ TEST_CASE("every variable reaches its own field", "[settings]") {
       "HEAPMON_SEED=42",
       "HEAPMON_COLLECT=off",
       "HEAPMON_FOLLOW=FALSE",
+      "HEAPMON_KEEP=1k",
       "HEAPMON_LEAKS= yes",
       "HEAPMON_SUPPRESSIONS=Leaks.txt",
       "HEAPMON_EXPORT=/var/Metrics",

@@ -7,6 +7,7 @@ report_test_sources = files(
   'merge_test.cpp',
   'names_test.cpp',
   'page_stacks_test.cpp',
+  'shrink_test.cpp',
   'site_matching_test.cpp',
   'suppressions_test.cpp',
   'text_test.cpp',
