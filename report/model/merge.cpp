@@ -309,7 +309,9 @@ Profile as_one_process(Profile merged) {
     const auto kind = static_cast<MemoryKind>(index);
     const auto peak_of = [kind](const Process& process) { return process.of(kind).peak_bytes; };
     one.totals[index] = std::ranges::max_element(all, {}, peak_of)->of(kind);
-    one.totals[index].figures = summarize(merged, kind).figures;
+    const Summary of_kind = summarize(merged, kind);
+    one.totals[index].figures = of_kind.figures;
+    one.totals[index].peak_error = static_cast<uint32_t>(of_kind.peak_error);
   }
   merged.processes = {one};
   merged.peak_process = 0;

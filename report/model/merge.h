@@ -28,7 +28,7 @@ class Merger {
 };
 
 // Makes a merged profile's processes one, so that a file can hold it. That one has the sums of their figures, the peak
-// and the resident size of the largest, and the gaps and the least complete ending of any.
+// of the largest, and the gaps and the least complete ending of any.
 Profile as_one_process(Profile merged);
 
 }  // namespace heapmon

@@ -93,7 +93,8 @@ std::string_view key_of(format::Obstacle obstacle) { return text_for(obstacle).n
 bool is_worth_keeping(const Process& process) {
   const Figures& heap = process.of(MemoryKind::heap).figures;
   return process.is_first || static_cast<uint64_t>(heap.total_bytes) >= process.settings.threshold_bytes ||
-         heap.leaked_allocations != 0 || (process.gaps & format::kGapsWorthKeeping) != 0 || has_unprofiled(process);
+         heap.leaked_allocations != 0 || (process.gaps & format::kGapsWorthKeeping) != 0 || has_unprofiled(process) ||
+         format::may_hide_a_heap(process.of(MemoryKind::mappings).peak_bytes, process.settings.threshold_bytes);
 }
 
 }  // namespace heapmon

@@ -13,6 +13,7 @@
 #include "report/analysis/grouping.h"
 #include "report/analysis/load.h"
 #include "report/analysis/shrink.h"
+#include "report/analysis/unseen.h"
 #include "report/model/merge.h"
 #include "report/publish/descendant_profiles.h"
 #include "report/publish/merge_lock.h"
@@ -105,6 +106,19 @@ void write_merged_sites(Profile profile, const std::string& path) {
   replace_companion(prefix_of(path), format::kSitesFile, [&](Output& out) { write_csv(report, sites, out); });
 }
 
+Profile sum_of_children(Profile merged) {
+  // The resident size is the evidence of memory that went unseen, which must not be lost with a smaller child.
+  const Process witness = *std::ranges::max_element(merged.processes, {}, [](const Process& process) {
+    return std::pair(!what_is_unseen(process).empty(), process.resident.total);
+  });
+  Profile sum = as_one_process(std::move(merged));
+  Process& process = sum.processes[0];
+  process.resident = witness.resident;
+  process.unseen = witness.unseen;
+  process.allocator = witness.allocator;
+  return shrunk(std::move(sum));
+}
+
 // Returns whether anything was merged.
 bool carry_out(const MergePlan& plan) {
   Merger merger;
@@ -129,7 +143,7 @@ bool carry_out(const MergePlan& plan) {
   }
   std::erase_if(parts, [&](const Process* part) { return part->path == path; });
   if (parts.empty()) return false;
-  Profile sum = shrunk(as_one_process(merger.take()));
+  Profile sum = sum_of_children(merger.take());
   Output encoded;
   write_compact(sum, encoded);
   {

@@ -148,6 +148,13 @@ def test_a_child_with_an_allocator_of_its_own_is_not_taken_for_small(tmp_path):
     assert "built_in_allocator" in heapmon("check", tmp_path, "--max-peak", "1MiB", status=2).stderr
 
 
+def test_a_child_that_maps_much_is_not_taken_for_small(tmp_path):
+    script = ("import mmap, os\nfor size in 1 << 20, 64 << 20:\n"
+              "  os.wait() if os.fork() else os._exit(not mmap.mmap(-1, size))")
+    done = profile(["/usr/bin/python3", "-S", "-c", script], tmp_path, threshold=None)
+    assert len(done.profiles) == 2
+
+
 @pytest.mark.parametrize("how", ["filter", "parents_filter"])
 def test_a_worker_under_a_filter_is_named_unless_it_execs(how, tmp_path):
     for ending, expected in ([], [("confined_worker", "seccomp_filter", 1)]), (["exec"], []):
