@@ -10,6 +10,7 @@ report_test_sources = files(
   'prologue_test.cpp',
   '../../../core/arch/x86_64/prologue.cpp',
   '../../../core/arch/x86_64/undo.cpp',
+  'shrink_test.cpp',
   'site_matching_test.cpp',
   'suppressions_test.cpp',
   'text_test.cpp',
