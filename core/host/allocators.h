@@ -1,6 +1,6 @@
 // The one table of the allocators that heapmon knows by name. The library uses it to recognise the program's allocator
 // and to ask it questions, and the command uses it for `--allocator` and to pass over an allocator's frames. To add an
-// allocator, add a row. An allocator that has no row still works, through a slower table of blocks.
+// allocator, add a row, and list its own functions in allocator_functions.h. An allocator that has no row still works, through a slower table of blocks.
 #pragma once
 
 #include <algorithm>
