@@ -3,6 +3,7 @@
 
 #if defined(__x86_64__)
 #include "core/arch/x86_64/instructions.h"
+#include "core/arch/x86_64/undo.h"
 #else
 #error "heapmon does not support this processor"
 #endif

@@ -32,6 +32,7 @@ enum class Effect : uint8_t {
 // `arguments` has a letter for each argument, up to the last one that matters:
 //   n  a factor of the size          p  the block                     b  the caller's own buffer, if not null
 //   o  where the result is stored    x  where the block is stored, and then the result
+//   q  the block, or with an allocator that has an `owner_function`, any pointer
 // With `o` or `x` the function returns 0 for success.
 struct AllocatorFunction {
   std::string_view name;
@@ -55,7 +56,7 @@ inline constexpr auto kStandardFunctions = std::to_array<AllocatorFunction>({
     {"memalign", Effect::allocate_aligned, "-n"},
     {"valloc", Effect::allocate_aligned, "n"},
     {"pvalloc", Effect::allocate_aligned, "n"},
-    {"cfree", Effect::release, "p"},
+    {"cfree", Effect::release, "q"},
     {"free_sized", Effect::release, "p"},
     {"free_aligned_sized", Effect::release, "p"},
     {"sdallocx", Effect::release, "p"},

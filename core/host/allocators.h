@@ -1,6 +1,7 @@
 // The one table of the allocators that heapmon knows by name. The library uses it to recognise the program's allocator
 // and to ask it questions, and the command uses it for `--allocator` and to pass over an allocator's frames. To add an
-// allocator, add a row, and list its own functions in allocator_functions.h. An allocator that has no row still works, through a slower table of blocks.
+// allocator, add a row, and list its own functions in allocator_functions.h. An allocator that has no row still works,
+// through a slower table of blocks.
 #pragma once
 
 #include <algorithm>
@@ -41,7 +42,7 @@ struct KnownAllocator {
   std::array<std::string_view, 2> heap_infixes{};
   // size_t f(size_t size, int flags): the room that a request gets. It takes no lock, and may ignore the flags.
   std::string_view room_function{};
-  bool has_mallctl = false;  // And the rest of jemalloc's interface.
+  std::string_view owner_function{};  // bool f(void* pointer): whether it points into the allocator's memory.
   // It takes some memory for itself through malloc, as the first time that it is asked for a block's size.
   bool allocates_for_itself = false;
 
@@ -64,7 +65,6 @@ inline constexpr std::array kKnownAllocators{
         .debian_package = "libjemalloc2",
         .functions = kJemallocFunctions,
         .room_function = "nallocx",
-        .has_mallctl = true,
         .own_text = "<jemalloc>: ",
         .internals = {"je_", "_rjem_", "fallback_impl", "handleOOM"},
         .slow_paths = {"malloc_default", "free_default", "sdallocx_default"},
@@ -90,6 +90,7 @@ inline constexpr std::array kKnownAllocators{
                    .functions = kMimallocFunctions,
                    .heap_infixes = {"heap_", "theap_"},
                    .room_function = "good_size",
+                   .owner_function = "is_in_heap_region",
                    .own_text = "mimalloc: ",
                    .internals = {"mi_", "_mi_"},
                    .slow_paths = {"mi_malloc_generic", "mi_free_generic"}},

@@ -52,8 +52,9 @@ void forget(Allocator& allocator) {
 
 Entry* entry_at(const void* function) {
   const auto entries = used_entries();
-  const auto found = std::ranges::find(entries, reinterpret_cast<uintptr_t>(function),
-                                       [](const Entry& entry) { return entry.site.function.start; });
+  const auto found = std::ranges::find_if(entries, [function](const Entry& entry) {
+    return entry.site.function.start == reinterpret_cast<uintptr_t>(function) || entry.real == function;
+  });
   return function != nullptr && found != entries.end() ? &*found : nullptr;
 }
 

@@ -48,13 +48,15 @@ struct Allocator {
   const KnownAllocator* known;  // Or null.
   FixedText<48> prefix;
   bool has_plain_names;  // The module's malloc, free and operators are its own.
-  bool is_inlined;       // Its fast paths were copied into their callers, so hooks would see only some calls.
+  bool is_left_alone;    // Hooks would see only some of its calls, or change what it does.
   bool is_counted;
 
   // Each is null if it has none.
   const Entry *malloc, *free, *control;
   size_t (*room_for)(size_t size, int flags);
+  bool (*owns)(const void* pointer);
   int (*control_numbers)(const char* name, size_t* numbers, size_t* count);       // jemalloc's mallctlnametomib.
+  struct mallinfo2 (*statistics)();                                               // glibc's.
   int (*numeric_property)(const char* name, size_t* value);                       // tcmalloc's.
   bool (*visit_heap)(void* heap, bool all_blocks, void* visitor, void* context);  // mimalloc's.
 
@@ -62,12 +64,17 @@ struct Allocator {
   bool has_own_new;
   uint32_t news_passed_on;
 
+  // In the executable: its larger variables, whose stale pointers would hide leaks. Unused places are empty.
+  std::array<AddressRange, 64> variables;
+
   Regions regions;
 
   // Calls jemalloc's, past its hook. ENOENT if there is none.
   int mallctl(const char* name, void* old_value, size_t old_size, void* new_value = nullptr, size_t new_size = 0) const;
 
   [[nodiscard]] bool is_in_program() const { return module == LoadedObject::first(); }
+  // Other than glibc's.
+  [[nodiscard]] bool has_statistics() const { return control != nullptr || numeric_property != nullptr; }
   [[nodiscard]] bool is_glibc() const { return known == &kGlibcAllocator; }
 };
 
@@ -106,7 +113,7 @@ Allocator* add_allocator(const link_map* module);
 Entry* add_entry(Allocator& allocator);
 void forget(Allocator& allocator);
 
-Entry* entry_at(const void* function);  // Null if none.
+Entry* entry_at(const void* function);  // Or at its trampoline. Null if none.
 
 // The counted allocator, other than glibc's, in whose module the code lies. Null if none. Any thread may call.
 const Allocator* allocator_with_code_at(uintptr_t address);

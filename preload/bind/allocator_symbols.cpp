@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "core/arch/instructions.h"
+
 namespace heapmon {
 namespace {
 
@@ -23,6 +25,25 @@ const AllocatorFunction& operator_named(std::string_view name) {
   return is_aligned ? kAlignedDelete : kDelete;
 }
 
+// The name alone says little: mspace_malloc takes a heap first. So it must be the same code as malloc, or a copy of
+// that, or what malloc hands its argument to.
+bool is_malloc_by_another_name(const ModuleSymbols& symbols, std::string_view prefix) {
+  const std::optional<ProgramSymbol> plain = symbols.find(""sv, "malloc"sv), other = symbols.find(prefix, "malloc"sv);
+  if (!plain || !other || !plain->is_function || !other->is_function) return false;
+  const auto first_byte = [](const ProgramSymbol& symbol) {
+    return *reinterpret_cast<const uint8_t*>(symbol.range.start);
+  };
+  if (plain->range.end - plain->range.start == other->range.end - other->range.start &&
+      first_byte(*plain) == first_byte(*other))
+    return true;
+  const uintptr_t target = forwarded_to(reinterpret_cast<const uint8_t*>(plain->range.start));
+  bool is_imported = false;
+  LoadedObject(symbols.module()).for_each_import([&](std::string_view name, void** /*word*/) {
+    is_imported |= name == other->name;
+  });
+  return target == other->range.start || (target != 0 && is_imported);
+}
+
 }  // namespace
 
 std::optional<ProgramSymbol> ModuleSymbols::find(std::string_view prefix, std::string_view name,
@@ -40,11 +61,11 @@ std::optional<ProgramSymbol> ModuleSymbols::find(std::string_view prefix, std::s
 }
 
 bool may_be_allocators(std::string_view name) {
+  if (find_allocator([&](const KnownAllocator& row) { return is_internal_to(row, name); }) != nullptr) return true;
   if (name.starts_with("_ZN"sv) || name.starts_with("_R"sv)) return false;
   constexpr std::array kParts{"alloc"sv, "free"sv, "memalign"sv, "dup"sv, "realpath"sv, "mallctl"sv, "handleOOM"sv};
   return name.starts_with("_Zn"sv) || name.starts_with("_Zd"sv) ||
-         std::ranges::any_of(kParts, [&](std::string_view part) { return contains(name, part); }) ||
-         find_allocator([&](const KnownAllocator& row) { return is_internal_to(row, name); }) != nullptr;
+         std::ranges::any_of(kParts, [&](std::string_view part) { return contains(name, part); });
 }
 
 std::optional<std::string_view> prefix_of(const KnownAllocator& known, const ModuleSymbols& symbols) {
@@ -66,17 +87,17 @@ std::optional<std::string_view> prefix_of(const KnownAllocator& known, const Mod
   return std::nullopt;
 }
 
-// A longer prefix is more likely that of functions which take a heap first, as mspace_malloc is beside dlmalloc.
 std::string_view guess_prefix(const link_map* module) {
-  std::string_view shortest;
+  const ModuleSymbols symbols(module);
   for (const ElfW(Sym) & symbol : LoadedObject(module).symbols()) {
-    std::string_view name = LoadedObject(module).name_of(symbol);
-    if (symbol.st_shndx == SHN_UNDEF || !name.ends_with("malloc"sv)) continue;
-    name.remove_suffix("malloc"sv.size());
-    if (name.empty() || name == kOldPrefix || !ModuleSymbols(module).find(name, "free"sv)) continue;
-    if (shortest.empty() || name.size() < shortest.size()) shortest = name;
+    std::string_view prefix = LoadedObject(module).name_of(symbol);
+    if (symbol.st_shndx == SHN_UNDEF || !prefix.ends_with("malloc"sv)) continue;
+    prefix.remove_suffix("malloc"sv.size());
+    if (!prefix.empty() && prefix != kOldPrefix && symbols.find(prefix, "free"sv) &&
+        is_malloc_by_another_name(symbols, prefix))
+      return prefix;
   }
-  return shortest;
+  return {};
 }
 
 void for_each_function(const Allocator& allocator, const ModuleSymbols& symbols,

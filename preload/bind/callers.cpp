@@ -71,7 +71,7 @@ void examine_callers(Allocator& allocator, const ModuleSymbols& symbols, const P
   file.for_each_symbol([&](const ProgramSymbol& symbol) {
     const uintptr_t* call = std::ranges::lower_bound(calls, symbol.range.start);
     if (!symbol.is_function || call == calls.end() || !symbol.range.contains(*call)) return;
-    allocator.is_inlined |=
+    allocator.is_left_alone |=
         entry_at(reinterpret_cast<void*>(symbol.range.start)) == nullptr && !is_allocators(allocator, symbols, symbol);
   });
 }

@@ -8,7 +8,8 @@
 
 namespace heapmon {
 
-// For an allocator in the executable. Sets its `is_inlined`, and notes the entries into which distant code jumps.
+// For an allocator in the executable. Sets its `is_left_alone` if so, and notes the entries into which distant code
+// jumps.
 void examine_callers(Allocator& allocator, const ModuleSymbols& symbols, const ProgramSymbols& file);
 
 }  // namespace heapmon

@@ -18,8 +18,10 @@ BlockSizes find_helpers(Allocator& allocator, const ModuleSymbols& symbols) {
   if (allocator.known == nullptr) return {};
   const std::string_view prefix = allocator.prefix.view();
   find_helper(allocator.room_for, symbols, prefix, allocator.known->room_function);
+  find_helper(allocator.owns, symbols, prefix, allocator.known->owner_function);
   find_helper(allocator.control_numbers, symbols, prefix, "mallctlnametomib"sv);
   find_helper(allocator.visit_heap, symbols, prefix, "heap_visit_blocks"sv);
+  if (allocator.is_glibc()) find_helper(allocator.statistics, symbols, prefix, "mallinfo2"sv);
   find_helper(allocator.numeric_property, symbols, ""sv, "MallocExtension_GetNumericProperty"sv);
   // An unknown library's free may stand for this allocator's, and finds only the blocks that are kept without a span.
   const bool is_behind_unknown =
@@ -97,6 +99,17 @@ bool discover(const ModuleSymbols& symbols) {
   return add(symbols, nullptr, module != LoadedObject::first() ? guess_prefix(module) : ""sv, true) && has_room;
 }
 
+void find_variables(Allocator& allocator, std::span<const ProgramSymbol> symbols) {
+  constexpr size_t kLeastCache = 256;
+  size_t count = 0;
+  for (const ProgramSymbol& symbol : symbols) {
+    const bool is_large = !symbol.is_function && symbol.range.end - symbol.range.start >= kLeastCache;
+    if (is_large && count < allocator.variables.size() && is_internal_to(*allocator.known, symbol.name))
+      allocator.variables[count++] = symbol.range;
+  }
+  std::ranges::sort(allocator.variables, {}, &AddressRange::start);
+}
+
 // Every allocator that is known gives memory back with madvise. Other programs are spared the reading of their file.
 bool may_hold_allocator(const link_map* program) {
   bool may = LoadedObject(program).symbol("malloc"sv) != nullptr;
@@ -117,7 +130,11 @@ bool discover_in_program() {
   const ModuleSymbols symbols(LoadedObject::first(), kept);
   const bool has_room = discover(symbols) && !kept.has_failed();
   for (Allocator& allocator : used_allocators()) {
-    if (allocator.is_in_program()) examine_callers(allocator, symbols, file);
+    if (!allocator.is_in_program()) continue;
+    examine_callers(allocator, symbols, file);
+    // A sanitizer judges a block by who called, and would take the hook for the caller.
+    allocator.is_left_alone |= symbols.find("__interceptor_"sv, "malloc"sv).has_value();
+    if (allocator.known != nullptr) find_variables(allocator, kept);
   }
   return has_room;
 }

@@ -99,8 +99,11 @@ bool is_library(const link_map* map) { return map != LoadedObject::first() && !i
 
 // Without these the figures would be far off. The others are rare, and mostly call one of them.
 bool is_essential(const Entry& entry) {
-  return &entry == entry.allocator->malloc || &entry == entry.allocator->free || entry.function->name == "realloc"sv ||
-         (entry.allocator->is_in_program() && entry.function->name == "sdallocx"sv);
+  const Allocator& allocator = *entry.allocator;
+  // Programs hardly keep pointers to an allocator that stands beside malloc.
+  if (!allocator.is_in_program() && !allocator.has_plain_names) return false;
+  return &entry == allocator.malloc || &entry == allocator.free || entry.function->name == "realloc"sv ||
+         (allocator.is_in_program() && entry.function->name == "sdallocx"sv);
 }
 
 // Returns format::Gap bits. An allocator in the executable is patched in all its essential entries, or in none.
@@ -159,15 +162,11 @@ void pass_on_through_entries() {
 // The profile names the one that the program is most likely to use.
 void choose_main_allocator() {
   real.main_allocator = allocator_in(real.allocator_module);
-  const auto rank = [](const Allocator* it) {
-    if (it == nullptr || it->is_glibc() || !it->is_counted) return 0;
-    return (it->module == real.allocator_module ? 2 : 0) + (it->is_in_program() ? 4 : 0) +
-           (it->known != nullptr ? 1 : 0);
-  };
   for (const Allocator& allocator : used_allocators()) {
-    if (rank(&allocator) <= rank(real.main_allocator)) continue;
+    if (!allocator.is_in_program() || !allocator.is_counted) continue;
     real.main_allocator = &allocator;
     real.allocator_name = allocator.known != nullptr ? allocator.known->name : kUnknownAllocatorInProgram;
+    return;
   }
 }
 
@@ -203,7 +202,7 @@ bool install_hooks() {
   if (is_first_time) pass_on_through_entries();
 
   for (Allocator& allocator : used_allocators()) {
-    const bool is_wanted = allocator.is_in_program() ? !allocator.is_inlined : !real.is_preloaded;
+    const bool is_wanted = allocator.is_in_program() ? !allocator.is_left_alone : !real.is_preloaded;
     if (allocator.module != nullptr && is_wanted) real.gaps |= patch(allocator);
     const bool replaces_malloc =
         allocator.has_plain_names && LoadedObject(LoadedObject::first()).symbol("malloc"sv) != nullptr;

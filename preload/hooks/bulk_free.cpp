@@ -11,6 +11,8 @@ namespace {
 
 using namespace std::string_view_literals;
 
+bool has_bound_thread;
+
 void note_missed_frees() {
   if (const Recording recording{}) recording->tracker().tables.profile.note_gap(format::kGapMissedFrees);
 }
@@ -76,6 +78,8 @@ BulkFree::BulkFree(const Entry& entry, const SavedCall& call) {
     }
     return;
   }
+  const bool is_binding = effect == Effect::control && reinterpret_cast<const char*>(first) == "thread.arena"sv;
+  if (is_binding && call.arguments[3] != 0) store_relaxed(has_bound_thread, true);
   const std::optional<unsigned> arena =
       effect == Effect::control
           ? arena_discarded_by(reinterpret_cast<const char*>(first))
@@ -92,20 +96,23 @@ void BulkFree::find_in_arena(const Allocator& allocator, unsigned arena) {
   bool is_whole = tracker.hold();
   uintptr_t last_page = 0;
   bool is_in_arena = false;
+  bool is_in_doubt = false;
   const auto visit = [&](uintptr_t address, const Block& /*block*/) {
     void* block = reinterpret_cast<void*>(address);
     if (std::exchange(last_page, address / kSmallestPage) != address / kSmallestPage) {
       unsigned found = 0;
-      const int error = !may_be_asked_about(allocator, block)
-                            ? EINVAL
-                            : allocator.mallctl("arenas.lookup", &found, sizeof found, &block, sizeof block);
+      const bool may_ask = may_be_asked_about(allocator, block);
+      // Only a thread that is bound to the arena puts a block of the exports there.
+      is_in_doubt |= !may_ask && allocator.module == real.allocator_module && load_relaxed(has_bound_thread);
+      const int error =
+          may_ask ? allocator.mallctl("arenas.lookup", &found, sizeof found, &block, sizeof block) : EINVAL;
       is_in_arena = error == 0 && found == arena;
       is_whole = error != ENOENT;  // Before jemalloc 5.1.
     }
     return is_whole && (!is_in_arena || (is_whole = doomed_.push_back({block, 0, {}})));
   };
   if (is_whole) tracker.for_each_live_block(visit);
-  if (!is_whole) tracker.tables.profile.note_gap(format::kGapMissedFrees);
+  if (!is_whole || is_in_doubt) tracker.tables.profile.note_gap(format::kGapMissedFrees);
   tracker.release();
 }
 

@@ -1,4 +1,6 @@
 // The hooks behind the thunks: those for every way to an allocator other than our exports.
+#include <algorithm>
+
 #include "preload/bind/allocator_list.h"
 #include "preload/hooks/bulk_free.h"
 #include "preload/hooks/intercept.h"
@@ -8,8 +10,6 @@ namespace {
 
 using format::Call;
 
-// No allocator can give this much. A function that seems to is not what its name suggests.
-constexpr uint64_t kImpossibleSize = uint64_t{1} << 46;
 // After so many calls that all went to malloc, an operator new is taken for a mere wrapper.
 constexpr uint32_t kEnoughNews = 1000;
 
@@ -39,9 +39,9 @@ class Invocation {
   Invocation(const Entry& entry, const SavedCall& saved) : entry_(entry), saved_(saved) {
     for (size_t place = entry.first_argument; const char letter : entry.function->arguments) {
       const uintptr_t argument = saved.arguments[place++];
-      if (letter == 'n' && __builtin_mul_overflow(size, argument, &size)) size = kImpossibleSize;
+      if (letter == 'n' && __builtin_mul_overflow(size, argument, &size)) size = SIZE_MAX;
       if (letter == 'o' || letter == 'x') result_place_ = reinterpret_cast<void**>(argument);
-      if (letter == 'p' || letter == 'b') block = reinterpret_cast<void*>(argument);
+      if (letter == 'p' || letter == 'q' || letter == 'b') block = reinterpret_cast<void*>(argument);
       if (letter == 'x' && result_place_ != nullptr) block = *result_place_;
     }
   }
@@ -50,7 +50,7 @@ class Invocation {
   void* run() {
     const auto [a, b, c, d, e, f] = saved_.arguments;
     result = call_real<uintptr_t>(entry_, a, b, c, d, e, f);
-    if (entry_.function->effect == Effect::extend) return result >= size ? block : nullptr;
+    if (entry_.function->effect == Effect::extend) return extended();
     if (result_place_ == nullptr) return reinterpret_cast<void*>(result);
     return static_cast<int>(result) == 0 ? *result_place_ : nullptr;
   }
@@ -59,9 +59,20 @@ class Invocation {
 
   size_t size = 1;
   void* block = nullptr;
+  size_t extra = 0;  // What `extend` has given beyond the size, of what it was allowed to.
   uintptr_t result = 0;
 
  private:
+  // It returns the old room if it could not grow the block, or not shrink it.
+  void* extended() {
+    const size_t most = size + std::min(saved_.arguments[2], SIZE_MAX / 4);
+    const auto room_for = entry_.allocator->room_for;
+    if (result < size || (room_for != nullptr && result > most && result > room_for(std::max<size_t>(most, 1), 0)))
+      return nullptr;
+    extra = std::min(result, most) - size;
+    return block;
+  }
+
   const Entry& entry_;
   const SavedCall& saved_;
   void** result_place_ = nullptr;
@@ -78,7 +89,8 @@ struct GeneralCall {
     void* block = (*this)(invocation.size);
     const Effect effect = invocation.entry().function->effect;
     return {block,
-            block != nullptr || effect == Effect::resize_or_free || (effect == Effect::resize && invocation.size == 0)};
+            block != nullptr || effect == Effect::resize_or_free || (effect == Effect::resize && invocation.size == 0),
+            invocation.extra};
   }
 };
 
@@ -91,10 +103,17 @@ void allocate_at(const GeneralCall& call) {
   }
 }
 
+bool is_foreign(const Entry& entry, const void* pointer) {
+  const Allocator& allocator = *entry.allocator;
+  const bool may_be =
+      entry.function->arguments == "q" && allocator.known != nullptr && !allocator.known->owner_function.empty();
+  return may_be && (allocator.owns == nullptr || !allocator.owns(pointer));
+}
+
 template <Call kCall>
 void release_at(const GeneralCall& call) {
   void* block = call.invocation.block;
-  if (block == nullptr) return call(block);
+  if (block == nullptr || is_foreign(call.invocation.entry(), block)) return call(block);
   if (call.sizes().span != nullptr) return release<kCall>(block, call);
   release_generally<kCall>(block, is_called_by_loader(call), call);
 }
@@ -144,9 +163,12 @@ void copy_at(const GeneralCall& call) {
   if (recorder == nullptr) return static_cast<void>(call(size_t{}));
   void* copy = guarded(*recorder, [&] { return call(size_t{}); });
   if (copy == nullptr) return;
-  size_t length = 0;
-  while (static_cast<const volatile Letter*>(copy)[length] != 0) ++length;
-  record_afterwards(copy, (length + 1) * sizeof(Letter), call.caller, call.sizes(), Call::malloc);
+  // mimalloc's wide letters are narrower in some versions, so the end may never seem to come.
+  const size_t room =
+      call.sizes().usable != nullptr ? guarded(*recorder, [&] { return call.sizes().usable(copy); }) : SIZE_MAX;
+  size_t length = 1;
+  while (length < room / sizeof(Letter) && static_cast<const volatile Letter*>(copy)[length - 1] != 0) ++length;
+  record_afterwards(copy, length * sizeof(Letter), call.caller, call.sizes(), Call::malloc);
 }
 
 }  // namespace
@@ -173,7 +195,6 @@ void copy_at(const GeneralCall& call) {
   Invocation invocation(entry, saved);
   const GeneralCall call{invocation, caller};
   const auto run = [&] { return invocation.run(), static_cast<int>(invocation.result); };
-  if (invocation.size >= kImpossibleSize) return run(), invocation.result;
   switch (entry.function->effect) {
     case Effect::allocate:
       allocate_at<Manner{Call::malloc}>(call);
@@ -205,7 +226,7 @@ void copy_at(const GeneralCall& call) {
       break;
     case Effect::release:
       release_at<Call::free>(call);
-      return saved.result_register;
+      return entry.allocator->is_in_program() ? saved.result_register : invocation.result;
     case Effect::operator_delete:
       delete_at(call);
       return saved.result_register;

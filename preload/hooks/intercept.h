@@ -240,6 +240,7 @@ template <format::Call kCall, class Call>
 struct Resized {
   void* block;  // Null if there is no new block.
   bool is_old_gone;
+  size_t extra_bytes = 0;  // Beyond the size, if the call allowed for more.
 };
 
 template <class Call>
@@ -270,8 +271,9 @@ template <class Call>
     if (recording->era() == era)
       resized.is_old_gone ? recording->freed(old, entry) : recording->restore(old, old_span, entry);
     if (resized.block != nullptr) {
-      recording->allocated({resized.block, size, caller, span_of(resized.block, sizes_of(call), recording)}, plan,
-                           nanoseconds, &old_size);
+      recording->allocated(
+          {resized.block, size + resized.extra_bytes, caller, span_of(resized.block, sizes_of(call), recording)}, plan,
+          nanoseconds, &old_size);
     }
     return resized.block;
   }

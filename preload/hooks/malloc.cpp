@@ -1,6 +1,7 @@
 // The C allocation functions.
 #include <cerrno>
 
+#include "preload/bind/allocator_list.h"
 #include "preload/hooks/intercept.h"
 
 namespace heapmon {
@@ -19,6 +20,14 @@ constexpr Manner kPageAligned{.call = Call::aligned, .has_span = false};
     void* block = real.realloc(old, size);
     return Resized{block, block != nullptr || size == 0};
   });
+}
+
+// The block may be glibc's among another allocator's, which must never be asked about it.
+void* in_whole_pages(void* (*function)(size_t), size_t size) {
+  void* block = function(size);
+  const Entry* entry = block != nullptr ? entry_at(reinterpret_cast<void*>(function)) : nullptr;
+  if (entry != nullptr) entry->allocator->regions.add(block);
+  return block;
 }
 
 // libc's sized frees are free by another name, so they must reach a `free` that comes before ours.
@@ -80,11 +89,11 @@ HEAPMON_EXPORT void* memalign(size_t alignment, size_t size) noexcept {
 }
 
 HEAPMON_EXPORT void* valloc(size_t size) noexcept {
-  return allocate<kPageAligned>(size, [](size_t bytes) { return real.valloc(bytes); });
+  return allocate<kPageAligned>(size, [](size_t bytes) { return in_whole_pages(real.valloc, bytes); });
 }
 
 HEAPMON_EXPORT void* pvalloc(size_t size) noexcept {
-  return allocate<kPageAligned>(size, [](size_t bytes) { return real.pvalloc(bytes); });
+  return allocate<kPageAligned>(size, [](size_t bytes) { return in_whole_pages(real.pvalloc, bytes); });
 }
 
 }  // namespace heapmon

@@ -124,6 +124,7 @@ MemoryOwner owner_at(const void* address) {
 }
 
 [[gnu::noinline]] void note_break(Caller caller, uintptr_t before, uintptr_t after) {
+  if (after != before && !is_allocator_at_work(caller.pc())) store_relaxed(inspect::has_program_moved_break, true);
   if (after > before)
     make_change(caller, true,
                 [&](Change& change) { change.add(before, after, after - before, MemoryOwner::program_mapping); });

@@ -11,10 +11,12 @@
 #include <cerrno>
 #include <csignal>
 
+#include "core/host/loaded_modules.h"
 #include "core/host/resident_size.h"
 #include "core/os/deadline.h"
 #include "preload/bind/allocator_list.h"
 #include "preload/bind/real.h"
+#include "preload/inspect/program_mappings.h"
 
 namespace heapmon::inspect {
 namespace {
@@ -41,10 +43,10 @@ std::optional<uint64_t> free_in_jemalloc(const Allocator& allocator) {
 
 // Blocks in glibc's thread caches count as in use. The others' caches are left out.
 std::optional<uint64_t> used_in(const Allocator& allocator) {
-  if (allocator.is_glibc()) {
-    // Not the copy in a dlmopen namespace.
-    if (!allocator.extent.contains(reinterpret_cast<uintptr_t>(real.fork))) return std::nullopt;
-    const struct mallinfo2 figures = mallinfo2();
+  if (allocator.statistics != nullptr) {
+    // glibc takes what the program has got from sbrk for blocks of its own.
+    if (load_relaxed(has_program_moved_break)) return std::nullopt;
+    const struct mallinfo2 figures = allocator.statistics();
     return figures.uordblks + figures.hblkhd;
   }
   if (size_t used = 0; allocator.numeric_property != nullptr &&
@@ -124,12 +126,15 @@ std::optional<uint64_t> ask_for_free_bytes(uint64_t allocator_resident, uint64_t
 
 std::optional<UsedBytes> ask_for_used_bytes(uint64_t process_resident) {
   // Nothing else can tell whether the hooks saw all of an allocator in the executable, so that is worth any wait.
-  const bool is_needed = std::ranges::any_of(used_allocators(), &Allocator::is_in_program);
+  const bool is_needed = std::ranges::any_of(
+      used_allocators(), [](const Allocator& it) { return it.is_in_program() && it.has_statistics(); });
   if (!is_needed && !is_copy_cheap(process_resident)) return std::nullopt;
   return ask_in_copy(is_needed ? UINT64_MAX : budget_ns(), [] {
     UsedBytes sum{.bytes = 0, .is_of_all = true};
     for (const Allocator& allocator : used_allocators()) {
-      const std::optional<uint64_t> used = allocator.module != nullptr ? used_in(allocator) : 0;
+      if (allocator.module == nullptr) continue;
+      const bool is_loaded = module_at(allocator.extent.start) == allocator.module;
+      const std::optional<uint64_t> used = is_loaded ? used_in(allocator) : std::nullopt;
       sum.bytes += used.value_or(0);
       sum.is_of_all &= used.has_value();
     }

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "core/host/loaded_modules.h"
+#include "preload/bind/allocator_list.h"
 #include "preload/inspect/sleeping_frames.h"
 
 namespace heapmon::inspect {
@@ -54,6 +55,18 @@ Root root_of_stack(const Piece& stack, const FullFrame& own, std::span<const Sto
   if (is_alive || (!is_main && stack.thread == 0)) return {stack.start, stack.end};
   if (is_main) return {std::clamp(reinterpret_cast<uintptr_t>(__libc_stack_end), stack.start, stack.end), stack.end};
   return root_of_ended_thread(stack, memory);
+}
+
+// Leaves out the variables of an allocator in the executable.
+void add_data(const Piece& piece, bool is_libcs, Roots& roots) {
+  uintptr_t start = piece.start;
+  for (const AddressRange variable :
+       real.main_allocator != nullptr ? std::span(real.main_allocator->variables) : std::span<const AddressRange>()) {
+    if (variable.end <= start || variable.start >= piece.end) continue;
+    if (variable.start > start) roots.ranges.push_back({start, variable.start, is_libcs});
+    start = variable.end;
+  }
+  if (start < piece.end) roots.ranges.push_back({start, piece.end, is_libcs});
 }
 
 bool asks_for_real_sizes(const link_map* module) {
@@ -109,12 +122,14 @@ bool find_roots(const Survey& survey, const FullFrame& own, std::span<const Stop
       continue;
     }
     const link_map* module = piece.owner == MemoryOwner::code ? module_at(piece.start) : nullptr;
-    if (!is_allocator_library(module)) roots.ranges.push_back({piece.start, piece.end, is_libc(module)});
+    if (!is_allocator_library(module)) add_data(piece, is_libc(module), roots);
   }
   return !roots.ranges.has_failed();
 }
 
 bool program_uses_slack(const Survey& survey) {
+  // A call within the executable needs no import, so it cannot be ruled out.
+  if (real.main_allocator != nullptr && real.main_allocator->is_in_program()) return true;
   return std::ranges::any_of(survey.pieces(), [](const Piece& piece) {
     const link_map* module =
         piece.owner == MemoryOwner::code && piece.area->is_executable ? module_at(piece.start) : nullptr;

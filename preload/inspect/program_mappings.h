@@ -19,6 +19,8 @@ struct Mapping {
 
 using MappingTable = RangeTable<Mapping>;
 
+[[gnu::visibility("hidden")]] inline constinit bool has_program_moved_break = false;
+
 // Once for each image. Until then the lock cannot be had.
 void prepare_mapping_table();
 

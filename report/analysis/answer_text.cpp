@@ -52,6 +52,9 @@ bool are_mappings_notable(const Report& report, const Table& table, const Findin
     const uint64_t at_most = resident.program_mappings + (resident.peak - std::min(resident.peak, resident.total));
     return resident.total == 0 || at_most >= kNotableMappings / 2;
   };
+  // Those of an unseen allocator are among the caveats.
+  if (std::ranges::any_of(report.profile.processes, [](const Process& it) { return it.unseen.mapped_bytes != 0; }))
+    return false;
   return table.view.memory_kind == MemoryKind::heap && found.mapped.bytes_at_peak >= kNotableMappings &&
          found.mapped.bytes_at_peak > table.summary.peak_bytes / 2 &&
          std::ranges::any_of(report.profile.processes, may_have_used_them);

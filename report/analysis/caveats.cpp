@@ -38,8 +38,8 @@ constexpr std::array kGapTexts{
         format::kGapPatchUnsafe,
         "the allocator in the executable begins with instructions that cannot be moved safely, so it was left alone"},
     GapText{format::kGapUnhookedCalls,
-            "some ways to the allocator could not be hooked, such as its own names or a pointer to free from before an "
-            "attach: a block that is freed that way still looks live"},
+            "some calls to the allocator could not be hooked, such as inlined ones or those through a pointer from "
+            "before an attach: their blocks are missing, or still look live"},
     GapText{format::kGapMissedFrees,
             "some blocks were freed in a way that heapmon cannot see, so the live and peak figures are too high"},
     GapText{format::kGapSanitizer,

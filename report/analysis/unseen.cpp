@@ -77,6 +77,7 @@ std::vector<std::string> unseen_lines(const Report& report) {
   std::vector<std::string> lines{line + ": its calls could not be hooked, as when it is inlined (-flto) or stripped"};
   const std::vector<SiteFinding> sites = find_findings(report, MemoryKind::heap).mappings;
   for (const SiteFinding& site : std::span(sites).first(std::min(sites.size(), kUnseenSites))) {
+    if (site.figures.bytes_at_peak < sites.front().figures.bytes_at_peak / 100) break;
     lines.push_back(fmt::format("  {} mapped for {}{}", human_bytes(site.figures.bytes_at_peak),
                                 short_place_of(report, *site.site),
                                 &site == &sites.front() ? " (--kind mmap lists all such lines)" : ""));

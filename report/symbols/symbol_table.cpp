@@ -80,6 +80,11 @@ const SymbolTable::Symbol* SymbolTable::covering(uint64_t address) const {
   return best;
 }
 
+const SymbolTable::Symbol* SymbolTable::named(std::string_view name) const {
+  const auto found = std::ranges::find(symbols_, name, &Symbol::name);
+  return found != symbols_.end() ? &*found : nullptr;
+}
+
 bool SymbolTable::is_folded(uint64_t address) const {
   const auto aliases = aliases_before(address);
   if (aliases.size() < 2 || covering(address) == nullptr) return false;

@@ -27,6 +27,8 @@ class SymbolTable {
   // Of several names for one function, the one that a caller would write.
   [[nodiscard]] const Symbol* covering(uint64_t address) const;
 
+  [[nodiscard]] const Symbol* named(std::string_view name) const;  // Null if none. It looks at them all.
+
   // Whether identical code of different functions was folded here, so that any one name may be another's.
   [[nodiscard]] bool is_folded(uint64_t address) const;
 

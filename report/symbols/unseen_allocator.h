@@ -8,7 +8,7 @@
 
 namespace heapmon::symbols {
 
-// For a profile of one process, whose frames have their names. Fills in Process::unseen.
+// For a profile of one process, whose frames have their names. Fills in Process::unseen, and may note a gap.
 void find_unseen_allocator(Profile& profile, ProfileModules& modules);
 
 bool is_frame_of(const KnownAllocator& allocator, const Profile& profile, const Frame& frame);

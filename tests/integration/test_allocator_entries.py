@@ -81,6 +81,20 @@ def test_own_names_in_the_executable(name, tmp_path):
     assert_counted(tmp_path, ways, flags=flags)
 
 
+@pytest.mark.parametrize("level", ["-O0", "-O1", "-O2"])
+def test_a_name_is_taken_for_malloc_only_if_malloc_hands_it_the_size(level, tmp_path):
+    library = compile_program("forwarding_allocator.c", "-shared", "-fPIC", level, name="libforwarding.so")
+    assert_counted(tmp_path, "malloc  own_malloc n free  malloc n own_free  own_realloc pn free", preload=f"{LIBRARY} {library}")
+
+
+@pytest.mark.parametrize("allocator, live_bytes", [("jemalloc", 4000 + 4096 + 100), ("mimalloc", 8)])
+def test_functions_with_unusual_rules(allocator, live_bytes, tmp_path):
+    program = compile_program("unusual_rules.c", f"-l:{LIBRARIES[allocator]}", f"-D{allocator.upper()}")
+    done = profile([program], tmp_path, {"LD_PRELOAD": CHECKED_LIBRARY})
+    assert sum(row["live_bytes"] for row in done.sites if row["function"] == "site_unusual") == live_bytes
+    assert done.report()["summary"]["complete"]
+
+
 def test_sampling_gives_a_block_one_chance_however_many_hooks_it_passes(tmp_path):
     ways = ["mi_malloc", *["mi_new_n", "2m", "mi_free", "mi_calloc", "2m", "mi_free", "mi_strdup", "s", "mi_free"] * 700]
     done = profile([compile_program("allocator_by_name.c"), "default", "", *ways], tmp_path,

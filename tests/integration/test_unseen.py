@@ -79,6 +79,25 @@ def test_an_inlined_allocator_is_measured_and_its_growth_has_a_line(tmp_path):
     assert report_json(path, "--kind", "mmap")["rows"][0]["function"] == "site_hidden"
 
 
+@pytest.mark.parametrize("debug", ["-g", "-g0"])
+def test_an_unknown_allocator_that_is_inlined_is_not_called_exact(debug, tmp_path):
+    done = profile([compile_program("built_in_allocator.c", "-DMAY_INLINE", debug)], tmp_path)
+    assert "inlined" in assert_verdict(done.profile, False)
+
+
+def test_a_program_that_moves_the_break_gets_no_false_alarm(tmp_path):
+    done = profile([compile_program("own_break.c")], tmp_path)
+    assert_verdict(done.profile, True)
+
+
+def test_leaks_are_found_with_an_allocator_in_the_executable(tmp_path):
+    sums = []
+    for name, flags in ("glibc", []), *ARCHIVES.items():
+        (tmp_path / name).mkdir()
+        sums.append(profile([compile_program("leaks_lost.c", *flags)], tmp_path / name, leaks=1).report()["summary"]["leaked_bytes"])
+    assert sums[0] > 0 and set(sums) == {sums[0]}
+
+
 def test_a_stripped_allocator_is_measured(tmp_path):
     done = profile([compile_program("hidden_memory.c", "-DGET=je_malloc", "-s", *prefixed_jemalloc("je_"))], tmp_path)
     assert unseen_mib(done.stderr) == pytest.approx(48, rel=0.15) and "in jemalloc" in done.stderr

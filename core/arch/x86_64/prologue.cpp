@@ -140,7 +140,7 @@ std::optional<Instruction> decode_instruction(const uint8_t* code) {
 
   if (is_one_of("mBZNkl")) take_operand(code, instruction);
   if (is_one_of("cj")) instruction.distance = static_cast<int8_t>(code[length]);
-  if (is_one_of("CJ")) instruction.distance = word_at(code + length);
+  if (is_one_of("CJK")) instruction.distance = word_at(code + length);
   if (is_one_of("bBcj")) ++length;
   if (is_one_of("zZvCJK")) length += form == 'v' && is_wide ? 8 : (is_narrow && !is_wide ? 2 : 4);
   instruction.opcode = is_escaped ? 0x0f00 | opcode : opcode;

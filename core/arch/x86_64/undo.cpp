@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <optional>
+#include <utility>
 
 namespace heapmon {
 namespace {
@@ -11,6 +12,10 @@ namespace {
 constexpr unsigned kRax = 1 << 0, kRdx = 1 << 2, kRsp = 1 << 4, kScratch = 0b0000'1111'1100'0111;
 // Stands for the operand if that is in memory. Nothing may write to it.
 constexpr unsigned kMemory = 1 << 16;
+
+constexpr uint16_t kBranchMark = 0x0f1e;  // endbr64
+
+bool is_push(uint16_t opcode) { return (opcode & 0xfff8) == 0x50; }
 
 struct Operands {
   unsigned member;   // Of a group of opcodes.
@@ -72,12 +77,11 @@ bool Undo::use(unsigned reads, unsigned writes) {
 }
 
 bool Undo::add(const uint8_t* code, const Instruction& instruction) {
-  constexpr uint16_t kBranchMark = 0x0f1e;  // endbr64
   constexpr unsigned kSubtract = 5;
   const uint16_t opcode = instruction.opcode;
   if (opcode == kBranchMark || (instruction.flow == Instruction::Flow::padding && opcode != 0xcc)) return true;
   if (instruction.flow != Instruction::Flow::onward || instruction.is_narrow) return false;
-  if ((opcode & 0xfff8) == 0x50) {
+  if (is_push(opcode)) {
     const unsigned pushed = 1U << ((opcode & 7) | (instruction.rex & 1) << 3);
     pushed_ |= pushed & ~overwritten_;
     const std::array<uint8_t, 2> pop{0x41, static_cast<uint8_t>(opcode | 8)};
@@ -93,6 +97,24 @@ bool Undo::add(const uint8_t* code, const Instruction& instruction) {
   }
   const std::optional<Use> used = use_of(opcode, operands);
   return used && use(used->reads | operands.address, used->writes);
+}
+
+uintptr_t forwarded_to(const uint8_t* function) {
+  using Flow = Instruction::Flow;
+  constexpr unsigned kLaterArguments = 0b0011'0100'0110;
+  constexpr size_t kLongestForwarding = 40;
+  for (const uint8_t* at = function; at < function + kLongestForwarding;) {
+    const std::optional<Instruction> next = decode_instruction(at);
+    if (!next || next->flow == Flow::branch) break;
+    const uint8_t* start = std::exchange(at, at + next->length);
+    if (next->flow != Flow::onward && next->flow != Flow::padding)
+      return reinterpret_cast<uintptr_t>(at) + next->distance;
+    if (is_push(next->opcode) || next->opcode == kBranchMark) continue;
+    const std::optional<Use> used =
+        next->modrm_at != 0 ? use_of(next->opcode, operands_of(start + next->modrm_at, next->rex)) : std::nullopt;
+    if (!used || (used->writes & kLaterArguments) != 0) break;
+  }
+  return 0;
 }
 
 }  // namespace heapmon

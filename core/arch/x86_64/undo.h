@@ -31,4 +31,8 @@ class Undo {
   unsigned overwritten_ = 0, needed_ = 0, pushed_ = 0;
 };
 
+// For a function that begins by calling another with nothing but one argument, or by jumping to it: where that leads.
+// Otherwise 0.
+uintptr_t forwarded_to(const uint8_t* function);
+
 }  // namespace heapmon
