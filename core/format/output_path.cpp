@@ -7,6 +7,7 @@
 #include <array>
 #include <utility>
 
+#include "core/base/hash.h"
 #include "core/format/spelling.h"
 #include "core/os/system_calls.h"
 
@@ -113,6 +114,11 @@ bool is_among_devices(char* prefix) {
   *name = first;
   const struct stat devices = status_of("/dev");
   return S_ISDIR(folder.st_mode) && folder.st_dev == devices.st_dev && folder.st_ino == devices.st_ino;
+}
+
+PathText& name_spare_folder(PathText& folder, std::string_view temporary, uint64_t session) {
+  while (temporary.ends_with('/')) temporary.remove_suffix(1);
+  return (folder.cut_to(0) << temporary << "/heapmon-").add_number(mix(session, 0) >> 32, 16, 8) << "-";
 }
 
 bool expand_output(std::string_view pattern, const OutputFacts& facts, std::span<char> prefix) {

@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/single_threaded.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -105,6 +106,11 @@ bool was_forked_under_its_filters(const ProcessStatus& own) {
 }
 
 bool is_to_be_tried(size_t index, Need least_need) {
+  // A filter that forbids sockets usually forbids all their calls, and each would cost another child.
+  if (kSystemCalls[index].need == Need::connecting &&
+      load_relaxed(sandbox.permissions[CallIndex(SYS_socket).value()]) == Permission::refused) {
+    return false;
+  }
   return load_relaxed(sandbox.permissions[index]) == Permission::unknown && kSystemCalls[index].need <= least_need;
 }
 
@@ -120,6 +126,11 @@ bool is_to_be_tried(size_t index, Need least_need) {
   for (; index < kSystemCalls.size(); store_release(index, index + 1)) {
     const long number = kSystemCalls[index].number;
     if (!is_to_be_tried(index, least_need) || number == SYS_clone || number == SYS_exit) continue;
+    // Filters tell sockets apart by their family.
+    if (number == SYS_socket) {
+      raw_system_call(number, {AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK});
+      continue;
+    }
     raw_system_call(number, {kNonsense, kNonsense, kNonsense, kNonsense, kNonsense, kNonsense});
   }
   for (;;) system_call(SYS_exit_group, 0);
@@ -234,6 +245,14 @@ bool may_ask_to_change_code() {
   while (child > 0 && system_call(SYS_wait4, child, &status, __WALL, nullptr) == -EINTR) {
   }
   return status == 0;
+}
+
+bool has_new_pid_namespace() {
+  struct stat own {};
+  struct stat for_children {};
+  system_call(SYS_newfstatat, AT_FDCWD, "/proc/thread-self/ns/pid", &own, 0);
+  return system_call(SYS_newfstatat, AT_FDCWD, "/proc/thread-self/ns/pid_for_children", &for_children, 0) != 0 ||
+         own.st_ino != for_children.st_ino;
 }
 
 long start_task(unsigned long flags, void* stack_top, int (*entry)(void*), void* argument) {

@@ -46,6 +46,9 @@ bool may_call(CallIndex call);
 // that, so under an inherited one a child tries it first. The answer may still be no: mprotect then fails.
 bool may_ask_to_change_code();
 
+// Whether children would be born into another pid namespace than this process's. Without /proc, they may be.
+bool has_new_pid_namespace();
+
 // Runs `entry(argument)` in a new task on the given stack; the task ends with what it returns. Unlike libc's clone
 // it leaves errno alone and cannot be interposed.
 long start_task(unsigned long flags, void* stack_top, int (*entry)(void*), void* argument);

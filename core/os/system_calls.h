@@ -21,12 +21,13 @@ namespace heapmon {
 
 // Why a call is made, from the most basic reason to the least.
 enum class Need : uint8_t {
-  loading,    // No dynamically linked program starts or ends without it, so an inherited filter allows it.
-  threading,  // libc makes it for a program that has threads.
-  recording,  // A recording makes it even after it has given up files and other processes.
-  filing,     // For the profile's file and the reader thread.
-  reporting,  // For the heapmon command, and for what the program asks. An attached library does without.
-  optional,   // Common filters kill for it, so under any filter it is left out unless it was asked for.
+  loading,     // No dynamically linked program starts or ends without it, so an inherited filter allows it.
+  threading,   // libc makes it for a program that has threads.
+  recording,   // A recording makes it even after it has given up files and other processes.
+  filing,      // For the profile's file and the reader thread.
+  connecting,  // For the watcher's socket. An attached library does without.
+  reporting,   // For the heapmon command, and for what the program asks. An attached library does without.
+  optional,    // Common filters kill for it, so under any filter it is left out unless it was asked for.
 };
 
 struct ListedCall {
@@ -94,6 +95,8 @@ inline constexpr std::array kSystemCalls{
     HEAPMON_CALL(mkdirat, reporting),
     HEAPMON_CALL(mlock, reporting),
     HEAPMON_CALL(mlock2, reporting),
+    HEAPMON_CALL(pidfd_open, reporting),
+    HEAPMON_CALL(ppoll, reporting),
     HEAPMON_CALL(renameat, reporting),
     HEAPMON_CALL(renameat2, reporting),
     HEAPMON_CALL(rt_sigpending, reporting),
@@ -101,6 +104,7 @@ inline constexpr std::array kSystemCalls{
     HEAPMON_CALL(rt_sigtimedwait, reporting),
     HEAPMON_CALL(rt_tgsigqueueinfo, reporting),
     HEAPMON_CALL(setitimer, reporting),
+    HEAPMON_CALL(setsid, reporting),
     HEAPMON_CALL(statfs, reporting),
     HEAPMON_CALL(timer_create, reporting),
     HEAPMON_CALL(timer_delete, reporting),
@@ -110,8 +114,17 @@ inline constexpr std::array kSystemCalls{
     HEAPMON_CALL(unshare, reporting),
     HEAPMON_CALL(wait4, reporting),
 
+    HEAPMON_CALL(socket, reporting),
+    HEAPMON_CALL(bind, connecting),
+    HEAPMON_CALL(connect, connecting),
+    HEAPMON_CALL(getsockopt, connecting),
+    HEAPMON_CALL(listen, connecting),
+    HEAPMON_CALL(recvmsg, connecting),
+    HEAPMON_CALL(sendmsg, connecting),
+
     HEAPMON_CALL(capset, optional),
     HEAPMON_CALL(mincore, optional),
+    HEAPMON_CALL(pidfd_getfd, optional),
     HEAPMON_CALL(ptrace, optional),
 };
 #undef HEAPMON_CALL

@@ -1,12 +1,12 @@
 // Calls with which a program shuts itself in, and that heapmon must make way for.
 #include <linux/seccomp.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
 #include <cstdarg>
 
 #include "core/os/sandbox.h"
+#include "core/os/shield.h"
 #include "preload/bind/real.h"
 #include "preload/hooks/memory_lock.h"
 #include "preload/hooks/threads.h"
@@ -19,20 +19,12 @@
 #include "preload/runtime/session.h"
 #include "preload/runtime/this_thread.h"
 #include "preload/runtime/unprofiled.h"
+#include "preload/runtime/watcher.h"
 
 namespace heapmon {
 namespace {
 
 using Arguments = std::array<long, 6>;
-
-// Whether children would be born into another pid namespace than this process's.
-bool has_new_pid_namespace() {
-  struct stat own {};
-  struct stat for_children {};
-  system_call(SYS_newfstatat, AT_FDCWD, "/proc/thread-self/ns/pid", &own, 0);
-  return system_call(SYS_newfstatat, AT_FDCWD, "/proc/thread-self/ns/pid_for_children", &for_children, 0) != 0 ||
-         own.st_ino != for_children.st_ino;
-}
 
 // The kernel refuses some namespaces to a process with a second thread.
 template <class Call>
@@ -68,13 +60,17 @@ void stop_using_files() {
   Tables& tables = session->tracker.tables;
   tables.profile.stop_using_path();
   tables.modules.stop_using_paths();
-  if (tables.profile.is_on_disk() && !is_started_by_run(launch.session, launch.first_pid)) {
-    say(LogLevel::warn,
-        {launch.program.view(),
-         " is installing a seccomp filter, so it cannot write its own report, nor profile what it forks;"
-         " run: heapmon report ",
-         tables.profile.path().view()});
+  if (!tables.profile.is_on_disk()) return;
+  shielded([] { give_up_intervals("it is installing a seccomp filter"); });
+  if (is_started_by_run(launch.session, launch.first_pid)) return;
+  if (shielded(is_still_watched)) {
+    return say(LogLevel::warn,
+               {launch.program.view(), " is installing a seccomp filter, so what it forks is not profiled"});
   }
+  say(LogLevel::warn, {launch.program.view(),
+                       " is installing a seccomp filter, so it cannot write its own report, nor profile what it forks;"
+                       " run: heapmon report ",
+                       tables.profile.path().view()});
 }
 
 // A filter may kill the process for any system call that the program itself would not make.

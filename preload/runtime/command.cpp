@@ -1,6 +1,7 @@
 #include "preload/runtime/command.h"
 
 #include <sched.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -35,7 +36,8 @@ struct Job {
   std::array<const char*, 12> arguments;
   const char* const* environment;
   CommandFiles files;
-  char* stack;
+  char* stack = nullptr;
+  long exec_error = 0;
 };
 
 int error_status(long error) { return kErrorStatus + static_cast<int>(-error); }
@@ -47,16 +49,23 @@ int wait_for(long child, int options) {
   return WIFEXITED(status) ? WEXITSTATUS(status) : kKilledStatus + std::min(WTERMSIG(status), kHighestNamedSignal + 1);
 }
 
-int start_command(void* argument) {
-  const Job& job = *static_cast<const Job*>(argument);
-  // The user may still interrupt a long report. The program's handlers must not run here.
+constexpr std::array kEndingSignals{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+
+int become_command(void* argument) {
+  Job& job = *static_cast<Job*>(argument);
+  job.exec_error = system_call(SYS_execve, command_path.c_str(), job.arguments.data(), job.environment);
+  return error_status(job.exec_error);
+}
+
+// The user may still interrupt a long report. The program's handlers must not run here.
+int become_interruptible_command(void* argument) {
   uint64_t ending_signals = 0;
-  for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM}) {
+  for (const int number : kEndingSignals) {
     if (SignalAction::of(number).handler != SIG_IGN) SignalAction{SIG_DFL}.install(number);
-    ending_signals |= uint64_t{1} << (number - 1);
+    ending_signals |= signal_bit(number);
   }
   system_call(SYS_rt_sigprocmask, SIG_UNBLOCK, &ending_signals, nullptr, sizeof ending_signals);
-  return error_status(system_call(SYS_execve, command_path.c_str(), job.arguments.data(), job.environment));
+  return become_command(argument);
 }
 
 void arrange_files(CommandFiles files) {
@@ -78,9 +87,9 @@ void arrange_files(CommandFiles files) {
   close_descriptors_from(3);
 }
 
-// It shares the program's memory and its thread-local storage, so it makes system calls and nothing else.
-int go_between(void* argument) {
-  Job& job = *static_cast<Job*>(argument);
+// In a go-between. It shares the program's memory and its thread-local storage, so it makes system calls and nothing
+// else.
+long spawn(Job& job, int (*become)(void*)) {
   for (const int resource : {RLIMIT_NOFILE, RLIMIT_AS, RLIMIT_DATA, RLIMIT_FSIZE, RLIMIT_STACK}) {
     rlimit limit{};
     system_call(SYS_prlimit64, 0, resource, nullptr, &limit);
@@ -92,8 +101,60 @@ int go_between(void* argument) {
   // The reports are for their owner to read, and not for everyone to write.
   system_call(SYS_umask, (system_call(SYS_umask, 0) & ~S_IRWXU) | S_IWOTH);
   SignalAction{SIG_DFL}.install(SIGCHLD);
-  const long child = start_task(CLONE_VM | CLONE_VFORK | SIGCHLD, job.stack + kStackBytes / 2, start_command, &job);
+  return start_task(CLONE_VM | CLONE_VFORK | SIGCHLD, job.stack + kStackBytes / 2, become, &job);
+}
+
+int go_between(void* argument) {
+  const long child = spawn(*static_cast<Job*>(argument), become_interruptible_command);
   return child < 0 ? error_status(child) : wait_for(child, 0);
+}
+
+// The command is not the leader of the new session, so no terminal that it opens becomes its own.
+int spawn_and_leave(void* argument) {
+  Job& job = *static_cast<Job*>(argument);
+  if (const long error = system_call(SYS_setsid); error < 0) return error_status(error);
+  const rlimit no_core{};
+  system_call(SYS_prlimit64, 0, RLIMIT_CORE, &no_core, nullptr);
+  const long child = spawn(job, become_command);
+  if (child < 0) return error_status(child);
+  return job.exec_error != 0 ? wait_for(child, 0) : 0;
+}
+
+// The first process of a pid namespace adopts every orphan, so the go-between has to stay, in a copy of the memory. It
+// never ends by itself: once the program has called exec, the kernel would tell of that with SIGCHLD.
+int spawn_and_stay(void* argument) {
+  system_call(SYS_prctl, PR_SET_NAME, "heapmon");
+  system_call(SYS_prctl, PR_SET_CHILD_SUBREAPER, 1);
+  spawn_and_leave(argument);
+  close_descriptors_from(0);
+  while (system_call(SYS_wait4, -1, nullptr, 0, nullptr) != -ECHILD) {
+  }
+  for (;;) system_call(SYS_ppoll, nullptr, 0, nullptr, nullptr, 0);
+}
+
+// qemu-user knows only threads and ordinary children, so the SIGCHLD has to be taken back.
+int spawn_from_ordinary_child(Job& job) {
+  uint64_t pending = 0;
+  system_call(SYS_rt_sigpending, &pending, sizeof pending);
+  const long child = start_task(SIGCHLD, job.stack + kStackBytes, spawn_and_leave, &job);
+  if (child < 0) return error_status(child);
+  const int status = wait_for(child, 0);
+  const uint64_t raised = signal_bit(SIGCHLD) & ~pending;
+  const timespec at_once{};
+  system_call(SYS_rt_sigtimedwait, &raised, nullptr, &at_once, sizeof raised);
+  return status;
+}
+
+int spawn_orphan(Job& job) {
+  int adopts_orphans = 0;
+  system_call(SYS_prctl, PR_GET_CHILD_SUBREAPER, &adopts_orphans);
+  if (adopts_orphans != 0) system_call(SYS_prctl, PR_SET_CHILD_SUBREAPER, 0);
+  const long child =
+      start_task(CLONE_VM | CLONE_VFORK | CLONE_UNTRACED, job.stack + kStackBytes, spawn_and_leave, &job);
+  int status = child < 0 ? error_status(child) : wait_for(child, __WALL);
+  if (child == -EINVAL) status = spawn_from_ordinary_child(job);
+  if (adopts_orphans != 0) system_call(SYS_prctl, PR_SET_CHILD_SUBREAPER, 1);
+  return status;
 }
 
 int run_job(Job& job) {
@@ -107,8 +168,15 @@ int run_job(Job& job) {
 }
 
 bool can_start(const char* const* environment) {
-  Job job{{"heapmon", "--version"}, environment, {}, nullptr};
+  Job job{{"heapmon", "--version"}, environment, {}};
   return run_job(job) == 0;
+}
+
+Job job_for(std::initializer_list<const char*> arguments, CommandFiles files) {
+  // libdebuginfod is loaded on demand, so the command would start without it.
+  Job job{{"heapmon", "internal"}, command_environment(launch.settings.debuginfod, can_start), files};
+  std::copy(arguments.begin(), arguments.end(), job.arguments.begin() + 2);
+  return job;
 }
 
 bool is_program(const PathText& path) {
@@ -137,12 +205,26 @@ void find_command() {
 
 int run_command(std::initializer_list<const char*> arguments, CommandFiles files) {
   if (launch.is_sandboxed) return -EPERM;
-  // libdebuginfod is loaded on demand, so the command would start without it.
-  const char* const* environment = command_environment(launch.settings.debuginfod, can_start);
-  Job job{{"heapmon", "internal"}, environment, files, nullptr};
-  std::copy(arguments.begin(), arguments.end(), job.arguments.begin() + 2);
+  Job job = job_for(arguments, files);
   return run_job(job);
 }
+
+int start_unseen_command(std::initializer_list<const char*> arguments, CommandFiles files) {
+  // Without prctl it could not be kept from a program that adopts orphans.
+  if (!may_call(SYS_prctl) || !may_call(SYS_wait4) || !may_call(SYS_execve) || !may_call(SYS_dup3)) return -EPERM;
+  if (!is_program(command_path)) return -ENOENT;
+  Job job = job_for(arguments, files);
+  alignas(16) std::array<char, kStackBytes> stack;
+  job.stack = stack.data();
+  const SignalsBlocked blocked;
+  if (own_pid() == 1) {
+    return static_cast<int>(std::min(start_task(CLONE_UNTRACED, job.stack + kStackBytes, spawn_and_stay, &job), 0L));
+  }
+  const int status = spawn_orphan(job);
+  return status >= kErrorStatus ? kErrorStatus - status : -status;
+}
+
+bool is_interruption(int status) { return std::ranges::count(kEndingSignals, status - kKilledStatus) != 0; }
 
 std::string_view describe_command_failure(int status) {
   if (status < 0) return describe_error(status);

@@ -1,7 +1,7 @@
 // Runs the heapmon command that lies beside the library, unseen by the program's wait and SIGCHLD.
 //
 // exec makes any child an ordinary one, so the command's parent is a go-between that never execs and signals nobody
-// when it ends. The caller blocks until the command has ended. Any thread may call.
+// when it ends. Any thread may call.
 #pragma once
 
 #include <initializer_list>
@@ -20,8 +20,16 @@ void find_command();
 // The exit status with which the command has said what went wrong.
 inline constexpr int kExplainedFailure = 2;
 
-// Runs `heapmon internal ARGUMENTS`. Returns 0, its exit status, or a negative errno value if it could not be started.
+// Runs `heapmon internal ARGUMENTS` and waits for it. Returns 0, its exit status, or a negative errno value if it could
+// not be started.
 int run_command(std::initializer_list<const char*> arguments, CommandFiles files);
+
+// Starts it in a session of its own, with every signal blocked, and does not wait. It is no child of the program's even
+// if the program adopts orphans. Returns 0 or a negative errno value.
+int start_unseen_command(std::initializer_list<const char*> arguments, CommandFiles files);
+
+// Whether a result of run_command() means that the user ended the command, as by Ctrl-C.
+bool is_interruption(int status);
 
 // The cause behind any other result of run_command() than 0 and kExplainedFailure.
 std::string_view describe_command_failure(int status);

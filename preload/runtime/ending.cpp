@@ -22,11 +22,13 @@
 #include "preload/runtime/profile_recovery.h"
 #include "preload/runtime/session.h"
 #include "preload/runtime/unprofiled.h"
+#include "preload/runtime/watcher.h"
 
 namespace heapmon {
 namespace {
 
 using format::Ending;
+using format::WatchStep;
 
 int quick_exit_status;
 
@@ -44,7 +46,7 @@ void freeze_for_reports() {
   if (launch.is_before_libc && writes_own_reports() && may_call(SYS_clone) && may_call(SYS_kill)) freeze_process();
 }
 
-// A process that has changed its user may no longer open its profile, so the command gets a copy.
+// A process that has changed its user may no longer open its profile. Without a watcher, the command gets a copy.
 bool is_out_of_reach() { return check_access(AT_FDCWD, profile().path().c_str(), R_OK) == -EACCES; }
 
 template <class Fill>
@@ -63,6 +65,24 @@ int run_finish(bool has_file) {
   return run_command({"finish", profile().path().c_str()}, {.errors = standard_error()});
 }
 
+// Whether the watcher is better placed to write the reports than a command that this process starts.
+bool prefers_watcher() {
+  return session->watch.is_on && (launch.is_sandboxed || session->has_new_pid_namespace ||
+                                  is_watched_by_another_user() || has_changed_root() || is_out_of_reach());
+}
+
+// `run()` starts the command here. Each of the two ways stands in for the other.
+template <class Run>
+int take_step(WatchStep step, bool is_quiet, Run run) {
+  if (prefers_watcher()) {
+    if (const std::optional<int> status = ask_watcher(step, is_quiet)) return *status;
+    return run();
+  }
+  const int status = run();
+  if (status == 0 || status == kExplainedFailure || is_interruption(status)) return status;
+  return ask_watcher(step, is_quiet).value_or(status);
+}
+
 int copy_running_profile(int copy) {
   int error = 0;
   session->tracker.tables.buffers.with_books([&](Aggregator&) { error = profile().copy_to(copy); });
@@ -76,20 +96,26 @@ void write_reports(Ending ending, bool has_file) {
     if (!session->is_first && is_worth_keeping()) complain_of_no_file(path.view());
     return;
   }
-  if (session->is_attached || launch.is_sandboxed) return;
+  if (session->is_attached) return;
   if (!is_worth_keeping()) {
-    system_call(SYS_unlinkat, AT_FDCWD, path.c_str(), 0);
+    if (!launch.is_sandboxed) system_call(SYS_unlinkat, AT_FDCWD, path.c_str(), 0);
     return;
   }
-  if (!may_call(SYS_clone) || !may_call(SYS_execve)) {
-    if (is_started_by_run(launch.session, launch.first_pid)) return;
+  // Without a watcher, the user was told what to do when the filter was installed.
+  if (launch.is_sandboxed && !session->watch.is_on) return;
+  // If the exec failed, this process could not bring back a finished profile. The watcher notices when it succeeds.
+  if (ending == Ending::replaced_by_exec && prefers_watcher() && is_still_watched()) return;
+  if (launch.is_sandboxed || !may_call(SYS_clone) || !may_call(SYS_execve)) {
+    if (ending != Ending::replaced_by_exec && ask_watcher(WatchStep::finish)) return;
+    if (is_started_by_run(launch.session, launch.first_pid) || is_still_watched()) return;
     return say(LogLevel::warn, {launch.program.view(),
                                 " is under a seccomp filter, which might kill it for starting the "
                                 "heapmon command; the profile is whole, run: heapmon report ",
                                 path.view()});
   }
   const bool may_start = !session->has_new_pid_namespace || ending == Ending::exited;
-  const int status = may_start ? run_finish(has_file) : -EBUSY;
+  const int status = take_step(WatchStep::finish, false, [&] { return may_start ? run_finish(has_file) : -EBUSY; });
+  if (status == kExplainedFailure && ending != Ending::replaced_by_exec) ask_watcher(WatchStep::forget, true);
   if (status == 0 || status == kExplainedFailure) return;
   const std::string_view cause = status < 0 && session->has_new_pid_namespace ? "it would be in another pid namespace"
                                                                               : describe_command_failure(status);
@@ -187,29 +213,31 @@ void exit_handler(int status, void* /*unused*/) {
   end_in_last_handler(status);
 }
 
-int run_on_live_profile(const char* action, int output) {
-  const Locked reporting(session->report_lock);
+// Returns 0 or a negative errno value. The caller holds the report lock.
+int bring_profile_up_to_date() {
   if (!is_own_recording()) return -ESHUTDOWN;
+  const Locked commanding(session->tracker.command_lock());
+  session->tracker.collect();
+  if (!is_recording_started()) return -ESHUTDOWN;
+  if (is_profile_astray()) {
+    if (session->tracker.hold()) bring_profile_home();
+    session->tracker.release();
+  }
+  if (!profile().is_on_disk()) return session->file_error;
+  honour_wiped_arguments(profile().header());
+  copy_relay_to_profile();
+  measure_own_memory();
+  return 0;
+}
+
+int run_on_live_profile(const char* step, int output) {
   if (session->has_new_pid_namespace) return -EBUSY;
-  {
-    const Locked commanding(session->tracker.command_lock());
-    session->tracker.collect();
-    if (!is_recording_started()) return -ESHUTDOWN;
-    if (is_profile_astray()) {
-      if (session->tracker.hold()) bring_profile_home();
-      session->tracker.release();
-    }
-    if (!profile().is_on_disk()) return session->file_error;
-    honour_wiped_arguments(profile().header());
-    copy_relay_to_profile();
-    measure_own_memory();
-  }
-  if (std::string_view(action) == "interval") {
-    if (!is_worth_keeping()) return 0;
-    if (is_out_of_reach()) return run_on_copy("interval-copy", copy_running_profile);
-  }
-  const int status = run_command({action, profile().path().c_str()}, {.output = output, .errors = standard_error()});
-  return status > 0 ? -EIO : status;
+  return run_command({step, profile().path().c_str()}, {.output = output, .errors = standard_error()});
+}
+
+int run_interval() {
+  if (!session->has_new_pid_namespace && is_out_of_reach()) return run_on_copy("interval-copy", copy_running_profile);
+  return run_on_live_profile("interval", -1);
 }
 
 }  // namespace
@@ -288,11 +316,33 @@ PendingExec::~PendingExec() {
   leave_ending(*own_work_);
 }
 
-void report_interval() { run_on_live_profile("interval", -1); }
+void report_interval() {
+  const Locked reporting(session->report_lock);
+  // A cause that lasts is told once.
+  std::optional<BorrowedStandardError> errors;
+  if (!session->has_failed_interval) errors.emplace();
+  int status = bring_profile_up_to_date();
+  if (status == -ESHUTDOWN || status == -ENODEV || session->watch.has_intervals || !is_worth_keeping()) return;
+  if (status == 0) status = take_step(WatchStep::interval, session->has_failed_interval, run_interval);
+  if (!exchange(session->has_failed_interval, status != 0) && status != 0 && status != kExplainedFailure &&
+      !is_interruption(status)) {
+    FixedText<24> pid{};
+    say(LogLevel::error,
+        {launch.program.view(), "[", (pid << session->pid).view(), "] cannot report its intervals",
+         launch.settings.export_folder[0] != '\0' ? " or export: " : ": ", describe_command_failure(status)});
+  }
+}
 
 int report_on_request(const char* step, int output) {
   const OwnWork own_work;
-  return own_work.has_interrupted_heapmon() ? -EDEADLK : shielded([&] { return run_on_live_profile(step, output); });
+  if (own_work.has_interrupted_heapmon()) return -EDEADLK;
+  return shielded([&] {
+    const Locked reporting(session->report_lock);
+    if (const int error = bring_profile_up_to_date()) return error;
+    const auto run = [&] { return run_on_live_profile(step, output); };
+    const int status = output < 0 ? take_step(WatchStep::now, false, run) : run();
+    return status > 0 ? -EIO : status;
+  });
 }
 
 void complain_of_no_file(std::string_view path) {

@@ -3,6 +3,9 @@
 #include <sys/auxv.h>
 #include <sys/random.h>
 
+#include <tuple>
+#include <utility>
+
 #include "core/base/hash.h"
 #include "core/host/loaded_object.h"
 #include "core/os/system.h"
@@ -33,6 +36,12 @@ void read_working_folder(PathText& folder) {
   // A folder that was removed has no name, and nothing can be made in it.
   const bool is_named = system_call(SYS_getcwd, letters.data(), letters.size()) > 0 && letters[0] == '/';
   folder.cut_to(0) << (is_named ? letters.data() : "/proc/self/cwd");
+}
+
+std::pair<uint64_t, uint64_t> root_identity() {
+  struct stat root {};
+  system_call(SYS_newfstatat, AT_FDCWD, "/", &root, 0);
+  return {root.st_dev, root.st_ino};
 }
 
 // The session's high half is the first process's pid, so that it knows itself again after an exec.
@@ -81,11 +90,14 @@ void describe_program(const char* const* arguments) {
   launch.program.cut_to(0) << base_name(is_named ? executed : *arguments != nullptr ? *arguments : "program");
   remember_arguments(arguments);
   read_working_folder(launch.start_folder);
+  std::tie(launch.root_device, launch.root_inode) = root_identity();
   const std::string_view name = real.own_module->l_name;
   launch.library_path.cut_to(0);
   if (!name.starts_with('/')) launch.library_path << launch.start_folder.view() << "/";
   launch.library_path << name;
 }
+
+bool has_changed_root() { return root_identity() != std::pair(launch.root_device, launch.root_inode); }
 
 void read_launch(char** arguments, char** environment) {
   launch.is_before_libc = arguments != nullptr && environ == nullptr;

@@ -23,6 +23,7 @@ struct Launch {
   bool is_before_libc;
   // A seccomp filter is in place, which may kill the process for opening a file or starting another.
   bool is_sandboxed;
+  uint64_t root_device, root_inode;
   FixedText<256> program;
   PathText start_folder;
   PathText library_path;
@@ -41,5 +42,8 @@ struct Launch {
 void read_launch(char** arguments = nullptr, char** environment = nullptr);
 // The part that a library loaded later needs too.
 void describe_program(const char* const* arguments);
+
+// Whether paths mean something else than they did at the start, as after a chroot.
+bool has_changed_root();
 
 }  // namespace heapmon

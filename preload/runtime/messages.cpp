@@ -1,6 +1,7 @@
 #include "preload/runtime/messages.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <csignal>
@@ -85,6 +86,35 @@ int standard_error() {
     kept_copy = copy_aside(pipe.number());
   }
   return std::max(kept_copy, -1);
+}
+
+int open_way_to_standard_error() {
+  constexpr const char* kPath = "/proc/thread-self/fd/2";
+  struct stat status {};
+  if (!is_original(2) || stat_descriptor(2, status) != 0 || S_ISSOCK(status.st_mode)) return -1;
+  // A file must share its offset with the program. After su, the terminal is another user's and cannot be opened again.
+  if (S_ISREG(status.st_mode) || (S_ISCHR(status.st_mode) && check_access(AT_FDCWD, kPath, W_OK) != 0)) {
+    return static_cast<int>(system_call(SYS_fcntl, 2, F_DUPFD_CLOEXEC, 3));
+  }
+  return static_cast<int>(system_call(SYS_openat, AT_FDCWD, kPath, O_PATH | O_CLOEXEC));
+}
+
+BorrowedStandardError::BorrowedStandardError() {
+  if (system_call(SYS_fcntl, 2, F_GETFD) != -EBADF) return;
+  const OpenFile process(system_call(SYS_pidfd_open, own_pid(), 0));
+  long copy = system_call(SYS_pidfd_getfd, process.number(), 2, 0);
+  // Before Linux 5.6, and in most containers. To open the program's own file, such as a device, might have effects.
+  if (struct stat status{}; copy < 0 && system_call(SYS_newfstatat, AT_FDCWD, "/proc/self/fd/2", &status, 0) == 0 &&
+                            original == FileIdentity{status.st_dev, status.st_ino}) {
+    copy =
+        system_call(SYS_openat, AT_FDCWD, "/proc/self/fd/2", O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+  }
+  const OpenFile borrowed(copy);
+  is_borrowed_ = is_original(borrowed.number()) && system_call(SYS_dup3, copy, 2, O_CLOEXEC) == 2;
+}
+
+BorrowedStandardError::~BorrowedStandardError() {
+  if (is_borrowed_) system_call(SYS_close, 2);
 }
 
 void set_log_level(LogLevel level) { log_level = level; }

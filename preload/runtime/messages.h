@@ -18,6 +18,21 @@ void keep_way_to_standard_error();
 void drop_kept_standard_error();
 // A descriptor of the original standard error, or -1.
 int standard_error();
+// A new descriptor from which another process can write there later, and which keeps no pipe, socket or terminal open.
+// Negative if there is none.
+int open_way_to_standard_error();
+
+// The reader thread has no descriptors of the program's. This gives it standard error for a scope.
+class BorrowedStandardError {
+ public:
+  BorrowedStandardError();
+  ~BorrowedStandardError();
+  BorrowedStandardError(const BorrowedStandardError&) = delete;
+  BorrowedStandardError& operator=(const BorrowedStandardError&) = delete;
+
+ private:
+  bool is_borrowed_ = false;
+};
 
 void set_log_level(LogLevel level);
 // Writes one line; control characters in it are made harmless.

@@ -11,6 +11,7 @@
 #include "core/base/hash.h"
 #include "core/format/companion_files.h"
 #include "core/format/output_path.h"
+#include "core/os/environment.h"
 #include "core/os/system.h"
 #include "preload/runtime/launch.h"
 
@@ -105,16 +106,23 @@ int take_free_name(PathText& path, Take take) {
   return result;
 }
 
-}  // namespace
+// access() would tell root that it may write in /proc, and anyone in a folder that was removed.
+bool may_write_in(const PathText& folder) {
+  static PathText inside;
+  static PathText draft;
+  const OpenFile trial(create_beside(inside.cut_to(0) << folder.view() << "/", draft));
+  if (trial.is_open()) system_call(SYS_unlinkat, AT_FDCWD, draft.c_str(), 0);
+  return trial.is_open();
+}
 
-int choose_profile_path(PathText& path) {
+int choose_path_from(std::string_view start_folder, PathText& path) {
   static std::array<char, 4000> prefix;
   static utsname system;
   system_call(SYS_uname, &system);
   const auto pid = own_pid();
   const std::string_view pattern = launch.settings.output.data();
   const bool has_own_environment = environ != nullptr && getauxval(AT_SECURE) == 0;
-  const OutputFacts facts{launch.start_folder.view(), launch.program.view(), system.nodename, static_cast<int>(pid),
+  const OutputFacts facts{start_folder, launch.program.view(), system.nodename, static_cast<int>(pid),
                           has_own_environment ? environ : launch.first_environment};
   if (!expand_output(pattern, facts, prefix)) {
     path.cut_to(0) << pattern;
@@ -125,6 +133,32 @@ int choose_profile_path(PathText& path) {
     return -ENODEV;
   }
   return make_folders_for(path.cut_to(0) << prefix.data() << kSuffix);
+}
+
+}  // namespace
+
+int choose_profile_path(PathText& path) { return choose_path_from(launch.start_folder.view(), path); }
+
+SpareFolder choose_spare_path(PathText& path) {
+  const std::string_view pattern = launch.settings.output.data();
+  if (pattern.starts_with('/') || pattern.starts_with("~/") || pattern.find("../") != std::string_view::npos ||
+      getauxval(AT_SECURE) != 0 || may_write_in(launch.start_folder)) {
+    return SpareFolder::none;
+  }
+  static PathText folder;
+  const auto user = static_cast<uid_t>(system_call(SYS_geteuid));
+  for (const char* temporary : temporary_folders(first_variable("TMPDIR"))) {
+    if (*temporary != '/') continue;
+    name_spare_folder(folder, temporary, launch.session) << user;
+    const bool is_made = system_call(SYS_mkdirat, AT_FDCWD, folder.c_str(), S_IRWXU) == 0;
+    struct stat status {};
+    system_call(SYS_newfstatat, AT_FDCWD, folder.c_str(), &status, AT_SYMLINK_NOFOLLOW);
+    const bool is_private =
+        S_ISDIR(status.st_mode) && status.st_uid == user && (status.st_mode & (S_IRWXG | S_IRWXO)) == 0;
+    if (is_private && choose_path_from(folder.view(), path) == 0)
+      return is_made ? SpareFolder::made : SpareFolder::found;
+  }
+  return SpareFolder::none;
 }
 
 int make_folders_for(const PathText& path) {

@@ -11,6 +11,11 @@ namespace heapmon {
 int choose_profile_path(PathText& path);
 int make_folders_for(const PathText& path);
 
+// If that path starts in a working folder that cannot be written, this gives the same path in a private temporary
+// folder, which the processes of a run share.
+enum class SpareFolder : uint8_t { none, made, found };
+SpareFolder choose_spare_path(PathText& path);
+
 // A profile starts as a hidden draft, so that one killed at any instant is either whole or not there.
 // Returns a descriptor or a negative errno value.
 int create_beside(const PathText& path, PathText& draft);

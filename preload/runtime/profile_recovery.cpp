@@ -9,6 +9,7 @@
 #include "preload/runtime/output_file.h"
 #include "preload/runtime/recording.h"
 #include "preload/runtime/session.h"
+#include "preload/runtime/watcher.h"
 
 namespace heapmon {
 namespace {
@@ -100,12 +101,14 @@ bool bring_profile_home() {
   path = profile().path();
   if (move_to_new_file([](const PathText& draft) { return publish(draft, path); }) != 0) return false;
   profile().set_path(path.view());
+  without_racing_for_descriptors(announce_profile);
   return true;
 }
 
 void reopen_finished_profile() {
   const int error =
       move_to_new_file([](const PathText& draft) { return replace_finished_profile(draft, profile().path()); });
+  if (error == 0) without_racing_for_descriptors(announce_profile);
   if (error == 0 || profile().is_at_its_path()) return;
   say(LogLevel::error,
       {"what follows a failed exec is missing from ", profile().path().view(), ": ", describe_error(error)});

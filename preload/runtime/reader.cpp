@@ -7,6 +7,7 @@
 #include "core/os/own_mapping.h"
 #include "core/os/privileges.h"
 #include "core/os/sandbox.h"
+#include "core/os/shield.h"
 #include "preload/bind/real.h"
 #include "preload/runtime/attachment.h"
 #include "preload/runtime/bus_errors.h"
@@ -15,6 +16,7 @@
 #include "preload/runtime/own_work.h"
 #include "preload/runtime/resident_probe.h"
 #include "preload/runtime/session.h"
+#include "preload/runtime/watcher.h"
 
 namespace heapmon {
 namespace {
@@ -98,6 +100,12 @@ void read_until_asked_to_leave() {
   }
 }
 
+void do_without_reader(std::string_view cause) {
+  if (launch.settings.interval_ms == 0 || !is_own_recording()) return;
+  const OwnWork own_work;
+  shielded([&] { give_up_intervals(cause); });
+}
+
 void* run_reader(void* /*unused*/) {
   read_until_asked_to_leave();
   if (session->is_attached) count_reader_in_glibc(true);
@@ -108,7 +116,8 @@ void* run_reader(void* /*unused*/) {
 
 void start_reader() {
   Session::Reader& reader = session->reader;
-  if (load_relaxed(reader.is_running) || launch.is_sandboxed || !may_call(SYS_clone)) return;
+  if (load_relaxed(reader.is_running) || launch.is_sandboxed) return;
+  if (!may_call(SYS_clone)) return do_without_reader("a seccomp filter might kill it for starting a thread");
   const OwnWork own_work;
   const Locked locked(reader.lock);
   const bool is_needed = session->is_attached ? is_window_watched() : load_acquire(reader.program_threads) != 0;
@@ -121,7 +130,7 @@ void start_reader() {
   const SignalsBlocked blocked;
   change_signal_mask(SIG_BLOCK, signal_bit(SIGBUS));  // Until the thread can hide that.
   const int error = real.pthread_create(&reader.handle, &small_stack, run_reader, nullptr);
-  if (error != 0) return;
+  if (error != 0) return do_without_reader("it cannot start a thread");
   // Here, and not only on the new thread, which may first run after the program's last has gone or has begun to exit.
   // Until then, the leak scan would take it for one of the program's, with the registers that it inherited as roots.
   store_release(reader.tid, tid_of(reader.handle));

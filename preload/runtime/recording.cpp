@@ -12,6 +12,7 @@
 #include "preload/runtime/reference_unwinder.h"
 #include "preload/runtime/resident_probe.h"
 #include "preload/runtime/session.h"
+#include "preload/runtime/watcher.h"
 
 namespace heapmon {
 namespace {
@@ -85,8 +86,14 @@ int start_in_new_file(PathText& path, OnFileFailure on_failure) {
     return error;
   }
   session->tracker.tables.profile.set_path(path.view());
+  announce_profile();
   session->set_state(Session::State::recording);
   return 0;
+}
+
+int start_in_watchers_file(PathText& path, OnFileFailure on_failure) {
+  const OpenFile file(create_through_watcher(path));
+  return file.is_open() ? start_recording(file.number(), path.view(), on_failure) : file.number();
 }
 
 }  // namespace heapmon

@@ -15,5 +15,7 @@ int start_recording(int descriptor, std::string_view path, OnFileFailure on_fail
 
 // The same, in a new file at that path or, if it is taken, at a numbered one.
 int start_in_new_file(PathText& path, OnFileFailure on_failure);
+// The same, in a file that the watcher makes and names.
+int start_in_watchers_file(PathText& path, OnFileFailure on_failure);
 
 }  // namespace heapmon

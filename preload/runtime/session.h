@@ -44,6 +44,14 @@ struct Session {
   } reader;
   uint64_t resident_bytes;
 
+  // See watcher.h.
+  struct Watch {
+    uint32_t user;
+    bool is_on;          // A watcher knows of this profile.
+    bool has_intervals;  // They are no longer this process's to ask for.
+  } watch;
+  bool has_failed_interval;  // The last one, so its cause has been told.
+
   [[nodiscard]] State state() const { return static_cast<State>(load_acquire(state_word)); }
   void set_state(State state);
 };

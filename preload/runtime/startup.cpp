@@ -1,6 +1,10 @@
 #include "preload/runtime/startup.h"
 
+#include <unistd.h>
+
 #include <cerrno>
+
+#include "core/format/output_path.h"
 #include "core/os/own_descriptors.h"
 #include "core/os/sandbox.h"
 #include "preload/bind/install.h"
@@ -34,8 +38,38 @@ bool prepare_session() {
 }
 
 int start_at_configured_path(PathText& path) {
-  const int error = choose_profile_path(path);
-  return error != 0 ? error : start_in_new_file(path, recover_from_file_failure);
+  // The output folder is outside the jail, and its path must not be made anew inside.
+  const bool is_jailed = has_changed_root();
+  if (is_jailed && start_in_watchers_file(path, recover_from_file_failure) == 0) return 0;
+  int error = choose_profile_path(path);
+  if (error == 0) error = start_in_new_file(path, recover_from_file_failure);
+  if (error != -EACCES && error != -EPERM && error != -EROFS && error != -ENOENT) return error;
+  if (!is_jailed && start_in_watchers_file(path, recover_from_file_failure) == 0) return 0;
+  static PathText spare;
+  const SpareFolder folder = choose_spare_path(spare);
+  if (folder == SpareFolder::none || start_in_new_file(spare, recover_from_file_failure) != 0) return error;
+  if (folder == SpareFolder::made) {
+    say(LogLevel::warn, {"cannot write in ", launch.start_folder.view(), ": ", describe_error(error),
+                         "; the profile and reports go to ", parent_folder(spare.view()), " (or set HEAPMON_OUTPUT)"});
+  }
+  path = spare;
+  return 0;
+}
+
+// The first export may be hours away.
+void check_export_folder() {
+  const std::string_view setting = launch.settings.export_folder.data();
+  if (setting.empty()) return;
+  static PathText folder;
+  folder.cut_to(0);
+  if (!setting.starts_with('/')) folder << launch.start_folder.view() << "/";
+  folder << setting << "/";
+  if (!may_call(SYS_mkdirat) || !may_call(SYS_faccessat2)) return;
+  long error = make_folders_for(folder);
+  if (error == 0) error = check_access(AT_FDCWD, folder.c_str(), W_OK | X_OK);
+  // The command judges links for itself, and some containers refuse the question with EPERM.
+  if (error == 0 || error == -ELOOP || error == -EPERM) return;
+  say(LogLevel::error, {"cannot export to ", folder.cut_to(folder.size() - 1).view(), ": ", describe_error(error)});
 }
 
 bool start_own_recording() {
@@ -55,6 +89,7 @@ bool start_own_recording() {
     with_own_descriptors([] { session->file_error = start_at_configured_path(path); });
   if (session->file_error == 0) {
     say(LogLevel::debug, {"recording into ", path.view(), ", on ", real.allocator_name});
+    if (session->is_first) check_export_folder();
     return true;
   }
   if (session->is_first) complain_of_no_file(path.view());

@@ -12,9 +12,11 @@
 #include "report/cli/latest_run.h"
 #include "report/live/profile_of_pid.h"
 #include "report/publish/merge_lock.h"
+#include "report/store/locks.h"
 #include "report/store/read.h"
 #include "report/support/error.h"
 #include "report/support/log.h"
+#include "report/symbols/symbol_folders.h"
 
 namespace heapmon::cli {
 namespace {
@@ -104,7 +106,12 @@ std::vector<std::string> profile_paths(std::span<const std::string> arguments) {
   for (const std::string& argument : arguments) {
     for (std::string& path : paths_of(argument)) {
       struct stat status {};
-      if (stat(path.c_str(), &status) != 0) throw system_failure("cannot open " + path);
+      const bool was_there = stat(path.c_str(), &status) == 0;
+      if (was_there && S_ISREG(status.st_mode)) await_watcher(path);
+      if (stat(path.c_str(), &status) != 0) {
+        if (was_there && path != argument) continue;  // It was a small child's.
+        throw system_failure("cannot open " + path);
+      }
       if (seen.emplace(status.st_dev, status.st_ino).second) paths.push_back(std::move(path));
     }
   }
@@ -128,12 +135,31 @@ Option profiles_argument(std::vector<std::string>& arguments) {
           [&arguments](const std::string& argument) { arguments.push_back(argument); }, Arity::many};
 }
 
+Option symbols_option(std::vector<std::string>& folders) {
+  // Read as the library reads it, since the same line may have set it for both.
+  Settings settings;
+  read_settings(environ, settings, nullptr, nullptr);
+  folders = symbols::split_folders(settings.symbols.data());
+  const auto add = [&folders](const std::string& list) {
+    std::error_code problem;
+    const bool is_one = std::filesystem::is_directory(list, problem);
+    for (const std::string& folder : is_one ? std::vector{list} : symbols::split_folders(list)) {
+      const std::filesystem::directory_iterator entries(folder, problem);
+      if (problem) throw system_failure("cannot search " + folder + " for symbols", problem.value());
+      folders.push_back(folder);
+    }
+  };
+  return {"--symbols", "FOLDER",
+          "Also search here for binaries and debug files, as in HEAPMON_SYMBOLS; may be repeated", add, Arity::many};
+}
+
 void add_load_options(Verb& verb, LoadOptions& options) {
   verb.options.push_back({"--skip", "GLOBS",
                           "Wrapper functions that are no sites, separated by commas; replaces the run's HEAPMON_SKIP",
                           [&options](const std::string& globs) { options.skip = globs; }});
   verb.options.push_back({"--suppressions", "FILE", "Leaks to leave out, in LeakSanitizer's syntax",
                           [&options](const std::string& path) { options.suppressions = path; }});
+  verb.options.push_back(symbols_option(options.symbol_folders));
   verb.options.push_back(
       flag_option("--debuginfod", "Fetch missing symbols from the servers in DEBUGINFOD_URLS", options.debuginfod));
 }

@@ -20,7 +20,9 @@ void refuse_to_overwrite_profile(const std::string& output);
 
 Option profiles_argument(std::vector<std::string>& arguments);  // PROFILE...
 
-// --skip, --suppressions and --debuginfod.
+Option symbols_option(std::vector<std::string>& folders);  // --symbols
+
+// --skip, --suppressions, --symbols and --debuginfod.
 void add_load_options(Verb& verb, LoadOptions& options);
 
 // --by, --kind, --sort, --threshold and --top; what is not given stays unset.

@@ -37,7 +37,7 @@ std::shared_ptr<const Activity> ProfileFollower::read() {
   if (latest_ && latest_->process().ending == Ending::replaced_by_exec) follow_exec();
   Profile profile = read_profile(file_.get(), path_);
   if (latest_) reuse_symbols(latest_->report.profile, profile);
-  symbolize(profile, {.debuginfod = options_.debuginfod});
+  symbolize(profile, {.debuginfod = options_.debuginfod, .folders = options_.symbol_folders});
   latest_ = std::make_shared<const Activity>(make_report(std::move(profile), options_), latest_.get());
   const Ending ending = latest_->process().ending;
   has_ended_ = has_ended_ || (ending != Ending::running && ending != Ending::replaced_by_exec);

@@ -20,6 +20,7 @@
 #include "report/render/csv.h"
 #include "report/render/exit_summary.h"
 #include "report/store/compact.h"
+#include "report/store/locks.h"
 #include "report/store/read.h"
 #include "report/support/descriptor.h"
 #include "report/support/error.h"
@@ -31,32 +32,34 @@
 namespace heapmon {
 namespace {
 
-// Waits for the other commands that report on this profile. The library holds the first byte; this is the second.
-Descriptor open_in_turn(const std::string& path, struct stat& status) {
+// Another command has finished the profile that the watcher holds, or it was removed.
+struct ProfileIsGone : std::exception {};
+
+// Waits for the other commands that report on this profile.
+Descriptor open_in_turn(const std::string& path, const std::string& held_path, struct stat& status) {
+  const char* way = held_path.empty() ? path.c_str() : held_path.c_str();
   for (;;) {
-    Descriptor file(open(path.c_str(), O_RDWR | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+    Descriptor file(open(way, O_RDWR | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
     // A process that gave up its privileges can no longer lock its profile, but may still report on it.
-    if (!file) file = Descriptor(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+    if (!file) file = Descriptor(open(way, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
     if (!file) throw system_failure("cannot open " + path);
-    struct flock lock {};
-    lock.l_type = F_WRLCK;
-    lock.l_start = 1;
-    lock.l_len = 1;
-    const bool is_interrupted = fcntl(file.get(), F_OFD_SETLKW, &lock) != 0 && errno == EINTR;
+    if (!lock_byte(file.get(), LockedByte::reporting, true) && errno == EINTR) continue;
     struct stat named {};
-    if (fstat(file.get(), &status) != 0 || stat(path.c_str(), &named) != 0) throw system_failure("cannot open " + path);
-    if (!is_interrupted && named.st_ino == status.st_ino) return file;
+    const bool is_named = fstat(file.get(), &status) == 0 && stat(path.c_str(), &named) == 0;
+    if (is_named && named.st_ino == status.st_ino) return file;
+    if (!held_path.empty()) throw ProfileIsGone();
+    if (!is_named) throw system_failure("cannot open " + path);
   }
 }
 
 // One process's profile, and the files beside it. A file that cannot be written does not keep the others back.
 class Reporter {
  public:
-  explicit Reporter(const std::string& path, const FinishOptions& options = {})
+  explicit Reporter(const std::string& path, const FinishOptions& options)
       : path_(path),
         prefix_(path.ends_with(kProfileSuffix) ? path.substr(0, path.size() - kProfileSuffix.size()) : path) {
     struct stat status {};
-    file_ = options.is_copy ? Descriptor(dup(STDIN_FILENO)) : open_in_turn(path, status);
+    file_ = options.is_copy ? Descriptor(dup(STDIN_FILENO)) : open_in_turn(path, options.held_path, status);
     mode_ = options.is_copy ? S_IRUSR | S_IWUSR : status.st_mode & DEFFILEMODE;
     report_.profile = options.source.empty() ? read_profile(file_.get(), path) : read_profile(options.source);
     process().path = path;
@@ -67,10 +70,10 @@ class Reporter {
   [[nodiscard]] bool is_finished() const { return report_.profile.is_compact; }
   Process& process() { return report_.profile.processes[0]; }
 
-  void find_symbols(SymbolOptions options) {
+  void find_symbols(const FinishOptions& options, bool with_types) {
     if (settings().interval_ms != 0) intervals_.emplace(prefix_, report_.profile, mode_);
-    options.debuginfod = settings().debuginfod;
-    symbolize(report_.profile, options);
+    const SymbolOptions symbols{.debuginfod = settings().debuginfod, .root = options.root, .with_types = with_types};
+    options.find_symbols ? options.find_symbols(report_.profile, symbols) : symbolize(report_.profile, symbols);
   }
 
   void analyse() { report_ = make_report(std::move(report_.profile)); }
@@ -174,6 +177,8 @@ void naming_profile(const std::string& path, const std::function<void()>& report
   std::string cause;
   try {
     return report();
+  } catch (const ProfileIsGone&) {
+    return;
   } catch (const std::bad_alloc&) {
     cause = "out of memory";
   } catch (const std::exception& failure) {
@@ -190,7 +195,8 @@ void write_final_reports(const std::string& path, const FinishOptions& options) 
       options.print_summary.value_or(process.is_first && !is_started_by_run(process.session, process.pid));
   const bool was_finished = reporter.is_finished();
   if (was_finished && !prints) return;
-  if (options.ending && process.ending == Ending::cut_short) {
+  // A command that the process started may keep its memory, and so its lock, a little longer.
+  if (options.ending && (process.ending == Ending::cut_short || process.ending == Ending::running)) {
     process.ending = *options.ending;
     process.exit_status = options.exit_status;
     process.end_ms = std::max(process.end_ms, milliseconds_since_start(process));
@@ -200,7 +206,7 @@ void write_final_reports(const std::string& path, const FinishOptions& options) 
   if (was_finished) {
     reporter.analyse();
   } else {
-    reporter.find_symbols({.root = options.root});
+    reporter.find_symbols(options, true);
     reporter.analyse_and_encode();
   }
   if (prints) reporter.start_on_summary();
@@ -218,26 +224,24 @@ void write_final_reports(const std::string& path, const FinishOptions& options) 
   reporter.throw_if_failed();
 }
 
-void write_present_reports(const std::string& path) {
-  Reporter reporter(path);
+void write_present_reports(const std::string& path, const FinishOptions& options) {
+  Reporter reporter(path, options);
   if (reporter.is_finished()) return;
-  reporter.find_symbols({});
+  reporter.find_symbols(options, true);
   reporter.analyse();
   reporter.make_sites_and_write_tables();
   reporter.throw_if_failed();
 }
 
-void write_interval_reports(const std::string& path, bool is_copy) {
-  FinishOptions options;
-  options.is_copy = is_copy;
+void write_interval_reports(const std::string& path, const FinishOptions& options) {
   Reporter reporter(path, options);
   // No process holds a copy, so it would pass for one that was cut short.
-  if (Process& process = reporter.process(); is_copy) {
+  if (Process& process = reporter.process(); options.is_copy) {
     process.ending = Ending::running;
     process.end_ms = milliseconds_since_start(process);
   }
   if (reporter.is_finished()) return;
-  reporter.find_symbols({.with_types = false});
+  reporter.find_symbols(options, false);
   reporter.analyse();
   reporter.write_interval(false);
   reporter.throw_if_failed();
@@ -249,12 +253,12 @@ void finish_profile(const std::string& path, const FinishOptions& options) {
   naming_profile(path, [&] { write_final_reports(path, options); });
 }
 
-void report_now(const std::string& path) {
-  naming_profile(path, [&] { write_present_reports(path); });
+void report_now(const std::string& path, const FinishOptions& options) {
+  naming_profile(path, [&] { write_present_reports(path, options); });
 }
 
-void report_interval(const std::string& path, bool is_copy) {
-  naming_profile(path, [&] { write_interval_reports(path, is_copy); });
+void report_interval(const std::string& path, const FinishOptions& options) {
+  naming_profile(path, [&] { write_interval_reports(path, options); });
 }
 
 }  // namespace heapmon

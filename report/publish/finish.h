@@ -6,11 +6,13 @@
 #include <string>
 
 #include "report/model/profile.h"
+#include "report/symbols/symbol_options.h"
 
 namespace heapmon {
 
 struct FinishOptions {
-  // How a process ended that could not say so itself: Ending::killed with the signal, or exited with the status.
+  // How a process ended that could not say so itself, such as Ending::killed with the signal, or exited with the
+  // status.
   std::optional<Ending> ending;
   int exit_status = 0;
   std::optional<bool> print_summary;  // By default, if it is a first process that `heapmon run` did not start.
@@ -23,6 +25,10 @@ struct FinishOptions {
   std::string source{};                    // A mapped profile to report on, in place of the empty file at `path`.
   std::string root{};                      // The root folder of a process that may be gone.
   std::function<void(Process&)> adjust{};  // Corrects what the header says.
+
+  // For the watcher.
+  std::string held_path{};  // Opens the profile. Nothing is done if that file is no longer at `path`.
+  std::function<void(Profile&, const SymbolOptions&)> find_symbols{};  // In the place of symbolize().
 };
 
 // Writes the CSV files and the last interval, makes the profile compact, and prints the summary. Of a profile that is
@@ -30,9 +36,9 @@ struct FinishOptions {
 void finish_profile(const std::string& path, const FinishOptions& options = {});
 
 // Writes the CSV files of a process that goes on.
-void report_now(const std::string& path);
+void report_now(const std::string& path, const FinishOptions& options = {});
 
 // Appends to PREFIX.intervals.csv and updates the export folder.
-void report_interval(const std::string& path, bool is_copy = false);
+void report_interval(const std::string& path, const FinishOptions& options = {});
 
 }  // namespace heapmon

@@ -20,9 +20,11 @@
 #include "report/publish/finish.h"
 #include "report/publish/kept_children.h"
 #include "report/publish/merge_lock.h"
+#include "report/store/locks.h"
 #include "report/store/read.h"
 #include "report/support/error.h"
 #include "report/support/log.h"
+#include "report/support/proc.h"
 #include "report/support/progress.h"
 
 namespace heapmon {
@@ -155,6 +157,8 @@ bool is_too_small_to_keep(const Process& header) {
 
 // Waits its turn if the process is reporting at this moment.
 void finish_for(const Process& process, const ChildEnding* ending) {
+  // The watcher may know how a child ended, and which user it had become.
+  if (!is_started_by_run(process.session, process.pid)) await_watcher(process.path);
   if (is_too_small_to_keep(process)) {
     fs::remove(process.path);
     return;
@@ -196,8 +200,15 @@ std::vector<Process> RunSession::finish(pid_t program, const ChildEnding& ending
   std::vector<std::string> globs;
   add_globs(prefix_, globs);
   std::error_code problem;
-  const std::string anchor_now = fs::read_symlink(fmt::format("/proc/self/fd/{}", anchor_.get()), problem);
+  const std::string anchor_now = fs::read_symlink(descriptor_path(anchor_.get()), problem);
   if (!problem && anchor_now != anchor_path_) add_globs(anchor_now + prefix_.substr(anchor_path_.size()), globs);
+  // Where the library puts them if the working folder cannot be written.
+  for (const char* temporary : temporary_folders(std::getenv("TMPDIR"))) {
+    if (*temporary != '/' || !prefix_.starts_with(start_folder_)) continue;
+    PathText spare{};
+    name_spare_folder(spare, temporary, number_for(program));
+    add_globs(std::string(spare.view()) + kAnything + '/' + prefix_.substr(start_folder_.size()), globs);
+  }
   Collector collector(number_for(program), globs);
   std::vector<Found> found = settled_profiles(collector, ending.was_interrupted);
   const Found* last_image = nullptr;

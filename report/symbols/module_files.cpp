@@ -8,6 +8,7 @@
 
 #include "report/support/proc.h"
 #include "report/symbols/debuginfod.h"
+#include "report/symbols/symbol_folders.h"
 
 namespace heapmon::symbols {
 namespace {
@@ -77,6 +78,16 @@ std::vector<std::string> libraries_nearby(const ModuleIdentity& identity, const 
   return paths;
 }
 
+template <typename Accepts>
+std::optional<ElfFile> first_in_folders(const ModuleIdentity& identity, const SearchOptions& options, bool looks_beside,
+                                        Accepts accepts) {
+  for (const std::string& folder : options.folders) {
+    if (auto file = first_of(candidates_in(folder, FolderDepth::any, identity), {}, accepts)) return file;
+  }
+  if (!looks_beside || options.profile_folder.empty()) return std::nullopt;
+  return first_of(candidates_in(options.profile_folder, FolderDepth::own_files, identity), {}, accepts);
+}
+
 std::optional<ElfFile> download(Download what, const std::string& build_id, const SearchOptions& options) {
   if (!options.debuginfod || build_id.empty()) return std::nullopt;
   auto file = ElfFile::open(ask_debuginfod(what, build_id));
@@ -98,7 +109,12 @@ std::vector<fs::path> folders_of(const std::string& path) {
 }
 
 std::optional<ElfFile> find_debug_file(const ModuleIdentity& identity, const std::optional<ElfFile>& binary,
-                                       const SearchOptions& options) {
+                                       bool is_elsewhere, const SearchOptions& options) {
+  const auto in_folders = [&](auto has_detail) {
+    return first_in_folders(identity, options, is_elsewhere,
+                            [&](const ElfFile& file) { return has_detail(file) && is_module(file, identity); });
+  };
+  if (auto file = in_folders([](const ElfFile& one) { return one.has_dwarf(); })) return file;
   std::vector<std::string> paths;
   if (identity.build_id.size() > 2) paths.push_back(build_id_path(identity.build_id));
   GElf_Word checksum = 0;
@@ -116,7 +132,9 @@ std::optional<ElfFile> find_debug_file(const ModuleIdentity& identity, const std
     const auto bytes = file.bytes();
     return bytes.size() <= kLargestChecksummed && crc32_z(0, bytes.data(), bytes.size()) == checksum;
   });
-  return found ? std::move(found) : download(Download::debug_file, identity.build_id, options);
+  if (!found) found = download(Download::debug_file, identity.build_id, options);
+  if (found) return found;
+  return in_folders([](const ElfFile& one) { return one.section_of_type(SHT_SYMTAB) != nullptr; });
 }
 
 }  // namespace
@@ -133,15 +151,18 @@ ModuleFiles find_module_files(const ModuleIdentity& identity, const SearchOption
     files.is_changed = !is_module(file, identity);
     return !files.is_changed;
   });
-  if (!files.binary && options.pid != 0 && is_checkable(identity)) {
-    files.binary = first_of(mapped_files(options), {}, [&](const ElfFile& file) { return is_module(file, identity); });
-  }
-  if (!files.binary && !identity.build_id.empty()) {
-    files.binary = first_of(libraries_nearby(identity, options), {},
-                            [&](const ElfFile& file) { return is_module(file, identity); });
-  }
+  // A debug file has its binary's build id, but none of its contents.
+  const auto is_binary = [&](const ElfFile& file) {
+    return is_checkable(identity) && is_module(file, identity) && file.section_of_type(SHT_DYNAMIC) != nullptr;
+  };
+  if (!files.binary) files.binary = first_of(options.held_files, {}, is_binary);
+  if (!files.binary && options.pid != 0) files.binary = first_of(mapped_files(options), {}, is_binary);
+  if (!files.binary && !identity.build_id.empty())
+    files.binary = first_of(libraries_nearby(identity, options), {}, is_binary);
+  const bool is_elsewhere = !files.binary;
+  if (!files.binary) files.binary = first_in_folders(identity, options, true, is_binary);
   if (!files.binary) files.binary = download(Download::binary, identity.build_id, options);
-  if (files.with_dwarf() == nullptr) files.debug = find_debug_file(identity, files.binary, options);
+  if (files.with_dwarf() == nullptr) files.debug = find_debug_file(identity, files.binary, is_elsewhere, options);
   return files;
 }
 
@@ -150,7 +171,9 @@ std::optional<ElfFile> find_shared_debug_file(const ElfFile& user, const std::st
   if (build_id.size() <= 2) return std::nullopt;
   std::vector<std::string> paths{build_id_path(build_id)};
   for (const fs::path& folder : folders_of(user.path())) paths.push_back(folder / name);
-  auto found = first_of(paths, options, [&](const ElfFile& file) { return has_build_id(file, build_id); });
+  const auto is_wanted = [&](const ElfFile& file) { return has_build_id(file, build_id); };
+  auto found = first_of(paths, options, is_wanted);
+  if (!found) found = first_in_folders({.path = name, .build_id = build_id}, options, true, is_wanted);
   return found ? std::move(found) : download(Download::debug_file, build_id, options);
 }
 

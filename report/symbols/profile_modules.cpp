@@ -1,7 +1,10 @@
 #include "report/symbols/profile_modules.h"
 
+#include <filesystem>
+
 #include "report/model/local_pid.h"
 #include "report/symbols/frame_flags.h"
+#include "report/symbols/symbol_folders.h"
 
 namespace heapmon::symbols {
 
@@ -9,8 +12,16 @@ ProfileModules::ProfileModules(const Profile& profile, const SymbolOptions& opti
     : profile_(profile),
       options_{.pid = profile.processes.empty() ? 0 : local_pid(profile.processes[0]),
                .debuginfod = options.debuginfod,
-               .root = options.root},
+               .root = options.root,
+               .held_files = options.held_files,
+               .folders = options.folders},
       opened_(profile.modules.size()) {
+  for (const Process& process : profile.processes) {
+    for (std::string& folder : split_folders(process.settings.symbols.data(), process.start_folder)) {
+      options_.folders.push_back(std::move(folder));
+    }
+    if (!process.path.empty()) options_.profile_folder = std::filesystem::path(process.path).replace_filename(".");
+  }
   for (const Module& module : profile.modules) {
     if (module.is_program) options_.program = profile.strings[module.path];
   }

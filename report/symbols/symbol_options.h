@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 namespace heapmon {
 
@@ -9,6 +10,8 @@ struct SymbolOptions {
   bool debuginfod = false;
   std::string root{};  // See SearchOptions.
   bool with_types = true;
+  std::vector<std::string> folders{};     // Searched before the run's own HEAPMON_SYMBOLS.
+  std::vector<std::string> held_files{};  // See SearchOptions.
 };
 
 }  // namespace heapmon

@@ -5,10 +5,14 @@
 #include <algorithm>
 #include <atomic>
 #include <future>
+#include <map>
+#include <utility>
 
+#include "report/store/kept_names.h"
 #include "report/symbols/frame_flags.h"
 #include "report/symbols/inference/infer_types.h"
 #include "report/symbols/inference/tail_calls.h"
+#include "report/symbols/known_names.h"
 #include "report/symbols/profile_modules.h"
 #include "report/symbols/unseen_allocator.h"
 
@@ -122,19 +126,44 @@ void resolve_addresses(Profile& profile, ProfileModules& modules) {
   for (Address& address : profile.addresses) address.is_resolved = true;
 }
 
-// An earlier reading's may not hold for the stacks that have appeared since.
-void forget_tail_calls(Profile& profile) {
-  for (Address& address : profile.addresses) {
-    for (; address.frame_count > 0 && (profile.frames[address.first_frame].flags & kFrameIsTailCall) != 0;
-         --address.frame_count) {
-      ++address.first_frame;
-    }
+std::span<const Frame> tail_calls_at(const Address& address, const Profile& profile) {
+  const auto frames = profile.frames_of(address);
+  return {frames.begin(),
+          std::ranges::find_if(frames, [](const Frame& frame) { return (frame.flags & kFrameIsTailCall) == 0; })};
+}
+
+// What an earlier reading found holds until a stack shows one of those functions beneath the call. Then it is searched
+// for again; all other calls need no debug information.
+void doubt_tail_calls(Profile& profile) {
+  for (const Node& node : profile.nodes) {
+    Address& caller = profile.addresses[profile.nodes[node.parent].address];
+    const auto callee = profile.frames_of(profile.addresses[node.address]);
+    if (!caller.is_searched_for_jumps || callee.empty()) continue;
+    caller.is_searched_for_jumps =
+        std::ranges::count(tail_calls_at(caller, profile), callee.back().function, &Frame::function) == 0;
   }
 }
 
-void add_tail_calls(Profile& profile, ProfileModules& modules) {
+// Types and tail calls are found from the frames that are really on the stack. Returns the addresses that had others.
+std::map<AddressId, Address> set_tail_calls_aside(Profile& profile) {
+  std::map<AddressId, Address> whole;
+  for (AddressId id = 1; id < profile.addresses.size(); ++id) {
+    Address& address = profile.addresses[id];
+    const size_t count = tail_calls_at(address, profile).size();
+    if (count == 0) continue;
+    whole.emplace(id, address);
+    address.first_frame += count;
+    address.frame_count -= count;
+  }
+  return whole;
+}
+
+void add_tail_calls(Profile& profile, ProfileModules& modules, std::map<AddressId, Address> earlier) {
   for (const auto& [id, jumps] : find_tail_calls(profile, modules)) {
     Address& address = profile.addresses[id];
+    address.is_searched_for_jumps = true;
+    earlier.erase(id);
+    if (jumps.empty()) continue;
     const auto own = profile.frames_of(address);
     const std::vector<Frame> callers(own.begin(), own.end());
     address.first_frame = profile.frames.size();
@@ -144,18 +173,62 @@ void add_tail_calls(Profile& profile, ProfileModules& modules) {
     profile.frames.insert(profile.frames.end(), callers.begin(), callers.end());
     address.frame_count = profile.frames.size() - address.first_frame;
   }
+  for (const auto& [id, address] : earlier) profile.addresses[id] = address;
+}
+
+bool is_gone(const Module& module) { return module.symbols == Symbols::missing || module.symbols == Symbols::changed; }
+
+// A module still counts as gone if any of its addresses is left without a name.
+void use_kept_names(Profile& profile) {
+  if (profile.kept_names.empty() || std::ranges::none_of(profile.modules, is_gone)) return;
+  const std::vector<Module> before = profile.modules;
+  for (Address& address : profile.addresses)
+    address.is_resolved = address.frame_count != 0 || !is_gone(before[address.module]);
+  copy_names(kept_names_of(profile), profile);
+  for (Address& address : profile.addresses) {
+    if (!std::exchange(address.is_resolved, true)) profile.modules[address.module] = before[address.module];
+  }
+}
+
+void complete_symbols(Profile& profile, ProfileModules& modules, bool with_types) {
+  resolve_addresses(profile, modules);
+  doubt_tail_calls(profile);
+  std::map<AddressId, Address> with_tail_calls = set_tail_calls_aside(profile);
+  if (with_types) infer_types(profile, modules);
+  add_tail_calls(profile, modules, std::move(with_tail_calls));
+  mark_wrapper_calls(profile, modules);
+  use_kept_names(profile);
 }
 
 }  // namespace
 
 void symbolize(Profile& profile, const SymbolOptions& options) {
   ProfileModules modules(profile, options);
-  forget_tail_calls(profile);
-  resolve_addresses(profile, modules);
-  if (options.with_types) infer_types(profile, modules);
-  add_tail_calls(profile, modules);
-  mark_wrapper_calls(profile, modules);
+  complete_symbols(profile, modules, options.with_types);
   find_unseen_allocator(profile, modules);
+}
+
+void add_missing_symbols(Profile& profile, const SymbolOptions& options) {
+  const bool has_new_places = !options.folders.empty() || options.debuginfod;
+  ProfileModules modules(profile, options);
+  std::vector<bool> has_better(profile.modules.size());
+  for (ModuleId id = 1; id < profile.modules.size(); ++id) {
+    const Module& module = profile.modules[id];
+    if (!is_gone(module) && (!has_new_places || module.symbols <= Symbols::lines)) continue;
+    has_better[id] = status_of(modules.of(id).availability()) < std::min(module.symbols, Symbols::missing);
+  }
+  if (std::ranges::count(has_better, true) == 0) return;
+  for (Address& address : profile.addresses) {
+    if (!has_better[address.module] || address.mark != Mark::none) continue;
+    address.is_resolved = address.is_searched_for_jumps = address.is_searched_for_wrapper = false;
+  }
+  // A type that was found while the other binaries were at hand stays.
+  std::vector<StringId> types(profile.rows.size());
+  std::ranges::transform(profile.rows, types.begin(), &Row::type);
+  complete_symbols(profile, modules, options.with_types);
+  for (RowId id = 0; id < types.size(); ++id) {
+    if (types[id] != 0) profile.rows[id].type = types[id];
+  }
 }
 
 }  // namespace heapmon

@@ -8,6 +8,11 @@ namespace heapmon {
 
 // For a profile of one process. Names the addresses that are not yet resolved, and sets every row's type.
 // While the process lives, its own view of the file system is searched first.
+// Where a binary is gone, the names that its watcher kept in the profile are used.
 void symbolize(Profile& profile, const SymbolOptions& options);
+
+// For a profile that was finished. Looks again for the binaries that were missing then, and, if the options name new
+// places to search, for better files than those that it was named from.
+void add_missing_symbols(Profile& profile, const SymbolOptions& options);
 
 }  // namespace heapmon

@@ -20,7 +20,7 @@ def kill_after(seconds, folder, threads, allocations):
     counts = folder / "counts"
     counts.write_bytes(bytes(3 * COUNTS.size))
     command = [compile_program("counted_churn.c"), counts, threads, allocations]
-    with started(command, folder, preloaded(log="off")) as process:
+    with started(command, folder, preloaded(log="off", watch=0)) as process:
         assert process.stdout.readline() == "ready\n"
         time.sleep(seconds)
         os.killpg(process.pid, signal.SIGKILL)

@@ -165,7 +165,7 @@ def test_killed_children_are_found_wherever_the_output_is(tmp_path, output):
 
 
 def test_profiles_of_other_runs_are_left_alone(tmp_path):
-    run([obedient(), ALLOCATE, "raise=9"], tmp_path, environment({"LD_PRELOAD": LIBRARY}), status=-9)
+    run([obedient(), ALLOCATE, "raise=9"], tmp_path, environment({"LD_PRELOAD": LIBRARY}, watch=0), status=-9)
     (tmp_path / "junk.heapmon").write_text("junk")
     os.mkfifo(tmp_path / "pipe.heapmon")
     done = run_under(tmp_path, "true")

@@ -88,7 +88,8 @@ def test_children_that_die_with_the_program_are_reported(tmp_path):
         assert process.wait(TIMEOUT) == -signal.SIGTERM
     for pid in children:
         assert_reported(tmp_path, pid)
-        assert report_json(tmp_path / f"heapmon.obedient.{pid}.heapmon")["summary"]["ending"] == "cut_short"
+        ending = report_json(tmp_path / f"heapmon.obedient.{pid}.heapmon")["summary"]["ending"]
+        assert ending in ("killed", "cut_short")  # Only the watcher may know the signal, and it may come second.
 
 
 def test_stopping_the_program_alone_does_not_stop_the_command(tmp_path):

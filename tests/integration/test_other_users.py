@@ -1,0 +1,150 @@
+"""Workers that change their user get their files through the watcher, which gives them no rights that they lack."""
+import contextlib
+import http.client
+import os
+import shutil
+import signal
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from attaching import NOBODY
+from consumers import parse_metrics
+from harness import (PROGRAMS, TIMEOUT, free_port, is_listening, preloaded, profile, read_csv,
+                     started, wait_until)
+from watching import adopt_watchers  # noqa: F401
+from watching import CACHE, MORE, awaited, connection_to, go_on, live_bytes, running, watched, watcher_in
+
+
+@pytest.fixture
+def folder():
+    """Root's, and open to others only for reading. pytest's own folders are closed to them."""
+    with tempfile.TemporaryDirectory() as name:
+        os.chmod(name, 0o755)
+        yield Path(name)
+
+
+def exported(folder, pid):
+    return [row for path in folder.glob(f"*.{pid}.*.prom") for row in parse_metrics(path.read_text())]
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("steps", [("more", "nobody"), ("nobody", "more")], ids="-".join)
+@pytest.mark.parametrize("ending", ["exit", "kill"])
+def test_a_worker_is_exported_and_gets_its_files(steps, ending, tmp_path):
+    program = shutil.copy(*watched(), tmp_path)  # Out of the worker's reach.
+    with running([program, "worker", *steps, "ready", ending], tmp_path, interval="50ms", export="metrics") as process:
+        wait_until(lambda: any(row.get("function") == "site_more" and row["value"] == MORE
+                               for row in exported(tmp_path / "metrics", process.ready_pid)))
+        go_on(process)
+        assert "cannot" not in process.said()
+    worker = tmp_path / f"p.{process.ready_pid}.heapmon"
+    assert live_bytes(awaited(worker) if ending == "kill" else worker, "site_more") == MORE
+    intervals = read_csv(worker.with_suffix(".intervals.csv"))
+    assert sum(row["total_bytes"] for row in intervals if row["function"] == "site_more") == MORE
+
+
+@pytest.mark.root
+def test_a_first_process_that_changes_its_user(tmp_path):
+    done = profile(watched("nobody", "more"), tmp_path)
+    assert live_bytes(done.profile, "site_more") == MORE and done.stderr.count("exited 0") == 1
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("steps", [("more", "nobody"), ("nobody", "more")], ids="-".join)
+def test_without_a_watcher_a_worker_says_at_once_that_it_cannot_export(steps, folder):
+    (folder / "temporary").mkdir()
+    (folder / "temporary").chmod(0o1777)
+    with running(watched("worker", *steps, "ready"), folder, {"TMPDIR": folder / "temporary"}, interval="20ms",
+                 export="metrics", watch=0) as process:
+        wait_until(lambda: "Permission denied" in process.said())
+        wait_until(lambda: len(list(folder.glob(f"metrics/*.{process.pid}.*.pb.gz"))) > 8)
+        assert process.said().count("'heapmon report ") == 1
+        go_on(process)
+
+
+def test_an_export_that_cannot_start_says_so_before_the_first_interval(tmp_path):
+    (tmp_path / "file").touch()
+    with running(watched("ready"), tmp_path, interval="1h", export="file/metrics") as process:
+        assert f"cannot export to {tmp_path}/file/metrics" in process.said()
+        go_on(process)
+
+
+def test_an_export_that_stops_says_so_at_once(tmp_path):
+    with running(watched("ready"), tmp_path, interval="20ms", export="link/metrics") as process:
+        wait_until(lambda: any(tmp_path.glob("link/metrics/*.prom")))
+        assert process.said() == ""
+
+        def block_folder():
+            with contextlib.suppress(OSError):
+                os.rename(tmp_path / "link", tempfile.mkdtemp(dir=tmp_path))
+                (tmp_path / "link").symlink_to("/proc/absent")
+                return True
+
+        wait_until(block_folder)
+        wait_until(lambda: "link/metrics" in process.said())
+        go_on(process)
+
+
+@pytest.mark.root
+def test_the_paths_in_a_workers_profile_are_not_believed(folder):
+    with running(watched("worker", "nobody", "more", "ready", "kill"), folder, export="metrics") as process:
+        worker = folder / f"p.{process.ready_pid}.heapmon"
+        assert worker.stat().st_uid == NOBODY
+        with open(worker, "r+b") as file:
+            file.seek(file.read(1 << 16).index(b"metrics\0"))
+            file.write(b"planted")
+        go_on(process)
+    assert live_bytes(awaited(worker), "site_more") == MORE
+    assert exported(folder / "metrics", process.ready_pid) and not (folder / "planted").exists()
+
+
+@pytest.mark.root
+def test_a_binary_is_read_with_the_workers_rights(folder):
+    program = shutil.copy(*watched(), folder)
+    os.chmod(program, 0o700)
+    done = profile([program, "worker", "nobody", "more"], folder, output="p")
+    (worker,) = folder.glob("p.*.heapmon")
+    assert live_bytes(done.folder / "p.heapmon", "site_cache") == CACHE
+    assert b"site_more" not in b"".join(path.read_bytes() for path in folder.glob(f"{worker.stem}.*"))
+    assert sum(row["live_bytes"] for row in read_csv(worker.with_suffix(".csv"))) == MORE
+
+
+@pytest.mark.root
+def test_another_user_who_is_not_of_the_tree_is_turned_away(tmp_path):
+    with running(watched("ready"), tmp_path) as process:
+        with connection_to(watcher_in(tmp_path)) as ours:
+            name = ours.getpeername()
+        stranger = os.fork()
+        if stranger == 0:
+            with contextlib.suppress(Exception), type(ours)(ours.family, ours.type) as theirs:
+                os.setuid(NOBODY)
+                theirs.settimeout(TIMEOUT)
+                theirs.connect(name)
+                os._exit(len(theirs.recv(1)))
+            os._exit(1)
+        assert os.waitpid(stranger, 0)[1] == 0
+        go_on(process)
+
+
+@pytest.mark.root
+def test_nginx_workers(folder):
+    port = free_port()
+    settings = (PROGRAMS / "nginx.conf").read_text().replace("PORT", str(port))
+    (folder / "nginx.conf").write_text("user nobody nogroup;\n" + settings)
+    server = ["/usr/sbin/nginx", "-p", folder, "-c", "nginx.conf", "-e", "error.log"]
+    with started(server, folder, preloaded(interval="100ms", export="metrics", output="profiles/")) as process:
+        wait_until(lambda: is_listening(port))
+        connection = http.client.HTTPConnection("127.0.0.1", port, timeout=TIMEOUT)
+        connection.request("GET", "/a")
+        assert connection.getresponse().read() == b"/a"
+        connection.close()
+        wait_until(lambda: len(list(folder.glob("metrics/*.prom"))) == 3)
+        workers = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+        assert [Path(f"/proc/{worker}").stat().st_uid for worker in workers] == [NOBODY, NOBODY]
+        process.send_signal(signal.SIGQUIT)
+        assert process.wait(TIMEOUT) == 0
+    assert (folder / "error.log").read_text() == ""
+    stacks = [row for worker in workers for row in read_csv(folder / f"profiles/heapmon.nginx.{worker}.stacks.csv")]
+    assert any("ngx_http_create_request" in row["stack"] for row in stacks)
