@@ -65,6 +65,7 @@ preload_sources = core_sources + files(
   'runtime/startup.cpp',
   'runtime/this_thread.cpp',
   'runtime/unprofiled.cpp',
+  'runtime/watcher.cpp',
 )
 preload_dependencies = [shared_dependency]
 

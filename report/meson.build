@@ -17,7 +17,8 @@ report_libraries = [static_library(
   override_options: ['optimization=2'],
 )]
 foreach folder : [
-  'support', 'model', 'store', 'symbols', 'analysis', 'render', 'publish', 'trace', 'live', 'run', 'attach',
+  'support', 'model', 'store', 'symbols', 'analysis', 'render', 'publish', 'watch', 'trace', 'live', 'run',
+  'attach',
 ]
   report_sources = []
   subdir(folder)

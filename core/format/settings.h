@@ -36,12 +36,14 @@ struct Settings {
   bool follow = true;
   bool leaks = false;
   bool debuginfod = false;
-  std::array<uint8_t, 28> reserved{};
+  bool watch = true;
+  std::array<uint8_t, 27> reserved{};
   SettingText output{"heapmon.%e.%p"};
   SettingText skip{};
   SettingText suppressions{};   // A file in LeakSanitizer's syntax.
   SettingText export_folder{};  // Kept up to date with Prometheus and pprof files at each interval.
   uint64_t keep = 256;          // Ended children with files of their own.
+  SettingText symbols{};        // Folders, separated by colons.
 };
 
 inline constexpr uint32_t kMaxDepth = 4096;
@@ -53,6 +55,11 @@ inline constexpr std::string_view kSessionVariable = "HEAPMON_SESSION";
 // `heapmon run` draws the session itself, and puts the pid of the program that it starts in the low half. That process
 // is a first process in all its images, but leaves the summary to the command.
 constexpr bool is_started_by_run(uint64_t session, uint32_t pid) { return static_cast<uint32_t>(session) == pid; }
+
+// In a session that the library draws, the pid is in the high half, and the low half is too large to be one.
+constexpr uint32_t first_pid_of(uint64_t session) {
+  return static_cast<uint32_t>((session & 1U << 31) != 0 ? session >> 32 : session);
+}
 
 struct SettingSpec {
   std::string_view variable;    // HEAPMON_THRESHOLD

@@ -73,19 +73,26 @@ std::optional<uint64_t> read_resident_bytes(std::string_view folder) {
   return bytes;
 }
 
-std::optional<unsigned> last_processor(std::string_view folder) {
-  constexpr int kFieldsAfterName = 37;
-  std::optional<unsigned> processor;
+namespace {
+
+std::optional<unsigned> read_stat_field(std::string_view folder, int fields_after_name) {
+  std::optional<unsigned> value;
   std::array<char, 1024> room{};
   // The name ends at the last bracket, and may itself hold brackets, spaces and newlines.
   for_each_line(proc_path(folder, "stat").c_str(), room, [&](std::string_view line) {
     line.remove_prefix(line.rfind(')') + 1);
-    for (int field = 0; field < kFieldsAfterName; ++field) line.remove_prefix(line.find(' ') + 1);
-    processor = static_cast<unsigned>(take_number(line, 10));
+    for (int field = 0; field < fields_after_name; ++field) line.remove_prefix(line.find(' ') + 1);
+    value = static_cast<unsigned>(take_number(line, 10));
     return true;
   });
-  return processor;
+  return value;
 }
+
+}  // namespace
+
+std::optional<unsigned> last_processor(std::string_view folder) { return read_stat_field(folder, 37); }
+
+std::optional<int> read_exit_status(std::string_view folder) { return read_stat_field(folder, 50); }
 
 std::optional<uint64_t> last_run_time(std::string_view folder) {
   uint64_t time = 0;

@@ -59,7 +59,9 @@ std::array<char, 16> read_thread_name(std::string_view folder);
 // From `statm`.
 std::optional<uint64_t> read_resident_bytes(std::string_view folder);
 
+// These two are from `stat`.
 std::optional<unsigned> last_processor(std::string_view folder);
+std::optional<int> read_exit_status(std::string_view folder);  // Of a zombie, as wait would give it.
 
 // In nanoseconds, by a clock that each processor keeps for itself. Nothing if the kernel was built without the file, or
 // has moved the thread to another processor since it ran.

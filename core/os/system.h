@@ -26,6 +26,7 @@ class OpenFile {
  public:
   OpenFile(const char* path, int flags, int mode = 0)
       : number_(system_call(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC | O_NOCTTY, mode)) {}
+  explicit OpenFile(long number) : number_(number) {}  // Takes over the result of a system call.
   ~OpenFile() {
     if (is_open()) system_call(SYS_close, number_);
   }

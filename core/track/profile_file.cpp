@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "core/format/names_room.h"
 #include "core/os/own_descriptors.h"
 #include "core/os/own_mapping.h"
 #include "core/os/proc_files.h"
@@ -79,7 +80,8 @@ int ProfileFile::adopt_file(int descriptor, uint64_t bytes) {
   const struct flock first_byte { .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = 0, .l_len = 1, .l_pid = 0 };
   system_call(SYS_fcntl, descriptor, F_OFD_SETLK, &first_byte);
   file_bytes_ = 0;
-  if (const int error = prepare(descriptor, 0, bytes)) return error;
+  if (const int error = prepare(descriptor, 0, header_bytes())) return error;
+  if (const int error = prepare(descriptor, tables_start_, bytes - tables_start_)) return error;
   struct stat status {};
   stat_descriptor(descriptor, status);
   device_ = status.st_dev;
@@ -90,7 +92,9 @@ int ProfileFile::adopt_file(int descriptor, uint64_t bytes) {
 int ProfileFile::open(OwnMemory& memory, format::Header* header_place, int descriptor, std::string_view path) {
   memory_ = &memory;
   header_ = header_place;
-  used_bytes_ = header_bytes();
+  // Under a limit on the file's size, the tables need the room more.
+  const bool has_names_room = descriptor >= 0 && file_size_limit() >= kLeastHoleBytes;
+  used_bytes_ = tables_start_ = header_bytes() + (has_names_room ? format::kNamesRoomBytes : 0);
   set_path(path);
   char* window = nullptr;
   if (descriptor < 0) {
@@ -108,7 +112,7 @@ int ProfileFile::open(OwnMemory& memory, format::Header* header_place, int descr
   uint64_t offset = 0;
   for (size_t table = 0; table < format::kTables; offset += segment_bytes(table++, 0)) {
     segments_[table][0] = window + offset;
-    header_->tables[table].offsets[0] = header_bytes() + offset;
+    header_->tables[table].offsets[0] = tables_start_ + offset;
   }
   for (const TableId table : {TableId::nodes, TableId::rows, TableId::modules, TableId::threads, TableId::scopes}) {
     set_size(table, 1);

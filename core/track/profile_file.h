@@ -145,7 +145,7 @@ class ProfileFile {
   std::array<uint32_t, format::kTables> sizes_;
   Lock growth_lock_, text_lock_, rescue_lock_;
   Failure failure_;
-  uint64_t used_bytes_, file_bytes_;
+  uint64_t tables_start_, used_bytes_, file_bytes_;
   uint64_t device_, inode_;
   bool is_path_forbidden_, is_full_;
   size_t window_count_;

@@ -20,7 +20,8 @@ namespace {
 Profile read_with_symbols(const std::string& path, const LoadOptions& options) {
   Profile profile = read_profile(path);
   measure_running_process(profile);
-  if (!profile.is_compact) symbolize(profile, {.debuginfod = options.debuginfod});
+  const SymbolOptions symbols{.debuginfod = options.debuginfod, .folders = options.symbol_folders};
+  profile.is_compact ? add_missing_symbols(profile, symbols) : symbolize(profile, symbols);
   return profile;
 }
 

@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "report/model/table.h"
 
@@ -14,6 +15,7 @@ struct LoadOptions {
   std::optional<std::string> skip;          // As HEAPMON_SKIP.
   std::optional<std::string> suppressions;  // A file.
   bool debuginfod = false;
+  std::vector<std::string> symbol_folders{};  // Searched before the run's own HEAPMON_SYMBOLS.
 };
 
 // The view is by site, in the recorded order, and cuts nothing.

@@ -5,6 +5,7 @@
 
 #include "report/analysis/resident.h"
 #include "report/cli/pid_argument.h"
+#include "report/cli/profile_arguments.h"
 #include "report/cli/verb.h"
 #include "report/live/profile_of_pid.h"
 #include "report/publish/own_files.h"
@@ -23,6 +24,7 @@ struct SnapshotRequest {
   int pid = 0;
   std::string output;
   bool debuginfod = false;
+  std::vector<std::string> symbol_folders;
 };
 
 // Replacing the file of a running process would lose all that it records from then on.
@@ -48,7 +50,8 @@ int snapshot(const SnapshotRequest& request) {
   const Process& process = profile.processes[0];
   if (!profile.is_compact) {
     const Progress progress("reading symbols");
-    symbolize(profile, {.debuginfod = request.debuginfod || process.settings.debuginfod});
+    symbolize(profile,
+              {.debuginfod = request.debuginfod || process.settings.debuginfod, .folders = request.symbol_folders});
   }
   write_chosen_file(request.output, [&](Output& out) {
     if (out.is_terminal()) throw Error("a profile is a binary file: name one with -o, or use a pipe");
@@ -74,6 +77,7 @@ Verb snapshot_verb() {
   verb.options = {
       pid_argument(request->pid),
       required(text_option("-o,--output", "FILE", "The profile to write; - is standard output", request->output)),
+      symbols_option(request->symbol_folders),
       flag_option("--debuginfod", "Fetch missing debug information from DEBUGINFOD_URLS", request->debuginfod),
   };
   verb.examples = {

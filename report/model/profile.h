@@ -73,6 +73,8 @@ struct Address {
   Mark mark = Mark::none;
   bool is_resolved = false;    // Its symbols have been looked for.
   bool calls_wrapper = false;  // The call is to a known wrapper, which may have left the stack by a jump.
+  // The binary was consulted about tail calls and about `calls_wrapper`, so a later reading need not open it again.
+  bool is_searched_for_jumps = false, is_searched_for_wrapper = false;
 };
 
 struct Node {
@@ -211,6 +213,7 @@ struct Profile {
   uint64_t history_step_ms = 0, history_end_ms = 0;
   uint32_t history_points = 0;
   bool is_compact = false;  // It was read from compact files only.
+  std::string kept_names;   // Of a mapped profile: see report/store/kept_names.h.
 
   [[nodiscard]] std::span<const Frame> frames_of(const Address& address) const {
     return std::span(frames).subspan(address.first_frame, address.frame_count);

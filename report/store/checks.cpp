@@ -116,11 +116,22 @@ void check_times(const ProfileFile& file, const Profile& profile) {
 
 }  // namespace
 
+bool accept_settings(Settings& settings) {
+  for (SettingText* text :
+       {&settings.output, &settings.skip, &settings.suppressions, &settings.export_folder, &settings.symbols}) {
+    text->back() = '\0';
+  }
+  // Any other byte in a bool is undefined behaviour.
+  for (const bool* flag : {&settings.detail, &settings.collect, &settings.follow, &settings.leaks, &settings.debuginfod,
+                           &settings.watch}) {
+    if (*reinterpret_cast<const unsigned char*>(flag) > 1) return false;
+  }
+  return settings.sort <= SortKey::growth && settings.unwinder <= UnwinderKind::verify &&
+         settings.log <= LogLevel::debug;
+}
+
 void check_process(const ProfileFile& file, Process& process) {
-  const Settings& settings = process.settings;
-  file.require(
-      settings.sort <= SortKey::growth && settings.unwinder <= UnwinderKind::verify && settings.log <= LogLevel::debug,
-      "a setting has an impossible value");
+  file.require(accept_settings(process.settings), "a setting has an impossible value");
   file.require(process.ending <= Ending::killed, "its process has an impossible ending");
   file.require(process.end_ms <= kLongestRunMs && process.cleared_ms <= kLongestRunMs, "it has an impossible time");
   for (const MemoryTotals& totals : process.totals) {

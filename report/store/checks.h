@@ -11,6 +11,9 @@ namespace heapmon {
 inline constexpr uint64_t kLongestRunMs = uint64_t{1} << 42;  // 139 years.
 inline constexpr uint64_t kLargestFigure = uint64_t{1} << 62;
 
+// For settings that came as plain bytes. Ends each text, and returns whether the other values are possible.
+bool accept_settings(Settings& settings);
+
 // Also makes its text valid UTF-8, and masks the secrets in its command.
 void check_process(const ProfileFile& file, Process& process);
 

@@ -118,6 +118,8 @@ void describe(Is<Settings> auto& settings, const auto& field) {
   field(19, settings.suppressions);
   field(20, settings.export_folder);
   field(70, settings.keep);
+  field(80, settings.watch);
+  field(81, settings.symbols);
 }
 
 void describe(Is<MemoryTotals> auto& totals, const auto& field) {
@@ -206,6 +208,8 @@ void describe(Is<Address> auto& address, const auto& field) {
   field(5, address.mark);
   field(6, address.is_resolved);
   field(7, address.calls_wrapper);
+  field(80, address.is_searched_for_jumps);
+  field(81, address.is_searched_for_wrapper);
 }
 
 void describe(Is<VtableFinding> auto& finding, const auto& field) {

@@ -1,6 +1,5 @@
 #include "report/store/mapped_process.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -12,19 +11,12 @@
 #include "report/model/unprofiled.h"
 #include "report/store/checks.h"
 #include "report/store/large_totals.h"
+#include "report/store/locks.h"
 #include "report/support/proc.h"
 #include "report/support/text.h"
 
 namespace heapmon {
 namespace {
-
-// The library locks the first byte for as long as its mapping lasts, which shows across users and pid namespaces.
-bool is_locked(const ProfileFile& file) {
-  struct flock lock {};
-  lock.l_type = F_RDLCK;
-  lock.l_len = 1;
-  return fcntl(file.descriptor(), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
-}
 
 // For file systems without locks. The device is not compared: overlayfs and btrfs show another one here.
 bool is_mapped_by(uint32_t pid, const ProfileFile& file) {
@@ -45,22 +37,17 @@ void take_present_command(const ProfileFile& file, Process& process) {
 }
 
 Settings settings_of(const ProfileFile& file, const format::Header& header) {
-  const Settings& stored = header.settings;
-  // Any other byte in a bool is undefined behaviour.
-  for (const bool* flag : {&stored.detail, &stored.collect, &stored.follow, &stored.leaks, &stored.debuginfod}) {
-    file.require(*reinterpret_cast<const unsigned char*>(flag) <= 1, "a setting has an impossible value");
-  }
-  Settings settings = stored;
-  for (SettingText* text : {&settings.output, &settings.skip, &settings.suppressions, &settings.export_folder}) {
-    text->back() = '\0';
-  }
+  Settings settings = header.settings;
+  file.require(accept_settings(settings), "a setting has an impossible value");
   return settings;
 }
 
 Ending ending_of(const ProfileFile& file, const format::Process& stored) {
   switch (stored.ending) {
     case format::Ending::running:
-      return is_locked(file) || is_mapped_by(stored.pid, file) ? Ending::running : Ending::cut_short;
+      return is_byte_locked(file.descriptor(), LockedByte::recording) || is_mapped_by(stored.pid, file)
+                 ? Ending::running
+                 : Ending::cut_short;
     case format::Ending::exited:
       return Ending::exited;
     case format::Ending::replaced_by_exec:

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "report/store/compact_reader.h"
+#include "report/store/kept_names.h"
 #include "report/store/load_addresses.h"
 #include "report/store/mapped_layout.h"
 #include "report/store/mapped_process.h"
@@ -26,6 +27,7 @@ Profile read_profile(const std::string& path) { return read_profile(open_profile
 Profile read_profile(int descriptor, const std::string& path) {
   const ProfileFile file(descriptor, path);
   Profile profile = file.is_compact() ? read_compact(file) : read_mapped(file);
+  if (!file.is_compact()) profile.kept_names = read_kept_names(file);
   replace_load_addresses(profile);
   return profile;
 }

@@ -8,6 +8,8 @@ namespace heapmon {
 
 std::string proc_folder(int64_t id) { return "/proc/" + std::to_string(id); }
 
+std::string descriptor_path(int descriptor) { return "/proc/self/fd/" + std::to_string(descriptor); }
+
 ProcessStatus status_of(int64_t id) {
   return read_process_status((proc_folder(id) + "/status").c_str()).value_or(ProcessStatus{});
 }

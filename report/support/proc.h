@@ -12,6 +12,9 @@ namespace heapmon {
 // Of a process, or of any of its threads.
 std::string proc_folder(int64_t id);
 
+// A path that opens the file of one of our descriptors, whatever has become of its name.
+std::string descriptor_path(int descriptor);
+
 // All zero if there is no such thread.
 ProcessStatus status_of(int64_t id);
 std::string thread_name(int64_t id);

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 namespace heapmon::symbols {
 
@@ -18,9 +19,12 @@ struct SearchOptions {
   // A process that may still have the module mapped, or 0. Through it a deleted or replaced file is found, and one
   // in another mount namespace. A pid that has been reused does no harm: every candidate is checked.
   int pid = 0;
-  bool debuginfod = false;  // Ask the servers in DEBUGINFOD_URLS for what this machine lacks.
-  std::string root{};       // The root of the process's file system, if it is held open: /proc/self/fd/7.
-  std::string program{};    // The path of the process's executable.
+  bool debuginfod = false;                // Ask the servers in DEBUGINFOD_URLS for what this machine lacks.
+  std::string root{};                     // The root of the process's file system, if it is held open: /proc/self/fd/7.
+  std::string program{};                  // The path of the process's executable.
+  std::vector<std::string> held_files{};  // Binaries of the process that are held open: /proc/self/fd/8.
+  std::vector<std::string> folders{};     // Searched at any depth, by build id.
+  std::string profile_folder{};           // Its own files are searched for a binary that is found nowhere else.
 };
 
 }  // namespace heapmon::symbols

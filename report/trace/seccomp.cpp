@@ -26,7 +26,7 @@ constexpr std::array kCallsToLoad{
 std::vector<ListedCall> needed_calls() {
   std::vector<ListedCall> calls(kCallsToLoad.begin(), kCallsToLoad.end());
   std::ranges::copy_if(kSystemCalls, std::back_inserter(calls),
-                       [](const ListedCall& call) { return call.need < Need::reporting; });
+                       [](const ListedCall& call) { return call.need <= Need::filing; });
   return calls;
 }
 

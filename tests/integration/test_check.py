@@ -80,14 +80,15 @@ def test_processes_have_the_largest_peak_and_summed_counts(tmp_path):
     heapmon("check", tmp_path, "--max-allocations", 2 * ALLOCATIONS - 1, status=1)
 
 
-@pytest.mark.parametrize("ending, status, reason", [("kill", -signal.SIGKILL, "cut short"), ("pause", 0, "paused")])
+@pytest.mark.parametrize("ending, status, reason",
+                         [("kill", -signal.SIGKILL, "killed|cut short"), ("pause", 0, "paused")])
 def test_part_of_a_run_can_fail_but_not_pass(usual, tmp_path, ending, status, reason):
     partial = shop(tmp_path, "1", ending, status=status).profile
     heapmon("check", partial, "--max-peak", "1k", status=1)
     for arguments in [[partial, "--max-peak", "1GiB"], [usual, partial, "--max-peak", "1GiB"],
                       [usual, "--baseline", partial, "--max-growth", "5%"]]:
         done = heapmon("check", *arguments, status=2)
-        assert reason in done.stderr and not done.stdout.startswith("ok")
+        assert re.search(reason, done.stderr) and not done.stdout.startswith("ok")
         heapmon("check", *arguments, "--allow-partial")
 
 

@@ -94,9 +94,10 @@ def test_planted_fifo_does_not_hang(tmp_path):
 
 def test_working_folder_was_removed(tmp_path):
     (tmp_path / "gone").mkdir()
-    done = run([compile_program("known_work.c")], tmp_path / "gone", preloaded(),
+    done = run([compile_program("known_work.c")], tmp_path / "gone", preloaded({"TMPDIR": tmp_path}),
                preexec_fn=(tmp_path / "gone").rmdir)
-    assert_one_line_at_the_start(done, "No such file")
+    (sites,) = tmp_path.glob("heapmon-*/*[0-9].csv")
+    assert "No such file" in done.stderr.splitlines()[0] and f"wrote {sites}" in done.stderr
 
 
 @pytest.mark.root

@@ -171,7 +171,7 @@ def test_scopes_per_interval(tmp_path):
 
 def test_running_then_cut_short_then_finished_from_outside(tmp_path):
     path = tmp_path / "run.heapmon"
-    with stepper(tmp_path) as program:
+    with stepper(tmp_path, watch=0) as program:
         program.do("a")
         program.await_intervals()
         assert report_json(path)["summary"]["ending"] == "running"

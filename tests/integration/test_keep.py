@@ -90,7 +90,7 @@ def test_a_merged_child_that_was_killed_or_had_a_static_child_is_still_known(tmp
               f"{obedient()} allocate=200000; true")
     done = heapmon("run", "--keep", 1, "--threshold", 0, "--", "sh", "-c", script, folder=tmp_path)
     merged = only_row(report_json(tmp_path)["processes"], pid=0)
-    assert (merged["program"], merged["ending"]) == ("children", "cut_short") and len(done.profiles) == 3
+    assert merged["program"] == "children" and merged["ending"] in ("killed", "cut_short") and len(done.profiles) == 3
     assert merged["unprofiled"] == [{"program": "obedient", "cause": "static_link", "count": 1}]
     heapmon("check", tmp_path, "--max-peak", "1G", status=2)
 

@@ -10,7 +10,7 @@ from harness import ROOT
 CORE = ["core/base", "core/arch", "core/os", "core/format", "core/host", "core/unwind", "core/track"]
 PRELOAD = ["preload/include", "preload/bind", "preload/inspect", "preload/runtime", "preload/hooks"]
 REPORT = ["report/support", "report/model", "report/store", "report/symbols", "report/analysis", "report/render",
-          "report/publish", "report/trace", "report/live", "report/run", "report/attach", "report/cli"]
+          "report/publish", "report/watch", "report/trace", "report/live", "report/run", "report/attach", "report/cli"]
 
 # A folder may include from itself and from those before it in its chain.
 CHAINS = {"core": CORE, "preload": CORE + PRELOAD, "report": CORE[:CORE.index("core/unwind")] + REPORT}

@@ -93,11 +93,11 @@ def public_folder():
 
 @pytest.mark.root
 @pytest.mark.parametrize("is_folder_open", [True, False])
-def test_dropped_user_still_gets_its_summary(is_folder_open, public_folder):
+def test_dropped_user_gets_its_summary_without_a_watcher(is_folder_open, public_folder):
     if not is_folder_open:
         public_folder.chmod(0o755)
     program = shutil.copy(compile_program(ROOT / "tests/hosts/programs/drop_privileges.c"), public_folder)
-    done = profile([program], public_folder, {"LD_PRELOAD": public_folder / LIBRARY.name})
+    done = profile([program], public_folder, {"LD_PRELOAD": public_folder / LIBRARY.name}, watch=0)
     assert "site_unprivileged" in done.stderr
     assert only_row(done.report()["rows"], function="site_unprivileged")["allocations"] == 100
     if is_folder_open:

@@ -47,7 +47,7 @@ def build_id_of(program):
 
 def killed(program):
     """A profile that has no symbols yet."""
-    return profile([program, KILL], program.parent, status=-9, follow=0).profile
+    return profile([program, KILL], program.parent, status=-9, watch=0, follow=0).profile
 
 
 def report(path, *flags, env=None):

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "report/symbols/debug_info.h"
 #include "report/symbols/frame_flags.h"
@@ -82,12 +83,14 @@ std::map<AddressId, std::vector<uint64_t>> find_tail_calls(const Profile& profil
   if (std::ranges::count(profile.modules, Symbols::lines, &Module::symbols) == 0) return {};
   const std::vector<bool> is_inner = inner_addresses(profile);
   std::map<ModuleId, Callees> callees;
+  std::map<AddressId, std::vector<uint64_t>> found;
   std::vector<std::vector<Jump>> jumps(profile.addresses.size());
   for (AddressId id = 1; id < profile.addresses.size(); ++id) {
-    if (!is_inner[id]) continue;
     const Address& address = profile.addresses[id];
+    if (!is_inner[id] || address.is_searched_for_jumps) continue;
     const ModuleSymbols& module = modules.of(address.module);
     if (module.debug_info() == nullptr || module.binary() == nullptr) continue;
+    found.try_emplace(id);
     jumps[id] = jumps_after(address.offset, module, callees.try_emplace(address.module, module).first->second);
   }
   // A function that is seen beneath the call had not jumped yet.
@@ -98,7 +101,6 @@ std::map<AddressId, std::vector<uint64_t>> find_tail_calls(const Profile& profil
     const Die seen = modules.of(address.module).debug_info()->function_at(address.offset - 1);
     jumps[caller].erase(std::ranges::find(jumps[caller], seen, &Jump::function), jumps[caller].end());
   }
-  std::map<AddressId, std::vector<uint64_t>> found;
   for (AddressId id = 1; id < jumps.size(); ++id) {
     for (const Jump& jump : jumps[id]) found[id].push_back(jump.offset);
   }
@@ -117,6 +119,7 @@ void mark_wrapper_calls(Profile& profile, ProfileModules& modules) {
   for (AddressId id = 1; id < profile.addresses.size(); ++id) {
     Address& address = profile.addresses[id];
     if (!calls_unnamed[id] || address.module == 0 || is_runtime(profile, profile.modules[address.module])) continue;
+    if (std::exchange(address.is_searched_for_wrapper, true)) continue;
     const ModuleSymbols& module = modules.of(address.module);
     if (const auto call = module.binary() == nullptr ? std::nullopt : call_before(*module.binary(), address.offset)) {
       address.calls_wrapper =

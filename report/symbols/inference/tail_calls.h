@@ -13,7 +13,8 @@
 
 namespace heapmon::symbols {
 
-// For each call that was followed by the same jumps on every stack, their offsets in its module, in order.
+// For each call that was not searched before, the jumps that followed it on every stack: their offsets in its module,
+// in order.
 std::map<AddressId, std::vector<uint64_t>> find_tail_calls(const Profile& profile, ProfileModules& modules);
 
 // In a stripped module a wrapper may jump to a helper that has no name. This sets Address::calls_wrapper on the
