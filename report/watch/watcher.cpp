@@ -162,6 +162,9 @@ class Watcher {
       send_answer(client.connection.get(), 0);
     }
     if (step != WatchStep::interval && step != WatchStep::now && step != WatchStep::finish) return;
+    // A process waits for each answer before it asks again.
+    const auto is_awaited = [&](const auto& job) { return job.second.member == found->second && job.second.client; };
+    if (std::ranges::any_of(running_, is_awaited)) return;
     const auto kind = step == WatchStep::interval ? Job::Kind::interval
                       : step == WatchStep::now    ? Job::Kind::now
                                                   : Job::Kind::finish;
@@ -238,7 +241,7 @@ class Watcher {
   void attend_to(const std::shared_ptr<Member>& member, Schedule& schedule) {
     const Schedule::Findings findings = schedule.look(*member, now());
     if (findings.has_left_profile) return report_after_end(member, {Ending::replaced_by_exec});
-    if (findings.needs_interval || findings.needs_names) member->look_at_user();
+    member->look_at_user();
     if (findings.needs_interval)
       waiting_.push_back({Job::Kind::interval, member, schedule.has_failed_interval() ? nullptr : errors_});
     if (findings.needs_names) waiting_.push_back({Job::Kind::names, member});

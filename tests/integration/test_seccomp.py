@@ -8,6 +8,7 @@ import pytest
 from attaching import attached, only_child
 from harness import (LIBRARY, ROOT, TIMEOUT, compile_program, heapmon, only_row, profile, read_csv, report_json,
                      run, started, wait_until)
+from watching import CACHE, awaited, live_bytes, watched
 
 # Enough for the loader, env and the test program.
 BARE = """access arch_prctl brk close execve exit_group futex getrandom mmap mprotect munmap newfstatat openat prctl
@@ -73,6 +74,18 @@ def test_a_kernel_that_lacks_the_newer_calls(tmp_path):
         process.stdin.close()
         assert process.wait(TIMEOUT) == 0
     assert only_row(read_csv(tmp_path / "p.csv"), function="site_early")["live_bytes"] == 1000
+
+
+def test_the_watcher_does_without_pidfds(tmp_path):
+    run(confined("lack", ["pidfd_open"], "sh", "-c", '"$@"; exit', "-", *preloading(*watched("kill"))), tmp_path,
+        status=128 + 9)
+    assert live_bytes(awaited(tmp_path / "p.heapmon"), "site_cache") == CACHE
+
+
+@pytest.mark.parametrize("name", ["socket", "bind", "connect", "sendmsg", "setsid", "epoll_ctl"])
+def test_a_filter_that_rules_out_the_watcher_leaves_the_report_at_exit(name, tmp_path):
+    done = run(confined("deny", [name], "sh", "-c", '"$@"; exit', "-", *preloading(*watched())), tmp_path)
+    assert live_bytes(tmp_path / "p.heapmon", "site_cache") == CACHE and done.stderr.count("heapmon: ") == 1
 
 
 @pytest.mark.root

@@ -52,25 +52,28 @@ static void go_on_in_child(int is_awaited) {
   if (!is_awaited) sleep(1);
 }
 
+static void take(const char* step) {
+  int adopts = 0;
+  if (!strcmp(step, "ready")) ready();
+  if (!strcmp(step, "more")) site_more(2000000);
+  if (!strcmp(step, "worker") || !strcmp(step, "orphan")) go_on_in_child(*step == 'w');
+  if (!strcmp(step, "close")) closefrom(1);
+  if (!strcmp(step, "wait")) CHECK(read(0, &(char){0}, 1) >= 0);
+  if (!strcmp(step, "childless")) check_childless();
+  if (!strcmp(step, "nobody")) CHECK(!setgroups(0, NULL) && !setgid(65534) && !setuid(65534));
+  if (!strcmp(step, "jail")) CHECK(!chroot("jail") && !chdir("/"));
+  if (!strcmp(step, "filter")) forbid_exec();
+  if (!strcmp(step, "adopt")) CHECK(!prctl(PR_SET_CHILD_SUBREAPER, 1));
+  if (!strcmp(step, "adopts")) CHECK(!prctl(PR_GET_CHILD_SUBREAPER, &adopts) && adopts);
+  if (!strcmp(step, "raw-exit")) __asm__ volatile("syscall" : : "a"(SYS_exit_group), "D"(3));
+  if (!strcmp(step, "crash")) *nowhere = 0;
+  if (!strcmp(step, "kill")) raise(SIGKILL);
+}
+
 int main(int count, char** steps) {
   for (int i = 0; i < 1000; i++) site_cache(4096);
   for (int i = 1; i < count; i++) {
-    const char* step = steps[i];
-    int adopts = 0;
-    if (!strcmp(step, "ready")) ready();
-    if (!strcmp(step, "more")) site_more(2000000);
-    if (!strcmp(step, "worker") || !strcmp(step, "orphan")) go_on_in_child(*step == 'w');
-    if (!strcmp(step, "close")) closefrom(1);
-    if (!strcmp(step, "wait")) CHECK(read(0, &(char){0}, 1) >= 0);
-    if (!strcmp(step, "childless")) check_childless();
-    if (!strcmp(step, "nobody")) CHECK(!setgroups(0, NULL) && !setgid(65534) && !setuid(65534));
-    if (!strcmp(step, "jail")) CHECK(!chroot("jail") && !chdir("/"));
-    if (!strcmp(step, "filter")) forbid_exec();
-    if (!strcmp(step, "adopt")) CHECK(!prctl(PR_SET_CHILD_SUBREAPER, 1));
-    if (!strcmp(step, "adopts")) CHECK(!prctl(PR_GET_CHILD_SUBREAPER, &adopts) && adopts);
-    if (!strcmp(step, "raw-exit")) __asm__ volatile("syscall" : : "a"(SYS_exit_group), "D"(3));
-    if (!strcmp(step, "crash")) *nowhere = 0;
-    if (!strcmp(step, "kill")) raise(SIGKILL);
-    if (!strcmp(step, "exec")) CHECK(!execvp(steps[i + 1], steps + i + 1));
+    if (!strcmp(steps[i], "exec")) CHECK(!execvp(steps[i + 1], steps + i + 1));
+    take(steps[i]);
   }
 }
