@@ -20,6 +20,8 @@
 #include "report/run/preload_list.h"
 #include "report/store/read.h"
 #include "report/support/log.h"
+#include "report/symbols/symbol_folders.h"
+#include "report/symbols/symbolize.h"
 #include "report/trace/transfer.h"
 
 namespace heapmon {
@@ -280,6 +282,11 @@ class Attachment {
       // Only now that it has been read: during a pause blocks go on being freed, and none takes their place.
       change_control(preloaded_profile, ControlAction::stop);
       describe_as_window(process);
+    };
+    // Relative folders start where this command runs, not where the process did.
+    options.find_symbols = [this](Profile& profile, SymbolOptions search) {
+      search.folders = symbols::split_folders(request_.settings.symbols.data());
+      symbolize(profile, search);
     };
     finish_profile(path_, options);
   }

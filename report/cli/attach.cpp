@@ -33,7 +33,7 @@ Verb attach_verb() {
                   "Attach although a blocked write or recv will return early, as after Ctrl-Z",
                   request->injection.allow_short_transfer),
   };
-  add_setting_options(verb, {"collect", "follow", "leaks", "suppressions"});
+  add_setting_options(verb, {"collect", "follow", "leaks", "suppressions", "watch"});
   verb.examples = {
       {"heapmon attach 4121", "Profile until Ctrl-C"},
       {"heapmon attach 4121 --duration 30s --output slow-leak", "Write slow-leak.csv after half a minute"},

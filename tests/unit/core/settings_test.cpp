@@ -74,6 +74,8 @@ TEST_CASE("every variable reaches its own field", "[settings]") {
       "HEAPMON_COLLECT=off",
       "HEAPMON_FOLLOW=FALSE",
       "HEAPMON_KEEP=1k",
+      "HEAPMON_WATCH=Off",
+      "HEAPMON_SYMBOLS=bin:/Debug",
       "HEAPMON_LEAKS= yes",
       "HEAPMON_SUPPRESSIONS=Leaks.txt",
       "HEAPMON_EXPORT=/var/Metrics",
@@ -96,6 +98,8 @@ TEST_CASE("every variable reaches its own field", "[settings]") {
   CHECK(std::string(settings.suppressions.data()) == "Leaks.txt");
   CHECK(std::string(settings.export_folder.data()) == "/var/Metrics");
   CHECK(settings.export_keep == 5);
+  CHECK(!settings.watch);
+  CHECK(std::string(settings.symbols.data()) == "bin:/Debug");
   CHECK(settings.max_stacks == 1000);
   CHECK(settings.unwinder == UnwinderKind::verify);
   CHECK(settings.log == LogLevel::warn);
