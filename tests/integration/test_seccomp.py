@@ -8,6 +8,7 @@ import pytest
 from attaching import attached, only_child
 from harness import (LIBRARY, ROOT, TIMEOUT, compile_program, heapmon, only_row, profile, read_csv, report_json,
                      run, started, wait_until)
+from watching import CACHE, awaited, live_bytes, watched
 
 # Enough for the loader, env and the test program.
 BARE = """access arch_prctl brk close execve exit_group futex getrandom mmap mprotect munmap newfstatat openat prctl
@@ -75,6 +76,18 @@ def test_a_kernel_that_lacks_the_newer_calls(tmp_path):
     assert only_row(read_csv(tmp_path / "p.csv"), function="site_early")["live_bytes"] == 1000
 
 
+def test_the_watcher_does_without_pidfds(tmp_path):
+    run(confined("lack", ["pidfd_open"], "sh", "-c", '"$@"; exit', "-", *preloading(*watched("kill"))), tmp_path,
+        status=128 + 9)
+    assert live_bytes(awaited(tmp_path / "p.heapmon"), "site_cache") == CACHE
+
+
+@pytest.mark.parametrize("name", ["socket", "bind", "connect", "sendmsg", "setsid", "epoll_ctl"])
+def test_a_filter_that_rules_out_the_watcher_leaves_the_report_at_exit(name, tmp_path):
+    done = run(confined("deny", [name], "sh", "-c", '"$@"; exit', "-", *preloading(*watched())), tmp_path)
+    assert live_bytes(tmp_path / "p.heapmon", "site_cache") == CACHE and done.stderr.count("heapmon: ") == 1
+
+
 @pytest.mark.root
 @pytest.mark.parametrize("name", ["set_tid_address", "rt_sigaction", "mincore", "execve", "kill"])
 def test_attach_refuses_or_does_without_a_forbidden_call(name, tmp_path):
@@ -91,7 +104,7 @@ def test_attach_refuses_or_does_without_a_forbidden_call(name, tmp_path):
 def test_attach_makes_no_call_that_it_did_not_check(tmp_path):
     """The filter allows the checked calls alone, so it kills the program for any other."""
     to_load = re.findall(r"\bCALL\((\w+)\)[,}]", (ROOT / "report/trace/seccomp.cpp").read_text())
-    checked = [name for name, need in LISTED.items() if need not in ("reporting", "optional")] + to_load
+    checked = [name for name, need in LISTED.items() if need not in ("connecting", "reporting", "optional")] + to_load
     with started(confined("allow", checked), tmp_path) as process:
         assert process.stdout.read(1) == "."
         with attached(process.pid, tmp_path):
