@@ -4,12 +4,14 @@
   memory   what heapmon adds to the program's peak memory
   drain    how fast records are applied, and how many threads that could serve
   scale    long runs, deep stacks, many blocks, threads, stacks and children
+  soak     memory, disk and time of exit of a service that is left running; only if named, as it takes 11 minutes
 
 A time is the median over the runs of profiled / plain, each pair run back to back.
 
   scripts/bench
   scripts/bench speed --only churn,python --profilers heapmon,heaptrack --runs 7
   scripts/bench scale --only depth,small-child --scale 0.1
+  scripts/bench soak --seconds 20,60
 """
 import argparse
 import os
@@ -21,6 +23,7 @@ from pathlib import Path
 
 import scale
 from measure import ROOT, Bench, Command, RunFailed
+from soak import soak
 
 RECORD_BYTES = 128
 SAMPLED = "HEAPMON_SAMPLE=512KiB"
@@ -104,6 +107,16 @@ def print_scale(bench: Bench, cases: list[str]) -> None:
             print_row(name, str(failure), "")
 
 
+def print_soak(bench: Bench, durations: list[float]) -> None:
+    print_heading("Soak", "", *(f"{seconds:g} s" for seconds in durations))
+    try:
+        runs = [soak(bench, seconds) for seconds in durations]
+    except RunFailed as failure:
+        return print_row(str(failure))
+    for label in runs[0]:
+        print_row(label, *(run[label] for run in runs))
+
+
 def machine() -> str:
     models = re.findall(r"^model name\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.M)
     return f"{len(models)} cores, {models[0]}, Linux {os.uname().release}, {os.confstr('CS_GNU_LIBC_VERSION')}"
@@ -118,20 +131,25 @@ def main() -> None:
             raise ValueError
         return float(text)
 
+    def durations(text: str) -> list[float]:
+        return [positive(name) for name in names(text) or [""]]
+
     parser = argparse.ArgumentParser("scripts/bench", description=__doc__,
                                      formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("tables", nargs="*", metavar="TABLE", help="speed, memory, drain or scale; all by default")
+    parser.add_argument("tables", nargs="*", metavar="TABLE", help="those above; all but soak by default")
     parser.add_argument("--build", type=Path, default=ROOT / "build", help="holds libheapmon.so and heapmon")
     parser.add_argument("--only", type=names, default=[], help="workloads and scale cases, separated by commas")
     parser.add_argument("--profilers", type=names, default=[], help="rows of the speed table, separated by commas")
     parser.add_argument("--runs", type=int, choices=range(1, 100), metavar="N", default=5, help="5 by default")
     parser.add_argument("--limit", type=positive, default=120, help="seconds for one run; 120 by default")
     parser.add_argument("--scale", type=positive, default=1, help="multiplies the sizes of the C and C++ programs")
+    parser.add_argument("--seconds", type=durations, default=[60, 600], help="of each soak; 60,600 by default")
     options = parser.parse_args()
+    options.tables = options.tables or ["speed", "memory", "drain", "scale"]
 
     bench = Bench(options.build.resolve(), options.runs, options.limit, options.scale)
     workloads = bench.workloads()
-    for given, known in ((options.tables, ["speed", "memory", "drain", "scale"]),
+    for given, known in ((options.tables, ["speed", "memory", "drain", "scale", "soak"]),
                          (options.only, [*workloads, *scale.CASES]),
                          (options.profilers, list(profilers(bench)))):
         if unknown := [name for name in given if name not in known]:
@@ -149,6 +167,8 @@ def main() -> None:
         print_drain(bench, workloads)
     if "scale" in options.tables and cases:
         print_scale(bench, cases)
+    if "soak" in options.tables:
+        print_soak(bench, options.seconds)
 
 
 if __name__ == "__main__":

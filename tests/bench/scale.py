@@ -7,8 +7,8 @@ from measure import MIB, Bench, Command, RunFailed
 Rows = Iterator[tuple[str, str, str]]
 
 
-def memory_target(blocks: int = 0, stacks: int = 0, threads: int = 1) -> str:
-    return f"at most {16 + (32 * blocks + 256 * stacks + 256 * 1024 * threads) / MIB:,.0f} MiB"
+def memory_target(blocks: int = 0, threads: int = 1) -> str:
+    return f"at most {8 + 32 + (24 * blocks + 128 * 1024 * threads) / MIB:,.0f} MiB"
 
 
 def slowdown(bench: Bench, command: Command, allocations: int) -> str:
@@ -73,10 +73,10 @@ def distinct_stacks(bench: Bench) -> Rows:
     levels = round(math.log2(bench.scaled(2**20)))
     command: Command = [bench.compiled("stacks.c"), levels]
     what = f"{2**levels:,} distinct stacks"
-    yield f"{what}: extra memory", f"{bench.extra_mib(command):.1f} MiB", memory_target(stacks=2**levels)
+    yield f"{what}: extra memory", f"{bench.extra_mib(command):.1f} MiB", memory_target()
 
     def against_sort() -> float:
-        with bench.run(bench.heapmon("HEAPMON_THRESHOLD=0"), command) as usage:
+        with bench.run(bench.heapmon("HEAPMON_THRESHOLD=0", "HEAPMON_MEMORY=0"), command) as usage:
             written = usage.profile.with_suffix(".stacks.csv")
             with written.open("rb") as lines:
                 if sum(1 for _ in lines) <= 2**levels:
@@ -85,8 +85,8 @@ def distinct_stacks(bench: Bench) -> Rows:
             bench.seconds([], ["shuf", written, "-o", shuffled])
             return usage.seconds / bench.seconds([], ["sort", shuffled, "-o", "sorted"])
 
-    yield f"{what}: the run and its report, against `sort` of its lines", f"{bench.median(against_sort):.1f} times", \
-        "at most 10 times"
+    yield f"{what}: the run and its report without a budget, against `sort` of its lines", \
+        f"{bench.median(against_sort):.1f} times", "at most 10 times"
 
 
 def small_child(bench: Bench) -> Rows:
