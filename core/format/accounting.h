@@ -3,8 +3,9 @@
 // To complete a copy of a mapped profile, a reader copies the header, then the rows, then the buffers, and:
 //  1. if the journal shows progress, calls roll_back() and applies the rest of that buffer;
 //  2. applies the other submitted buffers by `sequence`, then the open ones by `time_ms`;
-// skipping buffers of another generation. A copy of a live process is exact if `Journal::applications` did not move
-// meanwhile; otherwise it may lack what was applied during the copy.
+// skipping buffers of another generation. If the journal shows a merge instead, it calls finish_merge(). A copy of a
+// live process is exact if `Journal::applications` did not move meanwhile; otherwise it may lack what was applied
+// during the copy.
 //
 // The peak is exact for one thread because a buffer knows its own high point, and each record its value there.
 // With several threads, a buffer also knows how much the others may have hidden, which bounds the peak's error.
@@ -59,6 +60,22 @@ inline int64_t bytes_at_peak(const Row& row, const Books& books) {
 
 inline int64_t net_at_high(const Record& record, const Buffer& buffer) {
   return record.high_epoch == buffer.high_epoch ? record.at_high : record.counts.live_bytes();
+}
+
+// For a fold. The row that was added is left as it was.
+inline void add_row(Row& sum, Row more, const Books& books) {
+  const Totals& totals = books.totals[static_cast<size_t>(memory_kind_of(static_cast<Kind>(sum.kind)))];
+  sum.at_peak = bytes_at_peak(sum, books) + bytes_at_peak(more, books);
+  sum.peak_epoch = totals.peak_epoch;
+  const uint32_t mark = history_mark(books.latest_ms);
+  advance_history(sum, mark);
+  advance_history(more, mark);
+  for (size_t i = 0; i < mark % kHistoryPoints; ++i) {
+    sum.history[i] = PackedBytes(sum.history[i].bytes() + more.history[i].bytes());
+  }
+  add_counts(sum.counts, more.counts);
+  sum.births_ms += more.births_ms;
+  sum.deaths_ms += more.deaths_ms;
 }
 
 // Applies one buffer, whose `used` and `memory_kind` must be in range. Constructing it settles the totals; then each
@@ -130,6 +147,18 @@ class Application {
 constexpr uint64_t journal_progress(uint32_t buffer_id, uint32_t nth) { return uint64_t{buffer_id + 1} << 32 | nth; }
 constexpr uint32_t journal_buffer(uint64_t progress) { return static_cast<uint32_t>(progress >> 32) - 1; }
 constexpr uint32_t journal_record(uint64_t progress) { return static_cast<uint32_t>(progress) - 1; }
+
+// `from` is 0 if the row `into` only changes its stack.
+inline constexpr uint64_t kJournalMerge = uint64_t{1} << 63;
+constexpr uint64_t journal_merge(uint32_t from, uint32_t into) { return kJournalMerge | uint64_t{from} << 32 | into; }
+constexpr bool is_merge(uint64_t progress) { return (progress & kJournalMerge) != 0; }
+constexpr uint32_t merged_from(uint64_t progress) { return static_cast<uint32_t>((progress ^ kJournalMerge) >> 32); }
+constexpr uint32_t merged_into(uint64_t progress) { return static_cast<uint32_t>(progress); }
+
+inline void finish_merge(const Journal& journal, Row& from, Row& into) {
+  if (merged_from(journal.progress) != 0) from = kFreeRow;
+  into = journal.rows[0];
+}
 
 // Undoes the part of an interrupted application that is in doubt. `row` is that of record journal_record(), from
 // which a new Application goes on. Not for a buffer that is no longer `submitted`: that one was finished.

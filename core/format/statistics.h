@@ -32,7 +32,11 @@
   X(verified_stacks, false)        \
   X(unwinder_disagreements, false) \
   X(unbalanced_scope_ends, false)  \
-  X(drain_nanoseconds, false)
+  X(drain_nanoseconds, false)      \
+  X(folds, true)                   \
+  X(stacks_folded, true)           \
+  X(fold_nanoseconds, false)       \
+  X(memory_raised_bytes, true)
 
 namespace heapmon::format {
 

@@ -62,6 +62,46 @@ void Aggregator::pass_time(uint64_t time_ms, bool is_final) {
   if (is_final) timeline_.add_point(time_ms);
 }
 
+void Aggregator::note_fold_step() {
+  uint32_t& steps = profile_->header().books.fold_steps;
+  keep_order();
+  store_release(steps, steps + 1);
+  keep_order();
+}
+
+void Aggregator::commit_merge(uint32_t from, uint32_t into) {
+  format::Journal& journal = profile_->header().journal;
+  const Change change(journal);
+  store_release(journal.progress, format::journal_merge(from, into));
+  keep_order();
+  format::finish_merge(journal, profile_->at<TableId::rows>(from), profile_->at<TableId::rows>(into));
+  note_fold_step();
+  store_release(journal.progress, 0);
+  keep_order();
+}
+
+void Aggregator::fold_row(uint32_t id, uint32_t node, uint16_t thread) {
+  format::Row& row = profile_->header().journal.rows[0];
+  row = profile_->at<TableId::rows>(id);
+  if (row.node == node && row.thread == thread) return;
+  row.node = node;
+  row.thread = thread;
+  row.depth = 0;
+  commit_merge(0, id);
+}
+
+void Aggregator::merge_rows(uint32_t from, uint32_t into) {
+  format::Header& header = profile_->header();
+  header.journal.rows[0] = profile_->at<TableId::rows>(into);
+  format::add_row(header.journal.rows[0], profile_->at<TableId::rows>(from), header.books);
+  commit_merge(from, into);
+}
+
+void Aggregator::rename_rows(std::span<const uint32_t> heirs) {
+  const Change change(profile_->header().journal);
+  timeline_.rename_rows(heirs);
+}
+
 void Aggregator::clear(uint32_t generation, uint64_t time_ms) {
   format::Header& header = profile_->header();
   const Change change(header.journal);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "core/track/profile_file.h"
 #include "core/track/timeline.h"
@@ -20,8 +21,16 @@ class Aggregator {
   // Zeroes every figure, and starts the given generation.
   void clear(uint32_t generation, uint64_t time_ms);
 
+  // The steps of a fold. merge_rows() frees `from`, and `heirs` gives for each row the one that now has its figures.
+  void fold_row(uint32_t id, uint32_t node, uint16_t thread);
+  void merge_rows(uint32_t from, uint32_t into);
+  void rename_rows(std::span<const uint32_t> heirs);
+  void note_fold_step();
+
  private:
   class Change;
+
+  void commit_merge(uint32_t from, uint32_t into);
 
   ProfileFile* profile_;
   Timeline timeline_;

@@ -8,6 +8,7 @@
 // of its submission, how many bytes other threads may be hiding, and that bounds the error of the peak.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 
@@ -32,6 +33,7 @@ class BufferQueues {
   void submit(format::Buffer& buffer, Claim claim);
   // As of the last draining.
   [[nodiscard]] uint64_t heap_peak() const { return load_relaxed(heap_peak_); }
+  [[nodiscard]] uint64_t heap_blocks() const { return load_relaxed(heap_blocks_); }
   void drain() {
     with_books([](Aggregator&) {});
   }
@@ -42,7 +44,9 @@ class BufferQueues {
     const LockedUnstoppably locked(drain_lock_);
     drain_locked();
     use(aggregator_);
-    store_relaxed(heap_peak_, static_cast<uint64_t>(profile_->header().books.totals[0].peak_bytes));
+    const format::Totals& heap = profile_->header().books.totals[0];
+    store_relaxed(heap_peak_, static_cast<uint64_t>(heap.peak_bytes));
+    store_relaxed(heap_blocks_, heap.allocations - std::min(heap.allocations, heap.frees));
   }
 
  private:
@@ -57,7 +61,8 @@ class BufferQueues {
   alignas(64) uint64_t free_head_;
   uint64_t flush_head_;
   uint64_t sequence_;
-  uint64_t heap_peak_;
+  alignas(64) uint64_t heap_peak_;
+  uint64_t heap_blocks_;
   alignas(64) Lock drain_lock_;
   Aggregator aggregator_;
   Lock making_lock_;

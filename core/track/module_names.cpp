@@ -14,6 +14,7 @@ void ModuleNames::start(ProfileFile& profile, CodeMap& code, const link_map* own
                         const link_map* allocator_module) {
   profile_ = &profile;
   code_ = &code;
+  ids_.start(1);
   own_module_ = own_module;
   allocator_module_ = allocator_module;
   code.start([](void* self, const link_map* map) { return static_cast<ModuleNames*>(self)->name(map); }, this);
@@ -73,17 +74,48 @@ uint16_t ModuleNames::name(const link_map* map) {
   const uint32_t count = profile_->size<TableId::modules>();
   for (uint16_t id = 1; id < count; ++id) {
     format::Module& known = profile_->at<TableId::modules>(id);
-    if (code_->is_loaded(id) || known.build_id != module.build_id || known.inode != module.inode ||
+    if (known.inode != module.inode || code_->is_loaded(id) || ids_.is_free(id) || known.build_id != module.build_id ||
         known.modified_ns != module.modified_ns || profile_->text(known.path) != path_.view()) {
       continue;
     }
     module.path = known.path;
+    module.path_room = known.path_room;
     known = module;
     return id;
   }
-  if (count == CodeMap::kMaxModules) return 0;
-  module.path = profile_->add_text(path_.view());
-  return static_cast<uint16_t>(profile_->append<TableId::modules>(module));
+  return add(module);
+}
+
+uint16_t ModuleNames::add(format::Module module) {
+  static_assert(CodeMap::kMaxModules <= format::kModuleLimit);
+  const uint32_t id = ids_.next();
+  if (id == CodeMap::kMaxModules) profile_->note_gap(format::kGapModuleLimit);
+  if (id == CodeMap::kMaxModules || !profile_->reserve(TableId::modules, id)) return 0;
+  format::Module& place = profile_->at<TableId::modules>(id);
+  const std::string_view path = path_.view();
+  const format::Text old{place.path.start, place.path_room};
+  if (path.size() <= old.length && uint64_t{old.start} + old.length <= profile_->size<TableId::text>()) {
+    std::ranges::copy(path, &profile_->at<TableId::text>(old.start));
+    module.path = {old.start, static_cast<uint32_t>(path.size())};
+    module.path_room = old.length;
+  } else {
+    // Doubling keeps the text that an id leaves behind smaller than what it has.
+    module.path_room = std::max(static_cast<uint32_t>(path.size()), std::min<uint32_t>(2 * old.length, sizeof path_));
+    module.path = profile_->add_text(path, module.path_room);
+    if (module.path.length == 0) module.path_room = 0;
+  }
+  place = module;
+  library_code_.forget(static_cast<uint16_t>(id));
+  ids_.take_next();
+  profile_->set_size(TableId::modules, ids_.end());
+  return static_cast<uint16_t>(id);
+}
+
+void ModuleNames::end_census(bool are_stacks_counted) {
+  for (uint32_t id = 1; id < ids_.end(); ++id) {
+    if (!are_stacks_counted || code_->is_loaded(static_cast<uint16_t>(id))) ids_.keep(id);
+  }
+  ids_.end_census();
 }
 
 }  // namespace heapmon

@@ -218,16 +218,16 @@ bool ProfileFile::add_segment(TableId table, size_t segment) {
   return true;
 }
 
-format::Text ProfileFile::add_text(std::string_view text) {
+format::Text ProfileFile::add_text(std::string_view text, uint32_t room) {
   const LockedUnstoppably locked(text_lock_);
   uint32_t start = size<TableId::text>();
-  const auto length = static_cast<uint32_t>(text.size());
+  const uint32_t length = std::max(static_cast<uint32_t>(text.size()), room);
   const format::Place end = format::place_of(TableId::text, start + length);
   if (end.index < length) start += length - static_cast<uint32_t>(end.index);
   if (!reserve(TableId::text, start + length)) return {};
   std::copy(text.begin(), text.end(), &at<TableId::text>(start));
   set_size(TableId::text, start + length);
-  return {start, length};
+  return {start, static_cast<uint32_t>(text.size())};
 }
 
 }  // namespace heapmon

@@ -113,8 +113,8 @@ class ProfileFile {
     return id;
   }
 
-  // Empty if there is no room. Any thread may call.
-  format::Text add_text(std::string_view text);
+  // Takes at least `room` bytes. Empty if the file cannot grow. Any thread may call.
+  format::Text add_text(std::string_view text, uint32_t room = 0);
   [[nodiscard]] std::string_view text(format::Text text) const { return {&at<TableId::text>(text.start), text.length}; }
 
  private:

@@ -37,7 +37,8 @@ template <SpanSource kSource>
                                                                        Caller caller, TaggedRow row) {
   uint64_t* word = enter_quickly<kSource>(block, span);
   if (word == nullptr) [[unlikely]] {
-    return record_allocation_slowly(block, size, span, caller);
+    const SmallSize small{static_cast<uint32_t>(size), static_cast<uint32_t>(std::min(span, Shadow::kSpanLimit))};
+    return record_allocation_slowly(block, small, caller, row);
   }
   const OpenBuffer::Line line = buffers_.heap().find(row.id);
   if (row.id == 0 || line.record == nullptr) [[unlikely]] {
@@ -58,8 +59,7 @@ template <SpanSource kSource>
 [[gnu::always_inline]] inline bool Recorder::record_free_quickly(void* block, size_t span) {
   uint64_t* word = enter_quickly<kSource>(block, span);
   if (word == nullptr || *word == 0) [[unlikely]] {
-    leave();
-    return false;
+    return record_free_slowly(block, span);
   }
   const uint64_t packed = std::exchange(*word, 0);
   const OpenBuffer::Line line = buffers_.heap().find(Shadow::unpack(packed).row);

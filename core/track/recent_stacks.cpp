@@ -41,6 +41,13 @@ uint64_t digest_groups(uint64_t digest, const Groups& groups) {
 
 }  // namespace
 
+// What is cached stays true, and is found again if its place is the same.
+void RecentStacks::set_size(unsigned shift) {
+  shape_mask_ = ((shapes_.size() >> shift) - 1) * sizeof(Shape);
+  name_mask_ = (names_.size() >> shift) - 1;
+  most_groups_ = more_groups_.size() >> shift;
+}
+
 uint64_t RecentStacks::digest_of(const Shape& shape) const {
   if ((shape.extras & kHasRest) != 0 && shape.rest().more != 0) {
     return std::bit_cast<uint64_t>(more_groups_[shape.rest().more]);
@@ -50,7 +57,7 @@ uint64_t RecentStacks::digest_of(const Shape& shape) const {
 
 bool RecentStacks::find_name(Shape& shape, uint64_t hash) {
   const uint64_t whole = mix(digest_of(shape), hash);
-  const Name& name = names_[whole >> (64 - kNameBits)];
+  const Name& name = name_place(whole);
   if (name.hash != whole) return false;
   shape.hash = hash;
   shape.row = name.row.id;
@@ -60,8 +67,8 @@ bool RecentStacks::find_name(Shape& shape, uint64_t hash) {
 
 TaggedRow RecentStacks::find_otherwise(Caller caller, uint64_t salt) {
   const uint64_t key = key_of(caller, salt);
-  Shape& first = shapes_[place_of(key)];
-  Shape& second = shapes_[place_of(key) ^ 1];
+  Shape& first = first_place(key);
+  Shape& second = second_place(key);
   if (second.key != key) return {};
   const uint64_t hash = hash_words(second, caller);
   if (hash != second.hash && !find_name(second, hash)) return {};
@@ -116,20 +123,20 @@ bool RecentStacks::add(Caller caller, const Memento& stack, uint64_t salt, Tagge
   const AddressRange reach{sp, std::min(stack.own_stack().end, sp + (UINT16_MAX - 1) * sizeof sp)};
   const Checks checks = stack.checks();
   const size_t room = checks.size() / kGroupWords + 3;
-  if (!stack.is_provable() || !stack.own_stack().contains(sp) || room > more_groups_.size() ||
+  if (!stack.is_provable() || !stack.own_stack().contains(sp) || room > most_groups_ ||
       !std::ranges::all_of(checks, [&](const Memento::Check& check) { return reach.contains(check.address); })) {
     return false;
   }
-  if (used_groups_ + room > more_groups_.size()) forget_shapes();
+  if (used_groups_ + room > most_groups_) forget_shapes();
 
   Shape shape{.key = key_of(caller, salt), .hash = 0, .row = 0, .tag = 0, .groups = 0, .extras = 0, .distances = {}};
   const size_t more_groups = write_shape(shape, caller, stack);
   const uint64_t digest = digest_of(shape);
-  Shape& first = shapes_[place_of(shape.key)];
+  Shape& first = first_place(shape.key);
   const auto is_known = [&] { return first.key == shape.key && digest_of(first) == digest; };
   bool has_evicted = false;
   if (!is_known()) {
-    if (first.key != 0) std::swap(first, shapes_[place_of(shape.key) ^ 1]);
+    if (first.key != 0) std::swap(first, second_place(shape.key));
     if (!is_known()) {
       has_evicted = first.key != 0;
       first = shape;
@@ -141,14 +148,14 @@ bool RecentStacks::add(Caller caller, const Memento& stack, uint64_t salt, Tagge
   first.row = row.id;
   first.tag = row.tag;
   const uint64_t whole = mix(digest, first.hash);
-  names_[whole >> (64 - kNameBits)] = {whole, row};
+  name_place(whole) = {whole, row};
   return has_evicted;
 }
 
 void RecentStacks::forget_shapes() {
   // Only those in use are written to, so that the others' pages are never made.
   if (has_shapes_) {
-    for (Shape& shape : shapes_) {
+    for (Shape& shape : std::span(shapes_).first(shape_mask_ / sizeof(Shape) + 1)) {
       if (shape.key != 0) shape.key = 0;
     }
   }

@@ -9,6 +9,7 @@
 // checking the hash. The shape's other rows are found by their hashes in a second table.
 //
 // Every word is read whether or not those before it matched, so only shapes on the thread's own stack are kept.
+// A thread uses only the first quarter of the tables, unless it is told to enlarge them.
 // Only the owning thread calls; nothing blocks.
 #pragma once
 
@@ -22,10 +23,16 @@ namespace heapmon {
 
 class RecentStacks {
  public:
+  void start() {
+    if (!is_large()) set_size(kSmallShift);
+  }
+  void enlarge() { set_size(0); }
+  [[nodiscard]] bool is_large() const { return shape_mask_ == sizeof shapes_ - sizeof(Shape); }
+
   // `salt` stands for all else that picks the row. These give row 0 for a stack that is not known.
   [[gnu::always_inline]] TaggedRow find_quickly(Caller caller, uint64_t salt) {
     const uint64_t key = key_of(caller, salt);
-    Shape& shape = shapes_[place_of(key)];
+    Shape& shape = first_place(key);
     if (shape.key != key) [[unlikely]] {
       return {};
     }
@@ -47,7 +54,7 @@ class RecentStacks {
 
  private:
   static constexpr size_t kGroupWords = 4, kOwnGroups = 5;
-  static constexpr unsigned kShapeBits = 10, kNameBits = 12;
+  static constexpr unsigned kShapeBits = 10, kNameBits = 12, kSmallShift = 2;
   static constexpr uint64_t kStep = 0x6c8e9cf5;
 
   // Distances in words from the innermost return address. That one is in the key, so 0 is padding.
@@ -104,8 +111,15 @@ class RecentStacks {
   [[gnu::always_inline]] static uint64_t key_of(Caller caller, uint64_t salt) {
     return caller.pc() * 0xd6e8feb86659fd93 + (reinterpret_cast<uintptr_t>(caller.sp) + salt) * kGoldenRatio;
   }
-  // A key's second place is the other line of the same pair.
-  [[gnu::always_inline]] static size_t place_of(uint64_t key) { return key >> (64 - kShapeBits); }
+  // Spelled in bytes, so that the mask costs no instruction.
+  [[gnu::always_inline]] Shape& first_place(uint64_t key) {
+    static_assert(sizeof shapes_ == size_t{1} << 16);
+    return *reinterpret_cast<Shape*>(reinterpret_cast<char*>(shapes_.data()) + (key >> 48 & shape_mask_));
+  }
+  // The other line of the same pair.
+  Shape& second_place(uint64_t key) { return shapes_[static_cast<size_t>(&first_place(key) - shapes_.data()) ^ 1]; }
+  Name& name_place(uint64_t whole) { return names_[whole >> (64 - kNameBits) & name_mask_]; }
+  void set_size(unsigned shift);
 
   [[gnu::always_inline]] static bool is_unbroken(const uintptr_t* words, const Rest& rest) {
     const size_t stride = rest.run_stride;
@@ -151,6 +165,7 @@ class RecentStacks {
   [[nodiscard]] uint64_t digest_of(const Shape& shape) const;
   size_t write_shape(Shape& shape, Caller caller, const Memento& stack);
 
+  size_t shape_mask_, name_mask_, most_groups_;
   std::array<Shape, size_t{1} << kShapeBits> shapes_;
   std::array<Name, size_t{1} << kNameBits> names_;
   size_t used_groups_;

@@ -2,6 +2,7 @@
 #include "core/track/recorder.h"
 
 #include "core/os/shield.h"
+#include "core/track/folding.h"
 
 namespace heapmon {
 namespace {
@@ -44,7 +45,7 @@ bool Recorder::is_up_to_date() const {
 
 bool Recorder::refresh() {
   HEAPMON_ASSERT(mode() == Mode::recording);
-  for (;;) {
+  for (bool may_fold = true;;) {
     lock_.lock();
     // In this order: an alert that is overwritten here came after a change that is read below.
     exchange(seen_tick_, ticks_.is_running() ? ticks_.now() : kUnreadableTick);
@@ -54,7 +55,9 @@ bool Recorder::refresh() {
     const Tracker::Phase phase = tracker_->phase();
     // A holder that is not waiting for this thread may be about to unmap the profile.
     if (phase == Tracker::Phase::running || (phase == Tracker::Phase::held && is_awaited)) hand_in();
-    if (phase == Tracker::Phase::closed || (phase == Tracker::Phase::running && !tracker_->needs_service())) {
+    const bool needs_service = phase == Tracker::Phase::running && tracker_->needs_service();
+    const bool needs_fold = phase == Tracker::Phase::running && may_fold && tracker_->tables.stacks.is_full();
+    if (phase != Tracker::Phase::held && !needs_service && !needs_fold) {
       const bool is_ready = phase == Tracker::Phase::running && catch_up(control);
       if (!is_ready) {
         resting_mode_ = phase == Tracker::Phase::closed ? Mode::idle : Mode::general;
@@ -67,9 +70,12 @@ bool Recorder::refresh() {
     lock_.unlock();
     if (phase == Tracker::Phase::held) {
       tracker_->wait_while_held();
-    } else {
+    } else if (needs_service) {
       const Locked commanding(tracker_->command_lock());
       shielded([this] { tracker_->serve(); });
+    } else {
+      shielded([this] { tracker_->fold_if_full(fold_stacks); });
+      may_fold = false;
     }
     set_mode(Mode::recording);
   }

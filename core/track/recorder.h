@@ -73,6 +73,7 @@ class alignas(64) Recorder : public ThreadHandshake {
   // A block that lives on under another size was no temporary.
   void note_resize() { waste_.set_last_block(nullptr); }
   void freed(void* block, const Block& entry);
+  // For the row of the block that was last passed to freed().
   void add_allocator_time(uint32_t row, Plan plan, uint64_t nanoseconds);
   void count_call(format::Call call, uint64_t nanoseconds, uint64_t bytes) {
     if (scope_.id() != 0) scope_.count(call, nanoseconds, bytes);
@@ -121,11 +122,18 @@ class alignas(64) Recorder : public ThreadHandshake {
   void hand_over();
 
   void drop_stale_block(void* block);
+  // In one register, so that the quick path can end in a jump.
+  struct SmallSize {
+    uint32_t size, span;
+  };
+
+  void add_time(uint32_t row, Plan plan, uint64_t nanoseconds);
   bool put(void* block, size_t span, const Block& entry);
   template <SpanSource kSource>
   uint64_t* enter_quickly(void* block, size_t span);
   // These end the quick paths, and leave.
-  void record_allocation_slowly(void* block, uint64_t size, size_t span, Caller caller);
+  void record_allocation_slowly(void* block, SmallSize small, Caller caller, TaggedRow row);
+  bool record_free_slowly(void* block, size_t span);
   void record_unusual_allocation(void* block, uint64_t size, Caller caller, TaggedRow row, uint64_t& word);
   void record_unusual_free(void* block, uint64_t word);
   void add_allocation(OpenBuffer::Line line, uint64_t& word, void* block, uint64_t size);
@@ -142,7 +150,7 @@ class alignas(64) Recorder : public ThreadHandshake {
 
   bool is_new_thread_;
   uint16_t group_;
-  uint32_t recording_, era_;
+  uint32_t recording_, era_, epoch_of_free_;
   uint64_t last_sample_position_;
   AddressRange last_seen_;
   OpenScope scope_;

@@ -33,7 +33,8 @@ void Recorder::abandon_event() {
 }
 
 void Recorder::record_unusual_allocation(void* block, uint64_t size, Caller caller, TaggedRow row, uint64_t& word) {
-  if (row.id == 0) row = namer_.row_after_miss(caller, size, format::Kind::heap, buffers_.heap());
+  if (namer_.has_forgotten_rows() || row.id == 0)
+    row = namer_.row_after_miss(caller, size, format::Kind::heap, buffers_.heap());
   const OpenBuffer::Line line = buffers_.line_for(MemoryKind::heap, row);
   line.record != nullptr ? add_allocation(line, word, block, size) : leave();
 }
@@ -64,7 +65,12 @@ bool Recorder::put(void* block, size_t span, const Block& entry) {
   Tables& tables = tracker_->tables;
   const auto address = reinterpret_cast<uintptr_t>(block);
   const bool is_small = Shadow::suits(address, span) && entry.size < Shadow::kSpanLimit;
-  if (uint64_t* word = is_small ? tables.shadow.find_or_add(address, span) : nullptr) {
+  uint64_t* word = is_small ? tables.shadow.find(address, span) : nullptr;
+  if (word == nullptr && is_small) {
+    const Shadow::Means means{tables.buffers.heap_blocks(), tables.sparse_blocks.bytes(), time_ms_};
+    word = tables.shadow.add(address, span, means);
+  }
+  if (word != nullptr) {
     *word = Shadow::pack(address, entry.size, entry.row, entry.birth);
     return true;
   }
@@ -91,7 +97,7 @@ void Recorder::allocated(const Allocation& allocation, Plan plan, uint64_t nanos
     return;
   }
   add_resize(*record, plan.weight, old_size);
-  add_allocator_time(row.id, plan, nanoseconds);
+  add_time(row.id, plan, nanoseconds);
   if (is_sampling_) {
     // Samples are too far apart to tell which block replaces which.
     waste_.set_last_block(allocation.block);
@@ -104,16 +110,31 @@ void Recorder::allocated(const Allocation& allocation, Plan plan, uint64_t nanos
     buffers_.submit(buffers_.heap());
 }
 
-void Recorder::record_allocation_slowly(void* block, uint64_t size, size_t span, Caller caller) {
-  if (enter()) allocated({block, size, caller, span}, {is_collecting_ && !is_sampling_ ? 1U : 0U, 0}, 0);
+// A small block that has no leaf in the shadow is usual in some heaps, so it is spared the general path.
+void Recorder::record_allocation_slowly(void* block, SmallSize small, Caller caller, TaggedRow row) {
+  const auto [size, span] = small;
+  format::Record* record = has_seen_tick() && row.id != 0 ? buffers_.heap().find(row.id).record : nullptr;
+  if (record == nullptr) {
+    if (enter()) allocated({block, size, caller, span}, {is_collecting_ && !is_sampling_ ? 1U : 0U, 0}, 0);
+  } else if (put(block, span, {size, row.id, birth_, 1})) {
+    waste_.note_allocation(row.tag, block, size);
+    if (buffers_.heap().add_allocations(*record, 1, size)) buffers_.submit(buffers_.heap());
+  }
   leave();
+}
+
+bool Recorder::record_free_slowly(void* block, size_t span) {
+  const bool is_quick = has_seen_tick() && span < Shadow::kSpanLimit;
+  if (is_quick) freed(block, take(block, span));
+  leave();
+  return is_quick;
 }
 
 Block Recorder::take(void* block, size_t span) {
   Tables& tables = tracker_->tables;
   const auto address = reinterpret_cast<uintptr_t>(block);
-  uint64_t* word = Shadow::suits(address, span) ? tables.shadow.find(address, span) : nullptr;
-  if (word != nullptr && *word != 0) return Shadow::unpack(std::exchange(*word, 0));
+  const uint64_t word = Shadow::suits(address, span) ? tables.shadow.take(address, span) : 0;
+  if (word != 0) return Shadow::unpack(word);
   const Block entry = tables.sparse_blocks.take(address);
   if (entry.row == 0 && !is_sampling_) buffers_.tally().add(Statistic::unknown_frees);
   return entry;
@@ -125,6 +146,7 @@ void Recorder::restore(void* block, size_t span, const Block& entry) {
 
 void Recorder::freed(void* block, const Block& entry) {
   HEAPMON_ASSERT(mode() == Mode::recording);
+  epoch_of_free_ = namer_.code_epoch();
   const OpenBuffer::Line line = entry.row != 0 ? buffers_.line_for(MemoryKind::heap, entry.row) : OpenBuffer::Line{};
   format::Record* record = line.record;
   if (record == nullptr) return;
@@ -136,6 +158,11 @@ void Recorder::freed(void* block, const Block& entry) {
 }
 
 void Recorder::add_allocator_time(uint32_t row, Plan plan, uint64_t nanoseconds) {
+  // With its last block gone, the row may have been folded while the allocator ran.
+  if (epoch_of_free_ == namer_.code_epoch()) add_time(row, plan, nanoseconds);
+}
+
+void Recorder::add_time(uint32_t row, Plan plan, uint64_t nanoseconds) {
   if (plan.timing_weight == 0 || row == 0) return;
   // A sample stands for blocks of its own size, which take as long as it does.
   const uint64_t usual =

@@ -5,15 +5,21 @@
 // such a *leaf* for g = 8, 32, 128, 512 and 2048, mapped when it is needed, which costs 8 to 32 bytes for a block among
 // its like. The allocator orders the owners of an address, and so the threads that use its word.
 //
-// Any thread may call. Mapping a leaf takes a lock.
+// A block among others of a very different size may cost a whole page. So leaves are mapped only while they and the
+// hash table together stay within 24 bytes for each live block, and a little more. Past that, a stretch of the heap
+// that is busy can get a *patch*, which is one page of a leaf, and the other blocks are left to the hash table.
+//
+// Any thread may call. Mapping a leaf or a patch takes a lock.
 #pragma once
 
 #include <array>
 #include <cstdint>
+#include <span>
 
 #include "core/base/assert.h"
 #include "core/os/own_memory.h"
 #include "core/track/block.h"
+#include "core/track/memory_budget.h"
 
 namespace heapmon {
 
@@ -35,7 +41,10 @@ class Shadow {
             static_cast<uint32_t>(word >> kRowBits & ((1U << Birth::kBits) - 1)), 1};
   }
 
-  void start(OwnMemory& memory) { memory_ = &memory; }
+  void start(OwnMemory& memory, MemoryBudget& budget) {
+    memory_ = &memory;
+    budget_ = &budget;
+  }
 
   // Null unless the region is at its first choice of place in the directory, and has the leaf.
   [[gnu::always_inline]] uint64_t* find_quickly(uintptr_t address, size_t span) {
@@ -46,19 +55,26 @@ class Shadow {
     return region.find(address, shift_for(span));
   }
 
-  // Null if there is no leaf, or none can be made.
+  // The word for a new block; null if there is neither a leaf nor a patch.
   uint64_t* find(uintptr_t address, size_t span);
-  uint64_t* find_or_add(uintptr_t address, size_t span);
+  // What decides whether one can be afforded.
+  struct Means {
+    uint64_t live_blocks, hash_table_bytes, time_ms;
+  };
+  uint64_t* add(uintptr_t address, size_t span, const Means& means);
+  // Empties a block's word, and returns what it held. 0 if the block is not here.
+  uint64_t take(uintptr_t address, size_t span);
+  [[nodiscard]] uint64_t bytes() const { return load_relaxed(used_words_) * sizeof(uint64_t); }
 
   // These two need the other threads to keep out. `visit(address, block)` returns whether to go on.
   void clear();
   template <class Visit>
   bool for_each(Visit visit) const {
-    return for_each_leaf([&](uintptr_t region_start, size_t shift, const uint64_t* words) {
-      for (size_t index = 0; index < leaf_words(shift); ++index) {
+    return for_each_array([&](uintptr_t first_address, size_t shift, std::span<const uint64_t> words) {
+      for (size_t index = 0; index < words.size(); ++index) {
         const uint64_t word = words[index];
         if (word == 0) continue;
-        const uintptr_t start = region_start + (index << shift);
+        const uintptr_t start = first_address + (index << shift);
         if (!visit(start | (word >> kAddressShift & kAddressMask) << 4, unpack(word))) return false;
       }
       return true;
@@ -70,6 +86,7 @@ class Shadow {
   static constexpr uint64_t kAddressMask = (1U << kAddressBits) - 1;
   static constexpr size_t kRegionBytes = size_t{2} << 20, kPlaces = size_t{1} << 14;
   static constexpr size_t kLeastShift = 3, kMostShift = 11;
+  static constexpr size_t kPatchWords = 512, kPatchPlaces = size_t{1} << 14;
 
   // The logarithm of g.
   static size_t shift_for(size_t span) { return (highest_bit(span) - 1) | 1; }
@@ -97,6 +114,13 @@ class Shadow {
     }
   };
 
+  // The key is the first address that it covers, plus the shift.
+  struct Patch {
+    uintptr_t key;
+    uint64_t* words;
+  };
+  static uintptr_t patch_key(uintptr_t address, size_t shift) { return (address & -(kPatchWords << shift)) | shift; }
+
   // Mapped memory that no leaf has yet.
   struct Spare {
     uint64_t* words;
@@ -104,27 +128,43 @@ class Shadow {
   };
 
   template <class Visit>
-  bool for_each_leaf(Visit visit) const {
+  bool for_each_array(Visit visit) const {
     for (size_t i = 0; i < region_count_; ++i) {
       const Region& region = directory_[used_places_[i]];
       for (size_t shift = kLeastShift; shift <= kMostShift; shift += 2) {
         uint64_t* words = region.leaf(shift);
-        if (words != nullptr && !visit(region.key + 1 - kRegionBytes, shift, words)) return false;
+        if (words != nullptr && !visit(region.key + 1 - kRegionBytes, shift, std::span(words, leaf_words(shift))))
+          return false;
       }
+    }
+    for (const Patch& patch : std::span(patches_).first(patch_count_ != 0 ? kPatchPlaces : 0)) {
+      const size_t shift = patch.key % kPatchWords;
+      if (patch.key != 0 && !visit(patch.key - shift, shift, std::span(patch.words, kPatchWords))) return false;
     }
     return true;
   }
 
   Region* place_of(uintptr_t address);
+  Patch& patch_place(uintptr_t key);
+  uint64_t* find_in_leaf(uintptr_t address, size_t shift);
+  uint64_t* find_in_patch(uintptr_t address, size_t shift);
+  bool is_busy(uintptr_t key, uint64_t time_ms);
+  [[nodiscard]] uint64_t shortfall(uint64_t words, uint64_t free_bytes, const Means& means) const;
+  void add_leaf(uintptr_t address, size_t shift);
+  void add_patch(uintptr_t key);
   bool is_likely_dense(uintptr_t address, size_t shift);
   uint64_t* new_leaf(size_t words, bool is_dense);
 
   std::array<Region, kPlaces> directory_;
   OwnMemory* memory_;
-  Lock lock_;
+  MemoryBudget* budget_;
+  size_t patch_count_;
+  alignas(64) Lock lock_;
   Spare spare_;
   size_t region_count_, used_words_;
   std::array<uint16_t, kPlaces> used_places_;
+  std::array<Patch, kPatchPlaces> patches_;
+  std::array<uint16_t, size_t{1} << 14> traffic_;  // By a hash of the place: a time, and the blocks since then.
 };
 
 }  // namespace heapmon

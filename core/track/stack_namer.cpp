@@ -28,6 +28,7 @@ bool StackNamer::start(Tracker& tracker, Tally& tally) {
   const AddressRange own_stack = find_own_stack();
   if (own_stack.start != before.start || own_stack.end != before.end) recent_.forget_shapes();
   memento_.start(tracker.tables.code, depth_, storage, own_stack);
+  recent_.start();
   code_epoch_ = tracker.code_epoch();
   return true;
 }
@@ -36,6 +37,7 @@ void StackNamer::update(uint16_t thread, uint16_t scope) {
   const uint32_t code_epoch = tracker_->code_epoch();
   if (code_epoch != code_epoch_) {
     memento_.forget();
+    has_forgotten_rows_ = true;
     tally_->add(Statistic::stack_cache_purges);
   }
   code_epoch_ = code_epoch;
@@ -53,7 +55,10 @@ TaggedRow StackNamer::row_of_memento(uint64_t size, format::Kind kind, bool& is_
   tally_->add(Statistic::stack_cache_misses);
   // All frames are counted as reused when their buffer is submitted, so this takes away those that were not.
   tally_->add(Statistic::frames_reused, memento_.reused_frames() - memento_.frames().size());
-  return {is_new ? stacks.add(key, memento_, context, size) : row, StackTable::tag_of(memento_)};
+  if (!is_new) return {row, StackTable::tag_of(memento_)};
+  const uint32_t added = stacks.add(key, memento_, context, size);
+  if (stacks.is_full()) tracker_->registry.alert_all();
+  return {added, StackTable::tag_of(memento_)};
 }
 
 TaggedRow StackNamer::row_after_miss(Caller caller, uint64_t size, format::Kind kind, const OpenBuffer& open_buffer) {
@@ -70,9 +75,12 @@ TaggedRow StackNamer::row_after_miss(Caller caller, uint64_t size, format::Kind 
   const TaggedRow row = row_of_memento(size, kind, is_new);
   // Many stacks occur only once.
   const bool is_worth_keeping = RecentStacks::is_long(memento_) ? open_buffer.find(row.id).record != nullptr : !is_new;
-  if (is_worth_keeping && recent_.add(caller, memento_, salt(size, kind), row)) {
-    tally_->add(Statistic::stack_cache_collisions);
+  if (!is_worth_keeping) return row;
+  if (!recent_.is_large() && ++stacks_cached_ % kStacksForLargeCache == 0 &&
+      tracker_->tables.budget.grant_large_cache()) {
+    recent_.enlarge();
   }
+  if (recent_.add(caller, memento_, salt(size, kind), row)) tally_->add(Statistic::stack_cache_collisions);
   return row;
 }
 

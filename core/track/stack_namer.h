@@ -51,13 +51,18 @@ class StackNamer {
   TaggedRow row_after_miss(Caller caller, uint64_t size, format::Kind kind, const OpenBuffer& open_buffer);
   TaggedRow row(Caller caller, uint64_t size, format::Kind kind, const OpenBuffer& open_buffer);
 
+  // True once after the cached rows were forgotten. A signal handler may have brought that about while the thread was
+  // in the allocator, with a row from recent_heap_row() in its hands.
+  bool has_forgotten_rows() { return std::exchange(has_forgotten_rows_, false); }
+  [[nodiscard]] uint32_t code_epoch() const { return code_epoch_; }
+
   ThreadOrigin origin(Caller caller, uintptr_t start_routine);
 
   // Whether an allocation by this thread now is the reference unwinder's own.
   [[nodiscard]] bool is_in_reference_unwinder() const { return is_in_reference_unwinder_; }
 
  private:
-  static constexpr uint32_t kUsualDepth = 256;
+  static constexpr uint32_t kUsualDepth = 256, kStacksForLargeCache = 256;
   // More than the hooks ever put between the reference unwinder and their caller.
   static constexpr uint32_t kOwnFrames = 16;
   static constexpr size_t storage_bytes(uint32_t depth) {
@@ -78,7 +83,8 @@ class StackNamer {
   Tally* tally_;
   Context context_;
   uint32_t code_epoch_, depth_, storage_recording_;
-  bool is_in_reference_unwinder_;
+  bool is_in_reference_unwinder_, has_forgotten_rows_;
+  uint32_t stacks_cached_;
   void* large_storage_;
   void** addresses_;
   Memento memento_;

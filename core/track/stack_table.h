@@ -2,6 +2,7 @@
 //
 // A row is found by a 64-bit hash of its stack, context and size class, without a lock. Making one takes a lock and
 // stores the frames, sharing callers with earlier stacks as far as a cache of fixed size remembers them.
+// The table says when it is full, and takes new stacks all the same until folding.h has made room.
 // Any thread may call.
 #pragma once
 
@@ -9,7 +10,10 @@
 #include <cstdint>
 #include <span>
 
+#include "core/track/fold_plan.h"
+#include "core/track/id_pool.h"
 #include "core/track/profile_file.h"
+#include "core/track/stack_limits.h"
 #include "core/unwind/memento.h"
 
 namespace heapmon {
@@ -27,7 +31,10 @@ struct Context {
 
 class StackTable {
  public:
-  void start(ProfileFile& profile, OwnMemory& memory, uint32_t max_stacks);
+  // The placeholder, and an overflow row for each kind.
+  static constexpr uint32_t kFixedRows = 5;
+
+  void start(ProfileFile& profile, OwnMemory& memory, MemoryBudget& budget, uint32_t max_stacks, const IdPool& modules);
 
   static uint64_t key_of(const Memento& stack, Context context, uint64_t size) {
     return mix(stack.frames().back().hash, context.word() | format::size_class(size));
@@ -51,6 +58,24 @@ class StackTable {
   // These return 0 if there is no room.
   uint32_t node_of(const Memento& stack);
   uint32_t node_of(Place place);
+  uint32_t node_of(std::span<const Place> innermost_first);
+
+  [[nodiscard]] bool is_full() const { return load_relaxed(is_full_); }
+  void postpone_fold();
+
+  // The rest is for the thread that is folding.
+  FoldQuota begin_fold() { return limits_.begin_fold(usage()); }
+  FoldPlan::Lessons& lessons() { return lessons_; }
+  // Frees the rows that have no stack, and the nodes that neither a row leads to nor `name_others(keep)` passes to
+  // `keep`. Tells `modules`, if it is not null, which of them are left. False if there was no memory for that.
+  template <class NameOthers>
+  bool free_unused(IdPool* modules, NameOthers name_others) {
+    if (!keep_rows(modules)) return false;
+    name_others([&](uint32_t node) { keep_frames(node, modules); });
+    node_ids_.end_census();
+    return true;
+  }
+  void end_fold();
 
  private:
   struct Entry {
@@ -69,6 +94,11 @@ class StackTable {
     void insert(uint64_t key, uint32_t row) const;
   };
 
+  [[nodiscard]] StackUsage usage() const;
+  void look_at_limits();
+  bool keep_rows(IdPool* modules);
+  void keep_frames(uint32_t node, IdPool* modules);
+  void drop_folded_entries();
   bool make_room();
   uint32_t store_frames(const Memento& stack);
   uint32_t store_frame(uint64_t hash, uint32_t parent, Place place);
@@ -79,7 +109,13 @@ class StackTable {
   alignas(64) Lock lock_;
   ProfileFile* profile_;
   OwnMemory* memory_;
-  uint32_t max_stacks_;
+  bool is_full_;
+  IdPool row_ids_, node_ids_;
+  const IdPool* module_ids_;
+  StackLimits limits_;
+  uint64_t refusals_;  // Since the last fold. They bring the next one nearer, as rows do.
+  StackUsage whole_;
+  FoldPlan::Lessons lessons_;
   std::array<Index, 32> indexes_;
   std::array<Entry, 256> first_entries_;
   std::array<Entry, size_t{1} << 16> recent_nodes_;

@@ -69,6 +69,17 @@ void Timeline::add_point(uint64_t time_ms) {
   entry_bytes_ = 0;
 }
 
+void Timeline::rename_rows(std::span<const uint32_t> heirs) {
+  for (uint32_t id = 0; id < profile_->size<TableId::timeline>(); ++id) {
+    for (format::TimelinePoint::Share& share : profile_->at<TableId::timeline>(id).largest) {
+      if (const uint32_t row = share.row; row < heirs.size()) share.row = heirs[row];
+    }
+  }
+  const auto is_free = [&](uint32_t row) { return profile_->at<TableId::rows>(row).node == 0; };
+  uint32_t* const first = candidates_.data();
+  candidate_count_ = static_cast<size_t>(std::remove_if(first, first + candidate_count_, is_free) - first);
+}
+
 void Timeline::thin_out() {
   format::TimelinePoint* points = &profile_->at<TableId::timeline>(0);
   // A kill meanwhile loses the timeline rather than leaving it out of order.

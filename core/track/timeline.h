@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 
 #include "core/track/profile_file.h"
 
@@ -19,6 +20,9 @@ class Timeline {
   // Call before anything that happened at `time_ms` is applied.
   void advance_to(uint64_t time_ms);
   void add_point(uint64_t time_ms);
+
+  // After a fold. A point may then name a row more than once.
+  void rename_rows(std::span<const uint32_t> heirs);
 
   void note_height(int64_t bytes) { highest_ = std::max(highest_, bytes); }
   void note_row(uint32_t id, format::Row& row) {

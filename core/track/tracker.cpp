@@ -8,6 +8,8 @@ namespace {
 
 // A thread is in a hook for microseconds, unless a signal handler has stopped it there.
 constexpr long kTimeoutMs = 2000;
+// A fold can wait for another day, and the thread that stopped the other may be the one that is waiting.
+constexpr long kFoldTimeoutMs = 100;
 
 // Outside the Tracker, so that a forked child counts on from its parent.
 uint32_t eras_begun;
@@ -29,13 +31,14 @@ void Tracker::begin(const Host& host, const Settings& settings) {
   settings_ = {settings.sample_bytes, settings.depth, settings.unwinder, settings.leaks};
   header_->settings = settings;
   ProfileFile& profile = tables.profile;
-  tables.shadow.start(memory);
+  tables.budget.start(settings.memory_bytes);
+  tables.shadow.start(memory, tables.budget);
   tables.sparse_blocks.start(memory);
   tables.pool_blocks.start(memory);
   tables.buffers.start(profile, memory, host.resident_probe);
   tables.threads.start(profile);
   tables.scopes.start(profile);
-  tables.stacks.start(profile, memory, settings.max_stacks);
+  tables.stacks.start(profile, memory, tables.budget, settings.max_stacks, tables.modules.ids());
   tables.modules.start(profile, tables.code, host.own_module, host.allocator_module);
   seed_ = settings.seed != 0 ? settings.seed : mix(precise_ns(), header_->process.pid);
   seeds_drawn_ = 0;
@@ -54,6 +57,14 @@ void Tracker::enter_phase(Phase phase) {
   const auto before = static_cast<Phase>(exchange(phase_, static_cast<uint32_t>(phase)));
   registry.alert_all();
   if (before == Phase::held) wake(phase_);
+}
+
+bool Tracker::change_phase(Phase from, Phase to) {
+  auto expected = static_cast<uint32_t>(from);
+  if (!compare_exchange(phase_, expected, static_cast<uint32_t>(to))) return false;
+  registry.alert_all();
+  if (from == Phase::held) wake(phase_);
+  return true;
 }
 
 void Tracker::wait_while_held() const {
@@ -129,6 +140,23 @@ bool Tracker::clear_if_asked() {
   tables.buffers.with_books([&](Aggregator& books) { books.clear(generation, now_ms()); });
   release();
   return true;
+}
+
+void Tracker::fold_if_full(bool (*fold)(Tracker&, Aggregator&)) {
+  if (!command_lock_.try_lock()) return;
+  if (phase() == Phase::running && tables.stacks.is_full() && !needs_service() &&
+      change_phase(Phase::running, Phase::held)) {
+    const uint64_t start_ns = precise_ns();
+    bool is_folded = false;
+    if (reclaim(ThreadRegistry::Whom::all, kFoldTimeoutMs)) {
+      tables.buffers.with_books(
+          [&](Aggregator& books) { is_folded = !tables.profile.has_lost_contents() && fold(*this, books); });
+    }
+    is_folded ? renew_code_epoch() : tables.stacks.postpone_fold();
+    tables.profile.count(Statistic::fold_nanoseconds, elapsed_ns(start_ns));
+    change_phase(Phase::held, Phase::running);
+  }
+  command_lock_.unlock();
 }
 
 void Tracker::note_collecting(bool is_on) {

@@ -49,7 +49,7 @@ struct RecordingSettings {
 using Backtrace = int (*)(void** addresses, int capacity);
 
 struct Tables {
-  Shadow shadow;
+  Shadow shadow;  // First, which saves the quick paths an addition.
   SparseBlocks sparse_blocks, pool_blocks;
   ProfileFile profile;
   BufferQueues buffers;
@@ -58,6 +58,7 @@ struct Tables {
   ScopeNames scopes;
   StackTable stacks;
   CodeMap code;
+  MemoryBudget budget;
 };
 
 class Tracker {
@@ -91,6 +92,9 @@ class Tracker {
   }
   // Carries out a clear that the control word asks for. False if a thread did not answer: the request is then dropped.
   bool clear_if_asked();
+  // Calls `fold(*this, books)` with the threads held, if the stacks are full and no other command is at work. The
+  // caller is in a shield, is not recording, and does not have the command lock.
+  void fold_if_full(bool (*fold)(Tracker&, Aggregator&));
 
   // Takes no lock, and may be called from anywhere: asks the threads to wait, without waiting for them.
   void begin_hold() { enter_phase(Phase::held); }
@@ -124,7 +128,8 @@ class Tracker {
   // As the threads last saw it in the control word.
   [[nodiscard]] bool was_collecting() const { return load_relaxed(was_collecting_); }
   [[nodiscard]] Backtrace reference_unwinder() const { return load_acquire(reference_unwinder_); }
-  // These change with each recording, each recording or clear, and each unloaded module. A fork changes the first two.
+  // These change with each recording, each recording or clear, and each unloaded module or fold. A fork changes the
+  // first two.
   [[nodiscard]] uint32_t recording() const { return load_acquire(recording_); }
   [[nodiscard]] uint32_t era() const { return load_acquire(era_); }
   [[nodiscard]] uint32_t code_epoch() const { return std::atomic_ref(code_epoch_).load(); }
@@ -137,6 +142,7 @@ class Tracker {
 
  private:
   void enter_phase(Phase phase);
+  bool change_phase(Phase from, Phase to);
   bool reclaim(ThreadRegistry::Whom whom, long timeout_ms) const;
   void renew_code_epoch();
 

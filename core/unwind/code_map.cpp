@@ -8,10 +8,17 @@
 namespace heapmon {
 
 uint16_t CodeMap::find_module(const void* map) const {
-  for (uint16_t module = load_acquire(last_module_); module != 0; --module) {
-    if (load_acquire(modules_[module].map) == map) return module;
+  for (const uint16_t& place : loaded()) {
+    const uint16_t module = load_acquire(place);
+    if (module != 0 && load_acquire(modules_[module].map) == map) return module;
   }
   return 0;
+}
+
+void CodeMap::note_loaded(uint16_t module) {
+  const auto place = static_cast<uint16_t>(std::ranges::find(loaded(), 0) - loaded().begin());
+  store_release(loaded_[place], module);
+  if (place == loaded_end_) store_release(loaded_end_, static_cast<uint16_t>(place + 1));
 }
 
 Rule CodeMap::learn(uintptr_t pc) {
@@ -37,7 +44,7 @@ Rule CodeMap::read_rule(uintptr_t pc) {
       module.known_pc = pc - 1;
       module.eh_frame_header = tables.header;
       store_release(module.map, map);
-      store_release(last_module_, std::max(last_module_, rule.module));
+      note_loaded(rule.module);
     }
   }
 
@@ -59,6 +66,7 @@ void CodeMap::forget(uint16_t module) {
     }
   }
   store_release(modules_[module].map, nullptr);
+  store_release(*std::ranges::find(loaded_, module), 0);
 }
 
 bool CodeMap::forget_module(const void* block) {
@@ -71,7 +79,7 @@ bool CodeMap::forget_module(const void* block) {
 bool CodeMap::forget_unloaded_modules() {
   const LockedUnstoppably locked(lock_);
   bool has_forgotten = false;
-  for (uint16_t id = last_module_; id != 0; --id) {
+  for (const uint16_t id : loaded()) {
     const Module& module = modules_[id];
     if (module.map == nullptr) continue;
     if (LoadedObject::containing(reinterpret_cast<const void*>(module.known_pc)) == module.map &&

@@ -9,6 +9,7 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <span>
 
 #include "core/base/hash.h"
 #include "core/os/lock.h"
@@ -25,7 +26,7 @@ constexpr Place make_place(uint16_t module, uint64_t offset) {
 
 class CodeMap {
  public:
-  static constexpr size_t kMaxModules = 8192;
+  static constexpr size_t kMaxModules = 0xfff0;
 
   // Gives a module an id below kMaxModules, or 0 if it cannot. An id that is_loaded() must not be given again.
   using Namer = uint16_t (*)(void* context, const link_map* module);
@@ -48,6 +49,8 @@ class CodeMap {
   Place place_of(uintptr_t pc) { return place_of(pc, rule_for(pc)); }
 
   [[nodiscard]] bool is_loaded(uint16_t module) const { return load_relaxed(modules_[module].map) != nullptr; }
+  // Their ids, with zeros where one has gone.
+  [[nodiscard]] std::span<const uint16_t> loaded() const { return {loaded_.data(), load_acquire(loaded_end_)}; }
 
   // If `block` is the link map of a known module, forgets the module and returns true. No thread is running its code.
   bool forget_module(const void* block);
@@ -72,13 +75,15 @@ class CodeMap {
   Rule learn(uintptr_t pc);
   Rule read_rule(uintptr_t pc);
   [[nodiscard]] uint16_t find_module(const void* map) const;
+  void note_loaded(uint16_t module);
   void forget(uint16_t module);
 
   alignas(64) std::array<Bucket, size_t{1} << kBucketBits> buckets_;
   Namer namer_;
   void* namer_context_;
   Lock lock_;
-  uint16_t last_module_;
+  uint16_t loaded_end_;
+  std::array<uint16_t, kMaxModules> loaded_;
   std::array<Module, kMaxModules> modules_;
 };
 

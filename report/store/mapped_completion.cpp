@@ -92,10 +92,7 @@ std::vector<format::Row> read_rows(const ProfileFile& file, const MappedLayout& 
 }
 
 void apply_buffer(const Buffer& buffer, bool is_interrupted, Completion& completion) {
-  const auto row_of = [&](uint32_t record) -> format::Row& {
-    const auto id = std::ranges::lower_bound(completion.row_ids, buffer.records[record].row);
-    return completion.rows[id - completion.row_ids.begin()];
-  };
+  const auto row_of = [&](uint32_t record) -> format::Row& { return completion.row(buffer.records[record].row); };
   format::Header& header = completion.header;
   uint32_t record = 0;
   if (is_interrupted) {
@@ -123,6 +120,10 @@ Completion begin_completion(const MappedLayout& layout) {
 
 std::optional<Completion> try_to_complete(const ProfileFile& file, const MappedLayout& layout, Buffer& buffer) {
   Completion completion = begin_completion(layout);
+  const format::Journal& journal = completion.header.journal;
+  if (format::is_merge(journal.progress)) {
+    completion.row_ids = {format::merged_from(journal.progress), format::merged_into(journal.progress)};
+  }
   std::vector<PendingBuffer> pending;
   try {
     pending = read_buffers(file, layout, completion.header, buffer, completion.row_ids);
@@ -132,6 +133,10 @@ std::optional<Completion> try_to_complete(const ProfileFile& file, const MappedL
     if (!has_moved_on(file, layout, completion.header)) throw;
   }
   if (has_moved_on(file, layout, completion.header)) return std::nullopt;
+  if (format::is_merge(journal.progress)) {
+    format::finish_merge(journal, completion.row(format::merged_from(journal.progress)),
+                         completion.row(format::merged_into(journal.progress)));
+  }
   if (completion.is_cleared) std::ranges::transform(completion.rows, completion.rows.begin(), cleared);
   uint64_t hidden_bytes = 0;
   for (const PendingBuffer& one : pending) hidden_bytes += one.hides;
@@ -165,6 +170,12 @@ bool has_moved_on(const ProfileFile& file, const MappedLayout& layout, const for
   file.read(layout.extent_of(format::PartId::journal).offset, &now, offsetof(format::Journal, books));
   return now.applications != header.journal.applications || now.progress != header.journal.progress ||
          format::generation_of(control) != format::generation_of(header.control);
+}
+
+FoldMark read_fold_mark(const ProfileFile& file, const MappedLayout& layout) {
+  const uint64_t steps_at = layout.extent_of(format::PartId::books).offset + offsetof(format::Books, fold_steps);
+  const auto progress = file.read<uint64_t>(layout.extent_of(format::PartId::journal).offset);
+  return {file.read<uint32_t>(steps_at), format::is_merge(progress) ? progress : 0};
 }
 
 format::Row cleared(const format::Row& row) {

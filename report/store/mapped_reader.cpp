@@ -1,5 +1,8 @@
 #include "report/store/mapped_reader.h"
 
+#include <fmt/core.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <bit>
 #include <chrono>
@@ -24,6 +27,7 @@ namespace {
 using format::TableId;
 
 constexpr RowId kNoRow = std::numeric_limits<RowId>::max();
+constexpr ModuleId kHidden = std::numeric_limits<ModuleId>::max();
 
 int64_t as_signed(uint64_t value) { return static_cast<int64_t>(value); }
 int64_t at_least_zero(uint64_t wrapped) { return std::max<int64_t>(as_signed(wrapped), 0); }
@@ -48,9 +52,10 @@ Figures figures_of(const format::Row& row, const format::Books& books, uint64_t 
 }
 
 Mark mark_of(uint16_t module) {
-  if (module == format::kTruncatedMark) return Mark::truncated;
-  if (module == format::kNoUnwindMark) return Mark::no_unwind_data;
-  return module == format::kOverflowMark ? Mark::overflow : Mark::none;
+  // They count down from the highest id, in the order of Mark.
+  static_assert(format::kTruncatedMark == UINT16_MAX &&
+                UINT16_MAX - format::kUnloadedMark + 1 == static_cast<int>(Mark::unloaded));
+  return module >= format::kUnloadedMark ? static_cast<Mark>(UINT16_MAX - module + 1) : Mark::none;
 }
 
 class MappedReader {
@@ -58,14 +63,24 @@ class MappedReader {
   MappedReader(const ProfileFile& file, const MappedLayout& layout, const Completion& completion)
       : file_(file), completion_(completion), tables_(file, layout) {}
 
-  Profile read() && {
+  // Calls `has_read_stacks()` as soon as a fold could do no more harm.
+  Profile read(const auto& has_read_stacks) && {
     profile_.processes.push_back(process_of(file_, completion_.header));
-    read_modules();
-    read_scopes();
     if (!completion_.is_cleared) read_timeline();
-    auto nodes = parallel(tables_.count(TableId::rows), [this] { read_nodes(); });
-    read_rows();
-    nodes.get();
+    if (has_folded()) {
+      read_rows();
+      tables_.count_anew();
+      find_used();
+      read_modules();
+      read_nodes();
+    } else {
+      read_modules();
+      auto nodes = parallel(tables_.count(TableId::rows), [this] { read_nodes(); });
+      read_rows();
+      nodes.get();
+    }
+    has_read_stacks();
+    read_scopes();
     link_rows();
     read_threads();
     link_timeline();
@@ -77,8 +92,33 @@ class MappedReader {
   }
 
  private:
+  [[nodiscard]] bool has_folded() const { return completion_.header.statistics[format::Statistic::folds] != 0; }
+
+  // After a fold, a node or module that nothing leads to is free.
+  void find_used() {
+    is_node_used_.resize(tables_.count(TableId::nodes));
+    is_module_used_.resize(tables_.count(TableId::modules));
+    const auto use = [&](uint32_t node) {
+      if (node < is_node_used_.size()) is_node_used_[node] = true;
+    };
+    for (const Row& row : profile_.rows) use(row.node);
+    tables_.for_each<format::ThreadGroup>(TableId::threads, 1, [&](uint32_t, const format::ThreadGroup& group) {
+      use(group.creator_node);
+      use(group.start_node);
+    });
+    tables_.for_each<format::Finding>(TableId::findings, 0,
+                                      [&](uint32_t, const format::Finding& finding) { use(finding.node); });
+    tables_.for_each_backward<format::Node>(TableId::nodes, [&](uint32_t id, const format::Node& node) {
+      if (!is_node_used_[id]) return;
+      use(node.parent);
+      if (node.module < is_module_used_.size()) is_module_used_[node.module] = true;
+    });
+  }
+
   void read_modules() {
-    tables_.for_each<format::Module>(TableId::modules, 1, [&](uint32_t, const format::Module& stored) {
+    tables_.for_each<format::Module>(TableId::modules, 1, [&](uint32_t id, const format::Module& stored) {
+      if (has_folded() && !is_module_used_[id] && stored.is_program == 0) return module_ids_.push_back(0);
+      module_ids_.push_back(stored.is_heapmon != 0 ? kHidden : static_cast<ModuleId>(profile_.modules.size()));
       file_.require(stored.build_id_size <= stored.build_id.size(), "a build id is impossibly long");
       const std::string path = unescaped_path(tables_.text(stored.path));
       Module& module = profile_.modules.emplace_back();
@@ -94,13 +134,12 @@ class MappedReader {
       module.modified_ns = stored.modified_ns;
       module.is_program = stored.is_program != 0;
       module.is_allocator = stored.is_allocator != 0;
-      is_hidden_.push_back(stored.is_heapmon);
     });
   }
 
   AddressId address_of(const format::Node& node) {
     const Mark mark = mark_of(node.module);
-    const ModuleId module = mark == Mark::none ? node.module : 0;
+    const ModuleId module = mark == Mark::none ? module_ids_[node.module] : 0;
     const uint64_t offset = mark == Mark::none ? node.offset() : 0;
     const uint64_t key = uint64_t{node.module} << 48 | offset;
     const auto fresh = static_cast<AddressId>(address_keys_.size());
@@ -114,13 +153,15 @@ class MappedReader {
   }
 
   void read_nodes() {
-    profile_.nodes.reserve(tables_.count(TableId::nodes));
+    profile_.nodes.reserve(has_folded() ? std::count(is_node_used_.begin(), is_node_used_.end(), true) + 1
+                                        : tables_.count(TableId::nodes));
     node_ids_.reserve(tables_.count(TableId::nodes));
-    tables_.for_each<format::Node>(TableId::nodes, 1, [&](uint32_t, const format::Node& node) {
+    tables_.for_each<format::Node>(TableId::nodes, 1, [&](uint32_t id, const format::Node& node) {
+      if (has_folded() && !is_node_used_[id]) return node_ids_.push_back(0);
       const NodeId parent = node_of(node.parent);
       const bool is_code = mark_of(node.module) == Mark::none;
-      file_.require(!is_code || node.module < is_hidden_.size(), "a frame lies in a module that it does not have");
-      if (is_code && is_hidden_[node.module] != 0) return node_ids_.push_back(parent);
+      file_.require(!is_code || node.module < module_ids_.size(), "a frame lies in a module that it does not have");
+      if (is_code && module_ids_[node.module] == kHidden) return node_ids_.push_back(parent);
       node_ids_.push_back(static_cast<NodeId>(profile_.nodes.size()));
       profile_.nodes.push_back({parent, address_of(node)});
     });
@@ -193,7 +234,9 @@ class MappedReader {
   }
 
   void add_row(const format::Row& stored) {
-    if (stored.counts.allocations == 0 && stored.counts.bytes == 0) return row_ids_.push_back(kNoRow);
+    // A free row may have been taken while it was being copied.
+    const bool is_free = has_folded() && stored.node == 0;
+    if (is_free || (stored.counts.allocations == 0 && stored.counts.bytes == 0)) return row_ids_.push_back(kNoRow);
     row_ids_.push_back(static_cast<RowId>(profile_.rows.size()));
     auto history = std::bit_cast<History>(format::history_of(stored, profile_.history_end_ms));
     for (size_t i = 0; i < history.size(); ++i) history[i] = i < profile_.history_points ? usable(history[i]) : 0;
@@ -222,7 +265,7 @@ class MappedReader {
     });
   }
 
-  // Node ids are as in the file unless heapmon's own frames were left out.
+  // Node ids are as in the file unless heapmon's own frames or free nodes were left out.
   void link_rows() {
     if (profile_.nodes.size() == node_ids_.size()) return;
     for (Row& row : profile_.rows) row.node = node_of(row.node);
@@ -256,13 +299,42 @@ class MappedReader {
   const Completion& completion_;
   MappedTables tables_;
   Profile profile_;
-  // These three are indexed by the file's ids.
-  std::vector<uint8_t> is_hidden_{0};
+  // These five are indexed by the file's ids.
+  std::vector<bool> is_node_used_, is_module_used_;
+  std::vector<ModuleId> module_ids_{0};
   std::vector<NodeId> node_ids_{0};
   std::vector<RowId> row_ids_;
   IdIndex address_index_;
   std::vector<uint64_t> address_keys_{0};
 };
+
+struct Reading {
+  Completion completion;
+  Profile profile;
+};
+
+// A fold moves figures between rows, and lets ids be used again, so no reading may overlap one. The best time to start
+// is just after it.
+Reading read_between_folds(const ProfileFile& file, const MappedLayout& layout) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(20);
+  for (FoldMark mark = read_fold_mark(file, layout); std::chrono::steady_clock::now() < deadline;) {
+    const auto has_folded = [&] { return read_fold_mark(file, layout) != mark; };
+    Reading reading{complete_mapped(file, layout), {}};
+    try {
+      reading.profile = MappedReader(file, layout, reading.completion).read([&] {
+        if (has_folded()) throw Error("a fold came between");
+      });
+      return reading;
+    } catch (const Error&) {
+      if (!has_folded()) throw;
+    }
+    do {
+      mark = read_fold_mark(file, layout);
+      usleep(500);
+    } while (has_folded() && std::chrono::steady_clock::now() < deadline);
+  }
+  throw Error(fmt::format("{} is folded faster than it can be read: try again, or raise HEAPMON_MEMORY", file.path()));
+}
 
 }  // namespace
 
@@ -271,13 +343,12 @@ Profile read_mapped(const ProfileFile& file) {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(50);
   const MappedLayout layout(file);
   for (int attempt = 1;; ++attempt) {
-    const Completion completion = complete_mapped(file, layout);
-    Profile profile = MappedReader(file, layout, completion).read();
-    if (attempt == kAttempts || !has_moved_on(file, layout, completion.header)) return profile;
+    auto [completion, profile] = read_between_folds(file, layout);
+    if (attempt == kAttempts || !has_moved_on(file, layout, completion.header)) return std::move(profile);
     // Rows of slightly different moments will do, but not rows from both sides of a clear.
     const auto control = file.read<uint64_t>(offsetof(format::Header, control));
     const bool was_cleared = completion.is_cleared || format::generation_of(control) != profile.processes[0].generation;
-    if (!was_cleared && std::chrono::steady_clock::now() > deadline) return profile;
+    if (!was_cleared && std::chrono::steady_clock::now() > deadline) return std::move(profile);
   }
 }
 

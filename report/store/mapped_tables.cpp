@@ -28,30 +28,34 @@ constexpr std::array<TableLimit, format::kTables> kLimits{{
 }  // namespace
 
 MappedTables::MappedTables(const ProfileFile& file, const MappedLayout& layout) : file_(file), layout_(layout) {
-  const format::Extent stored = layout.extent_of(format::PartId::tables);
+  count_anew();
+}
+
+void MappedTables::count_anew() {
+  const format::Extent stored = layout_.extent_of(format::PartId::tables);
   for (const TableLimit& limit : kLimits) {
     const auto index = static_cast<size_t>(limit.table);
     // A table that is newer than the file stays empty.
-    if (index >= stored.size / sizeof(format::Table) || layout.shape_of(limit.table).element_size == 0) continue;
-    tables_[index] = file.read<format::Table>(stored.offset + index * sizeof(format::Table));
+    if (index >= stored.size / sizeof(format::Table) || layout_.shape_of(limit.table).element_size == 0) continue;
+    tables_[index] = file_.read<format::Table>(stored.offset + index * sizeof(format::Table));
   }
-  const uint64_t size = file.size();
+  const uint64_t size = file_.size();
   uint64_t all_bytes = 0;
   for (const auto [table, most] : kLimits) {
     const format::Table& entry = tables_[static_cast<size_t>(table)];
-    file.require(entry.count <= most, "a table has an impossible number of elements");
+    file_.require(entry.count <= most, "a table has an impossible number of elements");
     uint64_t left = entry.count;
     for (size_t segment = 0; left > 0; ++segment) {
-      file.require(segment < format::kSegments && entry.offsets[segment] >= layout.header_bytes(),
-                   "a table lacks a segment");
+      file_.require(segment < format::kSegments && entry.offsets[segment] >= layout_.header_bytes(),
+                    "a table lacks a segment");
       const uint64_t elements = std::min(left, segment_elements(table, segment));
-      const uint64_t bytes = elements * layout.shape_of(table).element_size;
-      if (entry.offsets[segment] > size || bytes > size - entry.offsets[segment]) throw file.truncated();
+      const uint64_t bytes = elements * layout_.shape_of(table).element_size;
+      if (entry.offsets[segment] > size || bytes > size - entry.offsets[segment]) throw file_.truncated();
       all_bytes += bytes;
       left -= elements;
     }
   }
-  file.require(all_bytes <= size, "its tables overlap");
+  file_.require(all_bytes <= size, "its tables overlap");
 }
 
 uint64_t MappedTables::segment_elements(TableId table, size_t segment) const {

@@ -1,7 +1,8 @@
 // Copies elements out of a mapped profile's tables, within their bounds.
 //
 // The counts are fixed on construction, a table's before those of the tables it refers to. So even while the process
-// runs, an id that is out of range means a corrupt file.
+// runs, an id that is out of range means a corrupt file. That ends once the process has folded its stacks and uses ids
+// again: a row may then name a node that was added later, so the counts must be taken anew after the rows are read.
 #pragma once
 
 #include <algorithm>
@@ -20,6 +21,7 @@ namespace heapmon {
 class MappedTables {
  public:
   MappedTables(const ProfileFile& file, const MappedLayout& layout);
+  void count_anew();
 
   [[nodiscard]] uint32_t count(format::TableId table) const {
     return static_cast<uint32_t>(tables_[static_cast<size_t>(table)].count);
@@ -37,6 +39,17 @@ class MappedTables {
       read(table, id, part.size(), part.data());
       if (part.size_bytes() > kChunkBytes / 2) refuse_blank(std::as_bytes(part));
       for (const Element& element : part) visit(id++, element);
+    }
+  }
+
+  template <typename Element, typename Visit>
+  void for_each_backward(format::TableId table, const Visit& visit) const {
+    std::vector<Element> chunk(std::min<size_t>(count(table), kChunkBytes / sizeof(Element)));
+    for (uint32_t id = count(table); id != 0;) {
+      const std::span part(chunk.data(), std::min<size_t>(chunk.size(), id));
+      read(table, id - part.size(), part.size(), part.data());
+      if (part.size_bytes() > kChunkBytes / 2) refuse_blank(std::as_bytes(part));
+      for (auto element = part.rbegin(); element != part.rend(); ++element) visit(--id, *element);
     }
   }
 

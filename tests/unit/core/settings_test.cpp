@@ -80,6 +80,7 @@ TEST_CASE("every variable reaches its own field", "[settings]") {
       "HEAPMON_EXPORT_KEEP=5",
       "HEAPMON_DEBUGINFOD=On",
       "HEAPMON_MAX_STACKS=1,000",
+      "HEAPMON_MEMORY= 8 mib",
       "HEAPMON_UNWINDER=VERIFY",
       "HEAPMON_LOG=warning",
   });
@@ -97,6 +98,7 @@ TEST_CASE("every variable reaches its own field", "[settings]") {
   CHECK(std::string(settings.export_folder.data()) == "/var/Metrics");
   CHECK(settings.export_keep == 5);
   CHECK(settings.max_stacks == 1000);
+  CHECK(settings.memory_bytes == 8 << 20);
   CHECK(settings.unwinder == UnwinderKind::verify);
   CHECK(settings.log == LogLevel::warn);
   CHECK(std::vector{settings.detail, settings.collect, settings.follow, settings.leaks, settings.debuginfod} ==

@@ -21,11 +21,12 @@ size_t span_of(void* block) { return reinterpret_cast<uintptr_t>(block) >> 26; }
 
 class Recording {
  public:
-  Recording() : tracker_(static_cast<Tracker*>(map_wiped_on_fork(sizeof(Tracker)))) {
+  explicit Recording(const Settings& settings = {})
+      : tracker_(static_cast<Tracker*>(map_wiped_on_fork(sizeof(Tracker)))) {
     REQUIRE(tracker_->open(-1, "") == 0);
     tracker_->header().control = format::kControlCollecting;
     tracker_->header().process.start_monotonic_ns = precise_ns();
-    tracker_->begin({Ticks::find(), SpanSource::usable_size, nullptr, nullptr, nullptr, nullptr, nullptr}, Settings{});
+    tracker_->begin({Ticks::find(), SpanSource::usable_size, nullptr, nullptr, nullptr, nullptr, nullptr}, settings);
   }
   ~Recording() {
     tracker_->close();
@@ -72,6 +73,20 @@ void release(Recorder& recorder, void* block) {
   recorder.leave();
 }
 
+// Each `path` gives another stack.
+template <int kLevel>
+[[gnu::noinline]] void allocate_by(uint32_t path, Recorder& recorder, void* block, size_t size) {
+  if constexpr (kLevel == 0) {
+    allocate(recorder, block, size);
+  } else if (path % 2 == 0) {
+    allocate_by<kLevel - 1>(path / 2, recorder, block, size);
+    __asm__ volatile("# even");
+  } else {
+    allocate_by<kLevel - 1>(path / 2, recorder, block, size);
+    __asm__ volatile("# odd");
+  }
+}
+
 // Stands in for the allocator, which orders the threads that use one address.
 class Heap {
  public:
@@ -88,13 +103,14 @@ class Heap {
     const size_t span = kSpans[random() % spans];
     slot.block = address_of(index, span);
     slot.size = random() % span;
-    allocate(recorder, slot.block, slot.size);
+    allocate_by<16>(random() % paths, recorder, slot.block, slot.size);
     ++allocations;
     bytes += slot.size;
     live_bytes += static_cast<int64_t>(slot.size);
   }
 
   size_t spans = kSpans.size();  // How many of them it uses.
+  uint32_t paths = 1;
   std::atomic<uint64_t> allocations, bytes;
   std::atomic<int64_t> live_bytes;
 
@@ -114,21 +130,25 @@ void check_against(const Recording& recording, const Heap& heap) {
   CHECK(totals.live_bytes == heap.live_bytes);
 
   const ProfileFile& profile = recording->tables.profile;
+  uint64_t allocations_in_rows = 0;
   int64_t in_rows = 0;
   int64_t at_peak = 0;
   for (uint32_t id = 1; id < profile.size<TableId::rows>(); ++id) {
     const format::Row& row = profile.at<TableId::rows>(id);
     CHECK(row.counts.live_bytes() >= 0);
+    allocations_in_rows += row.counts.allocations;
     in_rows += row.counts.live_bytes();
     at_peak += format::bytes_at_peak(row, profile.header().books);
   }
+  CHECK(allocations_in_rows == heap.allocations);
   CHECK(in_rows == heap.live_bytes);
   CHECK(at_peak == totals.peak_bytes);
 
   int64_t in_tables = 0;
   recording->for_each_live_block([&](uintptr_t address, const Block& block) {
     const size_t span = span_of(reinterpret_cast<void*>(address));
-    in_tables += address % span == 0 && block.size < span ? static_cast<int64_t>(block.size) : -1;
+    const bool has_whole_stack = format::is_whole(profile.at<TableId::rows>(block.row));
+    in_tables += has_whole_stack && address % span == 0 && block.size < span ? static_cast<int64_t>(block.size) : -1;
     return true;
   });
   CHECK(in_tables == heap.live_bytes);
@@ -179,6 +199,41 @@ TEST_CASE("the net limit rises with the submissions that it forces, and falls wi
   CHECK(limit.bytes(0, 2) == NetLimit::kMost);
   limit.pass_time(200);
   CHECK(limit.bytes(0, 2) == NetLimit::kLeast);
+}
+
+TEST_CASE("threads that make ever new stacks lose nothing while these are folded") {
+  const Recording recording({.memory_bytes = 1 << 20});
+  Heap heap;
+  heap.paths = 1 << 16;
+  unsigned seed = GENERATE(1, 3);
+  std::vector<std::thread> threads(seed);
+  for (std::thread& thread : threads) {
+    thread = std::thread([&, random = std::mt19937(++seed), steps = 60'000 / threads.size()]() mutable {
+      Recorder& recorder = recording.join();
+      while (steps-- != 0) heap.step(recorder, random);
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
+  check_against(recording, heap);
+  CHECK(recording->header().statistics[Statistic::folds] > 3);
+  CHECK(recording->tables.profile.size<TableId::rows>() < heap.allocations / 2);
+}
+
+TEST_CASE("a fold that a stuck thread holds up takes place later") {
+  std::mt19937 random(GENERATE(6));
+  const Recording recording({.max_stacks = 2000});
+  Recorder& recorder = recording.join();
+  Recorder& stuck = recording.join();
+  Heap heap;
+  heap.paths = 1 << 16;
+  const format::Statistics& statistics = recording->header().statistics;
+  REQUIRE(stuck.enter());
+  while (statistics[Statistic::fold_nanoseconds] == 0) heap.step(recorder, random);
+  CHECK(statistics[Statistic::folds] == 0);
+  stuck.leave();
+  for (int step = 0; step < 1000; ++step) heap.step(recorder, random);
+  CHECK(statistics[Statistic::folds] != 0);
+  check_against(recording, heap);
 }
 
 TEST_CASE("a thread that joins just as a truncation zeroes the header records within bounds") {

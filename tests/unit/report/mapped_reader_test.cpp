@@ -59,6 +59,27 @@ TEST_CASE("an application interrupted at any record is counted exactly once", "[
   CHECK(compact_bytes(read_bytes(built.bytes({.counters = 5, .bytes = 24}))) == expected);
 }
 
+TEST_CASE("a merge interrupted at any step is counted exactly once, and what is free is left out", "[reader]") {
+  MappedBuilder built = with_rows(3);
+  for (uint32_t row = 1; row <= 3; ++row) built.count(row, 10 * row, 10 * row, 8, 100 * row);
+  built.add_node(0, built.add_module("/unloaded.so"), 0x10);
+  built.header.statistics[format::Statistic::folds] = 1;
+  format::Journal& journal = built.header.journal;
+  journal.rows[0] = built.rows[1];
+  format::add_row(journal.rows[0], built.rows[3], built.header.books);
+  journal.progress = format::journal_merge(3, 1);
+  if (GENERATE(false, true)) built.rows[3] = format::kFreeRow;
+  if (GENERATE(false, true)) built.rows[1].counts.allocations = journal.rows[0].counts.allocations;
+
+  const Profile profile = read_bytes(built.bytes());
+  REQUIRE(profile.rows.size() == 2);
+  CHECK(profile.rows[0].figures.allocations == 40);
+  CHECK(profile.rows[0].figures.total_bytes == 320);
+  CHECK(profile.rows[0].figures.live_allocations == 0);
+  CHECK(profile.rows[1].figures.allocations == 20);
+  CHECK(profile.modules.size() == built.modules.size() - 1);
+}
+
 TEST_CASE("what a later release adds is skipped", "[reader]") {
   const Growth growth = GENERATE(Growth{1, 0}, Growth{0, 8}, Growth{9, 40});
   MappedBuilder built = varied_profile();
