@@ -5,6 +5,7 @@
 // An element is written before its table's count includes it, and it never moves. The process may die between any two
 // instructions, so a reader completes the figures itself, as accounting.h describes. Another process writes
 // only `Header::control` and `Unprofiled::written`.
+// Once the stacks have been folded, rows, nodes and modules that nothing leads to are free, and may hold anything.
 //
 // The header's Directory gives the size of every struct, so the format can grow without a new version. These may be
 // added, each at the end: a counter (counters.h), a field of an element or of a part of the header, a part, and a
@@ -25,7 +26,7 @@
 namespace heapmon::format {
 
 inline constexpr std::array<char, 8> kMappedMagic{'H', 'E', 'A', 'P', 'M', 'O', 'N', 'M'};
-inline constexpr uint32_t kMappedVersion = 2;
+inline constexpr uint32_t kMappedVersion = 3;
 
 enum class TableId : uint8_t { nodes, rows, modules, text, threads, scopes, buffers, timeline, findings };
 
@@ -69,7 +70,7 @@ enum Gap : uint32_t {
   kGapAllocatorInProgram = 1U << 0,  // The executable defines malloc, and its calls could not be hooked.
   kGapSanitizer = 1U << 1,           // A sanitizer owns the allocator.
   kGapAllocatorFirst = 1U << 2,      // An earlier library defines malloc, and could not be redirected.
-  kGapStackLimit = 1U << 3,          // Stacks past Settings::max_stacks went to an overflow row.
+  kGapStackLimit = 1U << 3,          // Live stacks past Settings::max_stacks went to an overflow row.
   kGapProfileFull = 1U << 4,         // The file could not grow; new stacks went to an overflow row.
   kGapOutOfMemory = 1U << 5,         // No room to track some blocks or threads; see the lost_events statistic.
   kGapPaused = 1U << 6,              // Collection was off for part of the run.
@@ -87,6 +88,8 @@ enum Gap : uint32_t {
   kGapUnhookedCalls = 1U << 18,    // Some other way to an allocator could not be hooked.
   kGapMissedFrees = 1U << 19,      // Blocks were freed by a call that no hook saw.
   kGapMergedStacksCut = 1U << 20,  // The sum of ended children had too many stacks. Only the command sets it.
+  kGapModuleLimit = 1U << 26,      // Modules past the limit have module 0.
+  kGapFoldedThreads = 1U << 27,    // Folded rows have thread 0.
 };
 
 // Those that leave out a stretch of the run, and those that leave out some of an allocator's calls.
@@ -115,13 +118,14 @@ struct Books {
   uint64_t latest_ms;
   uint64_t cleared_ms;
   uint32_t generation;  // While it differs from that in Header::control, every figure is to be read as zero.
-  uint32_t reserved;
+  uint32_t fold_steps;  // Moves on whenever a fold has changed a row, or freed anything.
 };
 
 // Lets a reader finish the application of a buffer that was interrupted.
 struct Journal {
   // 0, or (buffer id + 1) << 32 | n: `books` is how they stood before the buffer, the rows of records before the
   // nth (counting from 1) are done, and `rows[n % 2]` is how the nth's row stood before it.
+  // Or journal_merge(): a fold is freeing one row, and replacing another with `rows[0]`.
   uint64_t progress;
   uint64_t applications;  // Odd while rows or the timeline change; a live reader compares it before and after.
   Books books;

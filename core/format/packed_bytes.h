@@ -22,6 +22,13 @@ class PackedBytes {
             static_cast<uint32_t>(size << zeros >> 40);
   }
 
+  [[nodiscard]] constexpr int64_t bytes() const {
+    const uint32_t exponent = bits_ >> 23 & 0xff;
+    if (exponent < 127 || exponent > 127 + 62) return 0;
+    const auto size = static_cast<int64_t>((uint64_t{bits_} << 40 | uint64_t{1} << 63) >> (127 + 63 - exponent));
+    return bits_ >> 31 != 0 ? -size : size;
+  }
+
  private:
   uint32_t bits_;
 };

@@ -18,6 +18,11 @@ inline constexpr uint16_t kNoModule = 0;            // Generated code; the offse
 inline constexpr uint16_t kTruncatedMark = 0xffff;  // An outermost frame: the stack was deeper than the setting.
 inline constexpr uint16_t kNoUnwindMark = 0xfffe;   // An outermost frame: the frame inside it has no unwind data.
 inline constexpr uint16_t kOverflowMark = 0xfffd;   // The only frame of a row for stacks that could not be kept.
+inline constexpr uint16_t kFoldedMark = 0xfffc;     // An outermost frame: the stack was folded, and lost only repeats.
+inline constexpr uint16_t kFoldedCutMark =
+    0xfffb;  // An outermost frame: the stack was folded, and lost its outer frames.
+inline constexpr uint16_t kRecursionMark = 0xfffa;  // In a folded stack: frames that repeat some further in.
+inline constexpr uint16_t kUnloadedMark = 0xfff9;   // In a folded stack: a frame in a module that was forgotten.
 inline constexpr uint16_t kModuleLimit = 0xfff0;
 
 // One frame and, through `parent`, its callers. A parent's id is smaller than its child's. Equal chains may be
@@ -48,7 +53,7 @@ struct Module {
   uint8_t is_program;
   uint8_t is_heapmon;    // Its frames belong in no stack.
   uint8_t is_allocator;  // It defines the malloc that the hooks forward to.
-  uint32_t reserved;
+  uint32_t path_room;    // How long a path may take the place of this one.
 };
 
 // One thread, or once a pool has many, all the like threads: same creator, start routine and name but for digits.
@@ -93,7 +98,7 @@ struct Row {
   uint16_t thread;
   uint16_t scope;
   uint64_t first_size : 48;  // Of the block that made the row; it gives the size class.
-  uint64_t depth : 14;       // One more than Settings::depth if the stack was cut.
+  uint64_t depth : 14;       // One more than Settings::depth if the stack was cut; 0 if it was folded.
   uint64_t kind : 2;
   Counts counts;
   uint64_t births_ms;  // Mean age of the live blocks: now - (births_ms - freed_births_ms) / live blocks.
@@ -106,6 +111,14 @@ struct Row {
   uint16_t stack_tag;  // Some bits of the stack's hash, shared by its rows.
   std::array<PackedBytes, kHistoryPoints> history;
 };
+
+// The tag keeps a run of free rows from looking like a hole in the file.
+inline constexpr Row kFreeRow = [] {
+  Row row{};
+  row.stack_tag = UINT16_MAX;
+  return row;
+}();
+constexpr bool is_whole(const Row& row) { return row.depth != 0; }
 
 // What one thread did to one row while it held a buffer.
 struct alignas(64) Record {

@@ -42,6 +42,8 @@ struct Settings {
   SettingText suppressions{};   // A file in LeakSanitizer's syntax.
   SettingText export_folder{};  // Kept up to date with Prometheus and pprof files at each interval.
   uint64_t keep = 256;          // Ended children with files of their own.
+  // For what grows with the run; 0 is no limit.
+  uint64_t memory_bytes = uint64_t{32} << 20;
 };
 
 inline constexpr uint32_t kMaxDepth = 4096;

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <tuple>
 
+#include "report/analysis/folding.h"
 #include "report/analysis/unseen.h"
 #include "report/model/unprofiled.h"
 #include "report/support/text.h"
@@ -48,7 +49,7 @@ constexpr std::array kGapTexts{
             "another library's allocator comes first, so heapmon cannot see the allocations: put libheapmon.so first "
             "in LD_PRELOAD"},
     GapText{format::kGapStackLimit,
-            "the limit on distinct stacks was reached: later ones are summed in (overflow), and the totals stay exact; "
+            "too many stacks held live blocks at once: later ones are summed in (overflow), and the totals stay exact; "
             "HEAPMON_MAX_STACKS raises it"},
     GapText{format::kGapProfileFull,
             "the profile could not grow (a full disk or a limit on file size): later stacks are summed in (overflow)"},
@@ -61,6 +62,10 @@ constexpr std::array kGapTexts{
     GapText{format::kGapAttached,
             "this covers only the window in which heapmon was attached: older blocks are not counted"},
     GapText{format::kGapThreadLimit, "there were too many kinds of thread: later ones are listed as (unknown)"},
+    GapText{format::kGapFoldedThreads,
+            "there were too many kinds of thread to keep apart: folded stacks are listed under the thread (unknown)"},
+    GapText{format::kGapModuleLimit,
+            "too many modules held live blocks at once: frames in later ones are listed as (generated code)"},
     GapText{format::kGapScopeLimit, "there were too many scope names: later ones are counted under (no scope)"},
     GapText{format::kGapLeakScanFailed,
             "the leak scan could not stop every thread or read their memory (a debugger, or a change of user, prevents "
@@ -176,6 +181,7 @@ std::vector<std::string> caveats(const Report& report, const Table& table) {
       [&](const Process& process) { return process.of(table.view.memory_kind).figures.total_bytes == kCappedBytes; });
   add_repeats(report.profile, lines);
   add_statistics(summary, lines);
+  describe_folding(report, table, lines);
   add_modules(report, lines);
   return lines;
 }

@@ -3,10 +3,14 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <map>
 #include <tuple>
+#include <unordered_map>
 
 #include "report/analysis/grouping.h"
 #include "report/analysis/groups.h"
+#include "report/support/text.h"
+#include "report/symbols/find_sites.h"
 
 namespace heapmon {
 namespace {
@@ -24,17 +28,46 @@ Count gain(Count before, Count now) {
   return now > before ? now - before : 0;
 }
 
+constexpr std::array kCounts{&Figures::allocations, &Figures::total_bytes, &Figures::allocator_ns};
+
+// The earlier reading's sums, at the later one's sites. What a fold has taken from a site is now under a mark.
+std::vector<Figures> earlier_figures(const Profile& earlier, const Report& later, const std::vector<Figures>& now) {
+  const Sites sites = find_sites(earlier, text_in(earlier.processes[0].settings.skip));
+  const std::vector<Figures> sums = figures_by_site(earlier, sites);
+  std::unordered_map<std::string_view, size_t> places;
+  for (size_t site = 0; site < now.size(); ++site) places[later.sites.all[site].id] = site;
+  std::vector<Figures> before(now.size());
+  Figures moved;
+  for (size_t site = 0; site < sums.size(); ++site) {
+    const auto place = places.find(sites.all[site].id);
+    if (place != places.end()) before[place->second] = sums[site];
+    for (const auto field : kCounts) {
+      moved.*field += gain(place != places.end() ? now[place->second].*field : 0, sums[site].*field);
+    }
+  }
+  for (size_t site = 0; site < now.size(); ++site) {
+    const Mark mark = later.profile.addresses[later.sites.all[site].address].mark;
+    if (mark != Mark::folded_cut && mark != Mark::unloaded) continue;
+    for (const auto field : kCounts) {
+      const int64_t part = std::min(moved.*field, gain(before[site].*field, now[site].*field));
+      before[site].*field += part;
+      moved.*field -= part;
+    }
+  }
+  return before;
+}
+
 Table sites_between(const Profile* earlier, const Report& later, const View& view) {
   const std::vector<Figures> now = figures_by_site(later.profile, later.sites);
   const std::vector<Figures> before =
-      earlier != nullptr ? figures_by_site(*earlier, later.sites) : std::vector<Figures>(now.size());
+      earlier != nullptr ? earlier_figures(*earlier, later, now) : std::vector<Figures>(now.size());
   Table table;
   table.view = view;
   table.summary = summarize(later.profile);
   for (uint32_t site = 0; site < now.size(); ++site) {
     TableRow row;
     row.figures = now[site];
-    for (const auto field : {&Figures::allocations, &Figures::total_bytes, &Figures::allocator_ns}) {
+    for (const auto field : kCounts) {
       row.figures.*field = gain(before[site].*field, now[site].*field);
     }
     // A site whose last blocks were freed in this interval gets one more row, to say so.
@@ -108,18 +141,35 @@ uint64_t unix_milliseconds_at(const Process& process, uint64_t time_ms) {
 
 bool is_earlier_reading(const Profile& earlier, const Profile& later) {
   const auto identity = [](const Process& one) { return std::tuple(one.session, one.pid, one.start_monotonic_ns); };
-  return identity(earlier.processes[0]) == identity(later.processes[0]) && earlier.nodes.size() <= later.nodes.size() &&
-         earlier.modules.size() <= later.modules.size() && earlier.addresses.size() <= later.addresses.size();
+  return identity(earlier.processes[0]) == identity(later.processes[0]);
 }
 
 void reuse_symbols(const Profile& earlier, Profile& later) {
   const auto copy = [&](StringId id) { return later.strings.intern_bytes(earlier.strings[id]); };
-  for (size_t id = 1; id < earlier.modules.size(); ++id) later.modules[id].symbols = earlier.modules[id].symbols;
-  for (size_t id = 1; id < earlier.addresses.size(); ++id) {
+  const auto identity = [](const Profile& profile, ModuleId id) {
+    const Module& module = profile.modules[id];
+    return std::tuple(std::string(profile.strings[module.path]), std::string(profile.strings[module.build_id]),
+                      module.file_size, module.modified_ns);
+  };
+  std::map<decltype(identity(earlier, 0)), ModuleId> modules;
+  for (ModuleId id = 0; id < earlier.modules.size(); ++id) modules.emplace(identity(earlier, id), id);
+  std::vector<std::unordered_map<uint64_t, AddressId>> addresses(earlier.modules.size());
+  for (AddressId id = 1; id < earlier.addresses.size(); ++id) {
     const Address& known = earlier.addresses[id];
-    Address& address = later.addresses[id];
-    if (!known.is_resolved || known.module != address.module || known.offset != address.offset) continue;
+    if (known.is_resolved && known.module != 0) addresses[known.module][known.offset] = id;
+  }
+  std::vector<ModuleId> twins(later.modules.size());
+  for (ModuleId id = 1; id < later.modules.size(); ++id) {
+    if (const auto twin = modules.find(identity(later, id)); twin != modules.end()) twins[id] = twin->second;
+    later.modules[id].symbols = earlier.modules[twins[id]].symbols;
+  }
+  for (Address& address : later.addresses) {
+    const ModuleId module = address.module;
+    const auto found = addresses[twins[module]].find(address.offset);
+    if (found == addresses[twins[module]].end()) continue;
+    const Address& known = earlier.addresses[found->second];
     address = known;
+    address.module = module;
     address.first_frame = static_cast<uint32_t>(later.frames.size());
     for (Frame frame : earlier.frames_of(known)) {
       for (StringId* text : {&frame.function, &frame.file, &frame.linkage_name}) *text = copy(*text);

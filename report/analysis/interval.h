@@ -1,6 +1,7 @@
 // What happened between two readings of one process's profile.
 //
-// Ids of nodes and scopes only ever grow, so the earlier reading's rows are found among the later one's sites.
+// A process that folds its stacks uses the ids of rows, nodes and modules again, so two readings are compared by their
+// sites. The ids of scopes only ever grow.
 #pragma once
 
 #include <cstdint>

@@ -8,6 +8,7 @@ report_sources += files(
   'coverage.cpp',
   'diff.cpp',
   'findings.cpp',
+  'folding.cpp',
   'grouping.cpp',
   'groups.cpp',
   'growth.cpp',

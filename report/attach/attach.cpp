@@ -164,7 +164,8 @@ class Attachment {
       return asked.*field != usual.*field && asked.*field != own.*field;
     };
     if (differs(&Settings::sample_bytes) || differs(&Settings::depth) || differs(&Settings::max_stacks) ||
-        differs(&Settings::unwinder) || differs(&Settings::interval_ms) || differs(&Settings::export_folder)) {
+        differs(&Settings::memory_bytes) || differs(&Settings::unwinder) || differs(&Settings::interval_ms) ||
+        differs(&Settings::export_folder)) {
       log::warn("the process was started under heapmon, so it records and reports at intervals by its own settings");
     }
   }
@@ -293,6 +294,7 @@ class Attachment {
     process.settings.sample_bytes = own.sample_bytes;
     process.settings.depth = own.depth;
     process.settings.max_stacks = own.max_stacks;
+    process.settings.memory_bytes = own.memory_bytes;
     process.settings.unwinder = own.unwinder;
     process.settings.interval_ms = 0;
     process.settings.export_folder = {};

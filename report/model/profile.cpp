@@ -84,7 +84,8 @@ std::string_view name_of(Ending ending) {
 }
 
 std::string_view name_of(Mark mark) {
-  constexpr std::array kNames{"", "(truncated)", "(no unwind data)", "(overflow)"};
+  constexpr std::array kNames{"",         "(truncated)", "(no unwind data)", "(overflow)",
+                              "(folded)", "(folded)",    "(recursion)",      "(unloaded module)"};
   return kNames.at(static_cast<size_t>(mark));
 }
 

@@ -62,7 +62,8 @@ struct Frame {
 };
 
 // An address that stands for a remark, not for code.
-enum class Mark : uint8_t { none, truncated, no_unwind_data, overflow };
+// A folded stack starts with `folded_cut` if it has lost outer frames, and otherwise with `folded`.
+enum class Mark : uint8_t { none, truncated, no_unwind_data, overflow, folded, folded_cut, recursion, unloaded };
 
 // A return address: `offset - 1` lies in the call. Each appears once in a profile.
 struct Address {

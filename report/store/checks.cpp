@@ -24,7 +24,7 @@ void check_symbols(const ProfileFile& file, const Profile& profile) {
                  "a frame is malformed");
   }
   for (const Address& address : profile.addresses) {
-    file.require(address.module < profile.modules.size() && address.mark <= Mark::overflow &&
+    file.require(address.module < profile.modules.size() && address.mark <= Mark::unloaded &&
                      address.frame_count <= kMostInlinedFrames &&
                      uint64_t{address.first_frame} + address.frame_count <= profile.frames.size(),
                  "an address is malformed");

@@ -10,7 +10,7 @@
 namespace heapmon {
 
 inline constexpr std::array<char, 8> kCompactMagic{'H', 'E', 'A', 'P', 'M', 'O', 'N', 'C'};
-inline constexpr uint32_t kCompactVersion = 1;
+inline constexpr uint32_t kCompactVersion = 2;
 
 // The profile must be of one process.
 void write_compact(const Profile& profile, Output& out);

@@ -118,6 +118,7 @@ void describe(Is<Settings> auto& settings, const auto& field) {
   field(19, settings.suppressions);
   field(20, settings.export_folder);
   field(70, settings.keep);
+  field(90, settings.memory_bytes);
 }
 
 void describe(Is<MemoryTotals> auto& totals, const auto& field) {

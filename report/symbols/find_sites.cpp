@@ -133,6 +133,8 @@ class SiteFinder {
 
   AddressRoles classify(AddressId id) {
     const Address& address = profile_.addresses[id];
+    // The site may have been among the frames that these stand for, so no other frame is taken for it.
+    if (address.mark == Mark::folded_cut || address.mark == Mark::unloaded) return {0, Role::user, Role::user};
     if (id == 0 || address.mark != Mark::none || is_library_[address.module]) return {.innermost = Role::library};
     const auto frames = profile_.frames_of(address);
     if (frames.empty()) return {0, Role::unnamed, Role::unnamed};
