@@ -120,6 +120,7 @@ void describe(Is<Settings> auto& settings, const auto& field) {
   field(70, settings.keep);
   field(80, settings.watch);
   field(81, settings.symbols);
+  field(90, settings.memory_bytes);
 }
 
 void describe(Is<MemoryTotals> auto& totals, const auto& field) {
