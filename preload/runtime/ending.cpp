@@ -98,6 +98,7 @@ void write_reports(Ending ending, bool has_file) {
   }
   if (session->is_attached) return;
   if (!is_worth_keeping()) {
+    note_missing_file(false);
     if (!launch.is_sandboxed) system_call(SYS_unlinkat, AT_FDCWD, path.c_str(), 0);
     return;
   }

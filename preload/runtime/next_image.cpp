@@ -14,6 +14,7 @@
 #include "core/os/system.h"
 #include "preload/runtime/descendants.h"
 #include "preload/runtime/launch.h"
+#include "preload/runtime/watcher.h"
 
 namespace heapmon {
 namespace {
@@ -113,8 +114,8 @@ Obstacle obstacle_around(const NextImage& image, const PathText& path, const Pri
   Settings settings;
   read_settings(image.environment, settings, nullptr, nullptr);
   const bool is_wanted = settings.follow || own_pid() == launch.first_pid;
-  return is_wanted && !can_write_output(settings, image, base_name(path.view())) ? Obstacle::output_out_of_reach
-                                                                                 : Obstacle::none;
+  if (!is_wanted || can_write_output(settings, image, base_name(path.view()))) return Obstacle::none;
+  return would_watcher_create(settings) ? Obstacle::none : Obstacle::output_out_of_reach;
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "preload/runtime/startup.h"
 
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -52,6 +53,8 @@ int start_at_configured_path(PathText& path) {
     say(LogLevel::warn, {"cannot write in ", launch.start_folder.view(), ": ", describe_error(error),
                          "; the profile and reports go to ", parent_folder(spare.view()), " (or set HEAPMON_OUTPUT)"});
   }
+  // The rest of the run has its files elsewhere. For a new image, the one that started it has said so.
+  if (system_call(SYS_geteuid) != static_cast<long>(getauxval(AT_EUID))) note_missing_file(true);
   path = spare;
   return 0;
 }

@@ -44,7 +44,7 @@ void note_spawn(const format::UnprofiledChild& child, uint32_t pid, void (*start
 // Says why this process has no profile, or with `none` that it would have kept none anyway. One thread calls at a time.
 void note_own_obstacle(format::Obstacle obstacle);
 
-// The same for a child whose profile is only in memory, by whether it would be kept.
+// The same for a child whose profile is only in memory or in a spare folder, by whether it would be kept.
 void note_missing_file(bool is_missed);
 
 // Before this process, or a vfork child of it, installs a seccomp filter.

@@ -4,6 +4,7 @@
 #include <sys/auxv.h>
 
 #include <cerrno>
+#include <cstring>
 
 #include "core/os/own_descriptors.h"
 #include "core/os/sandbox.h"
@@ -191,6 +192,12 @@ int create_through_watcher(PathText& path) {
   path.cut_to(0) << name.data();
   session->watch = {.user = connection.user(), .is_on = true, .has_intervals = false};
   return file;
+}
+
+bool would_watcher_create(const Settings& settings) {
+  if (!may_use_watcher() || std::memcmp(&settings, &launch.settings, sizeof settings) != 0) return false;
+  Connection connection;
+  return connection.open() == 0 && (connection.user() == 0 || connection.user() == own_user());
 }
 
 bool is_still_watched() {

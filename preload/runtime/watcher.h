@@ -18,6 +18,9 @@ void announce_profile();
 // For a process that cannot make its profile. Returns a descriptor, or a negative errno value.
 int create_through_watcher(PathText& path);
 
+// Whether a new image of this process, with these settings, could do that. Any thread may call.
+bool would_watcher_create(const Settings& settings);
+
 // Whether the reports can be left to the watcher. One that was killed goes unnoticed if the process may not connect.
 bool is_still_watched();
 

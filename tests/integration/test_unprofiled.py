@@ -5,8 +5,8 @@ import signal
 
 import pytest
 
-from harness import (COMMAND, LIBRARY, compile_program, heapmon, only_row, preloaded, profile, report_json, run,
-                     started)
+from harness import (COMMAND, LIBRARY, compile_program, environment, heapmon, only_row, preloaded, profile,
+                     report_json, run, started)
 from obedient import obedient
 from test_processes import public_folder  # noqa: F401
 
@@ -162,10 +162,10 @@ def test_a_worker_under_a_filter_is_named_unless_it_execs(how, tmp_path):
         assert unprofiled(done.profile) == expected
 
 
-def as_root_in(folder, *command):
+def as_root_in(folder, *command, watch=0):
     """Only root may write to the output folder."""
     (folder / "out").mkdir(0o755)
-    run([folder / COMMAND.name, "run", "-o", "out/", "--", *command], folder)
+    run([folder / COMMAND.name, "run", "-o", "out/", "--", *command], folder, environment(watch=watch))
     return folder / "out"
 
 
@@ -174,8 +174,25 @@ def as_root_in(folder, *command):
 @pytest.mark.parametrize("wrapper", [[], ["sh", "-c", '"$@"; true', "sh"]], ids=["first", "child"])
 def test_check_does_not_pass_over_a_worker_of_another_user(wrapper, ending, public_folder):  # noqa: F811
     out = as_root_in(public_folder, *wrapper, compile_program("confined_worker.c"), "user", 50_000_000, *ending)
-    done = heapmon("check", out, "--max-peak", "10MiB", status=None)
-    assert done.status != 0 and ("confined_worker[" in done.stderr or "site_worker" in done.stdout)
+    assert "confined_worker[" in heapmon("check", out, "--max-peak", "10MiB", status=2).stderr
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("size, expected", [(100, []), (5_000_000, [("confined_worker", "output_out_of_reach", 1)])])
+def test_a_worker_that_falls_back_to_a_spare_folder(size, expected, public_folder):  # noqa: F811
+    (public_folder / "closed").mkdir(0o755)
+    env = {"LD_PRELOAD": public_folder / LIBRARY.name, "TMPDIR": public_folder}
+    done = profile([compile_program("confined_worker.c"), "user", size], public_folder / "closed", env, watch=0,
+                   threshold=None)
+    assert unprofiled(done.profile) == expected
+
+
+@pytest.mark.root
+def test_a_program_of_another_user_whose_profile_the_watcher_makes_is_no_alarm(public_folder):  # noqa: F811
+    program = place(compile_program("known_work.c"), public_folder / "child")
+    out = as_root_in(public_folder, compile_program("starter.c"), "other_user", program, watch=1)
+    assert unprofiled(out) == []
+    assert only_row(report_json(out)["rows"], function="site_work")["allocations"] == 1000
 
 
 @pytest.mark.root
