@@ -31,7 +31,7 @@ class StackCutter {
       : profile_(profile),
         bounds_(bounds),
         sites_(find_sites(profile, text_in(profile.processes[0].settings.skip))),
-        cut_mark_(address_of(Mark::truncated)),
+        cut_mark_(address_of(Mark::folded_cut)),
         overflow_mark_(address_of(Mark::overflow)) {}
 
   void cut() && {
