@@ -42,6 +42,7 @@ enum WatchFile : uint8_t {
 
 struct WatchRequest {
   uint64_t session;
+  uint64_t image_key;  // A secret that an image shares with the processes that it forks.
   WatchStep step;
   uint32_t pid;    // As the process knows itself.
   uint32_t files;  // A bit for each WatchFile that is sent.

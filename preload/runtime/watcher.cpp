@@ -37,6 +37,16 @@ OpenFile new_socket() {
 
 uint32_t own_user() { return static_cast<uint32_t>(system_call(SYS_geteuid)); }
 
+// From the 128 random bits that the kernel gives each image. libc makes its stack guard of them, so they are not sent
+// as they are.
+uint64_t image_key() {
+  std::array<uint64_t, 2> words{};
+  if (const auto* bits = reinterpret_cast<const char*>(getauxval(AT_RANDOM))) {
+    std::copy_n(bits, sizeof words, reinterpret_cast<char*>(words.data()));
+  }
+  return words[0] == 0 ? 0 : mix(mix(words[0], words[1]), words[0]);
+}
+
 class Connection {
  public:
   // Returns 0 or a negative errno value.
@@ -58,6 +68,7 @@ class Connection {
   bool send(WatchStep step, const Files& files, bool is_quiet = false) const {
     format::WatchRequest request;
     request.session = launch.session;
+    request.image_key = image_key();
     request.step = step;
     request.pid = session->pid;
     request.files = 0;

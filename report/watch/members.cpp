@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
+#include <algorithm>
 #include <climits>
 #include <cstring>
 #include <filesystem>
@@ -18,17 +19,6 @@
 
 namespace heapmon {
 namespace {
-
-// The process itself, as it was before an exec, or the nearest of its ancestors that is a member.
-const Member* sponsor_of(pid_t pid, const Members& members) {
-  constexpr int kMostGenerations = 64;
-  for (int generation = 0; generation < kMostGenerations; ++generation) {
-    if (const auto found = members.find(pid); found != members.end()) return found->second.get();
-    if (pid <= 1) break;
-    pid = static_cast<pid_t>(status_of(listed_pid(pid)).parent_pid);
-  }
-  return nullptr;
-}
 
 bool are_same_settings(Settings left, const Settings& right) {
   left.collect = right.collect;  // A child starts as its parent was at the fork.
@@ -77,16 +67,46 @@ void Member::look_at_user() {
     note_user({now.users[1], now.groups[1]});
 }
 
-bool may_join(const Peer& peer, const Members& members) {
-  return peer.rights.user == geteuid() || (geteuid() == 0 && sponsor_of(peer.pid, members) != nullptr);
+const Member* Ancestry::nearest_to(pid_t pid) const {
+  constexpr int kMostGenerations = 64;
+  for (int generation = 0; generation < kMostGenerations; ++generation) {
+    if (const auto found = members_.find(pid); found != members_.end()) return found->second.get();
+    if (pid <= 1) break;
+    pid = static_cast<pid_t>(status_of(listed_pid(pid)).parent_pid);
+  }
+  return nullptr;
 }
 
-std::shared_ptr<Member> admit(const Peer& peer, Request& request, const Members& members) {
+const Member* Ancestry::sponsor_of(pid_t pid, uint64_t image_key) const {
+  const auto is_kin = [image_key](const Member& member) {
+    return image_key != 0 && member.image_key == image_key && member.is_vouched_for && !member.folder.empty();
+  };
+  for (const auto& [other, member] : members_) {
+    if (is_kin(*member)) return member.get();
+  }
+  const auto gone = std::ranges::find_if(departed_, is_kin);
+  return gone != departed_.end() ? &*gone : nearest_to(pid);
+}
+
+void Ancestry::note_departure(const Member& member) {
+  constexpr size_t kMostRemembered = 32;
+  if (!member.is_vouched_for || member.folder.empty()) return;
+  if (departed_.size() == kMostRemembered) departed_.pop_back();
+  Member& kept = departed_.emplace_front();
+  kept.image_key = member.image_key;
+  kept.start_folder = member.start_folder;
+  kept.folder = member.folder;
+  kept.settings = member.settings;
+  kept.is_vouched_for = true;
+}
+
+std::shared_ptr<Member> admit(const Peer& peer, Request& request, const Member* sponsor) {
   const format::WatchRequest& content = request.content;
   auto member = std::make_shared<Member>();
   member->pid = peer.pid;
   member->own_pid = content.pid;
   member->session = content.session;
+  member->image_key = content.image_key;
   member->program = text_in(content.program);
   member->start_folder = text_in(content.start_folder);
   member->settings = content.settings;
@@ -104,7 +124,6 @@ std::shared_ptr<Member> admit(const Peer& peer, Request& request, const Members&
   member->is_vouched_for = !member->other_user;
   if (member->is_vouched_for && !needs_file) return member;
 
-  const Member* sponsor = sponsor_of(peer.pid, members);
   member->is_vouched_for = sponsor != nullptr && sponsor->is_vouched_for && !sponsor->folder.empty() &&
                            member->start_folder == sponsor->start_folder &&
                            are_same_settings(member->settings, sponsor->settings) &&

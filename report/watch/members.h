@@ -8,6 +8,7 @@
 // nothing for it but what that user could do.
 #pragma once
 
+#include <deque>
 #include <map>
 #include <memory>
 #include <optional>
@@ -23,7 +24,7 @@ namespace heapmon {
 struct Member {
   pid_t pid = 0;
   uint32_t own_pid = 0;  // As it knows itself.
-  uint64_t session = 0;
+  uint64_t session = 0, image_key = 0;
   std::string program, start_folder;
   std::string folder;  // Where its profile was when it joined.
   Settings settings;
@@ -42,11 +43,25 @@ struct Member {
 
 using Members = std::map<pid_t, std::shared_ptr<Member>>;
 
-// Whether the process may make requests at all.
-bool may_join(const Peer& peer, const Members& members);
+// Tells which member a process descends from. A daemon's parents are gone, so it is known by their image's key instead.
+class Ancestry {
+ public:
+  explicit Ancestry(const Members& members) : members_(members) {}
+
+  // The process itself, as it was before an exec, or the nearest of its ancestors that is a member. Null if none is.
+  [[nodiscard]] const Member* nearest_to(pid_t pid) const;
+  // A member of the same image, present or lately gone, or else the nearest.
+  [[nodiscard]] const Member* sponsor_of(pid_t pid, uint64_t image_key) const;
+
+  void note_departure(const Member& member);
+
+ private:
+  const Members& members_;
+  std::deque<Member> departed_;  // Without their descriptors.
+};
 
 // For the steps `watch` and `create`. The profile is not open if it is gone already, or is not the peer's to give.
-std::shared_ptr<Member> admit(const Peer& peer, Request& request, const Members& members);
+std::shared_ptr<Member> admit(const Peer& peer, Request& request, const Member* sponsor);
 
 // Makes the member's profile in its folder. Returns a descriptor for the process, or a negative errno value.
 Descriptor create_profile(Member& member);

@@ -28,6 +28,7 @@ constexpr auto kWaitForLatecomers = 250ms;
 // Most of a script's commands are gone by then, and cost the watcher next to nothing.
 constexpr auto kRestAfterJoins = 10ms;
 constexpr size_t kMostBackgroundJobs = 4;
+constexpr size_t kMostStrangers = 16;  // That have connected and said nothing yet.
 
 class Watcher {
  public:
@@ -49,11 +50,12 @@ class Watcher {
   void run() {
     for (Instant leave_at = now() + kWaitForFirst; listener_ || !is_idle();) {
       const bool was_idle = is_idle();
-      const bool has_news = wait_until(was_idle ? leave_at : next_due_);
+      has_news_ = false;
+      wait_until(was_idle ? leave_at : next_due_);
       if (now() >= next_due_) attend_to_due_members();
       start_background_jobs();
       if (!is_idle()) continue;
-      if (has_news || !was_idle) {
+      if (has_news_ || !was_idle) {
         errors_.reset();  // It may lie on a file system that the user is about to unmount.
         leave_at = now() + kWaitForLatecomers;
       } else if (now() >= leave_at) {
@@ -68,12 +70,17 @@ class Watcher {
   struct Client {
     Descriptor connection;
     Peer peer;
+    bool is_stranger;  // Another user, and no member's descendant as far as /proc tells.
   };
 
   static Instant now() { return std::chrono::steady_clock::now(); }
 
+  [[nodiscard]] size_t strangers() const {
+    return std::ranges::count_if(clients_, [](const auto& client) { return client.second.is_stranger; });
+  }
+
   [[nodiscard]] bool is_idle() const {
-    return members_.empty() && clients_.empty() && running_.empty() && waiting_.empty();
+    return members_.empty() && clients_.size() == strangers() && running_.empty() && waiting_.empty();
   }
 
   bool listen_to(const Descriptor& file, Source source, int id = 0) {
@@ -85,8 +92,7 @@ class Watcher {
   // Closing is not enough, since a job that has just started shares the descriptor.
   void ignore(const Descriptor& file) { epoll_ctl(events_.get(), EPOLL_CTL_DEL, file.get(), nullptr); }
 
-  // Returns whether a process was heard from.
-  bool wait_until(Instant deadline) {
+  void wait_until(Instant deadline) {
     const auto left = std::chrono::ceil<std::chrono::milliseconds>(std::clamp(deadline, now(), now() + 1h) - now());
     std::array<epoll_event, 64> events{};
     const int count =
@@ -110,7 +116,6 @@ class Watcher {
       }
     }
     if (joins_ != 0 && running_.empty() && waiting_.empty()) std::this_thread::sleep_for(kRestAfterJoins);
-    return count > 0;
   }
 
   // Whoever connects from now on is refused, and starts another watcher.
@@ -127,12 +132,14 @@ class Watcher {
       if (!connection && errno != EAGAIN) std::this_thread::sleep_for(kRestAfterJoins);
       if (!connection) return;
       const std::optional<Peer> peer = peer_of(connection.get());
-      if (!peer || !may_join(*peer, members_) || clients_.size() >= most_members_ / 2) continue;
-      Client client{std::move(connection), *peer};
+      const bool is_other_user = peer && peer->rights.user != geteuid();
+      if (!peer || (is_other_user && geteuid() != 0) || clients_.size() >= most_members_ / 2) continue;
+      Client client{std::move(connection), *peer, is_other_user && ancestry_.nearest_to(peer->pid) == nullptr};
       const int id = client.connection.get();
       if (const auto request = receive_request(id, session_)) {
         serve(std::move(client), *request);
-      } else if (errno == EAGAIN && listen_to(client.connection, Source::client, id)) {
+      } else if (errno == EAGAIN && (!client.is_stranger || strangers() < kMostStrangers) &&
+                 listen_to(client.connection, Source::client, id)) {
         clients_.emplace(id, std::move(client));
       }
     }
@@ -178,7 +185,11 @@ class Watcher {
 
   void join(const Client& client, Request& request) {
     if (members_.size() >= most_members_) return;
-    const std::shared_ptr<Member> member = admit(client.peer, request, members_);
+    const bool needs_sponsor = client.peer.rights.user != geteuid() || request.content.step == WatchStep::create;
+    const Member* sponsor = needs_sponsor ? ancestry_.sponsor_of(client.peer.pid, request.content.image_key) : nullptr;
+    if (needs_sponsor && sponsor == nullptr) return;
+    has_news_ = true;
+    const std::shared_ptr<Member> member = admit(client.peer, request, sponsor);
     if (request.content.step == WatchStep::create) {
       const Descriptor file = create_profile(*member);
       send_answer(client.connection.get(), std::min(file.get(), 0), file.get(), member->profile_path());
@@ -215,6 +226,7 @@ class Watcher {
   void dismiss(pid_t pid, ProcessEnd end) {
     const std::shared_ptr<Member> member = members_.extract(pid).mapped();
     schedules_.erase(pid);
+    ancestry_.note_departure(*member);
     ignore(member->process);
     report_after_end(member, end);
   }
@@ -307,8 +319,10 @@ class Watcher {
   std::shared_ptr<Descriptor> errors_;  // The first process's.
   size_t most_members_ = 0;
   size_t joins_ = 0;
+  bool has_news_ = false;          // Someone has joined, and may have gone again.
   std::map<int, Client> clients_;  // Their requests have yet to come.
   Members members_;
+  Ancestry ancestry_{members_};
   std::map<pid_t, Schedule> schedules_;
   Instant next_due_ = Instant::max();
   std::deque<Job> waiting_;

@@ -4,6 +4,7 @@ import http.client
 import os
 import shutil
 import signal
+import struct
 import tempfile
 from pathlib import Path
 
@@ -43,6 +44,16 @@ def test_a_worker_is_exported_and_gets_its_files(steps, ending, tmp_path):
     assert live_bytes(awaited(worker) if ending == "kill" else worker, "site_more") == MORE
     intervals = read_csv(worker.with_suffix(".intervals.csv"))
     assert sum(row["total_bytes"] for row in intervals if row["function"] == "site_more") == MORE
+
+
+@pytest.mark.root
+def test_a_daemon_that_changes_its_user_after_its_parent_has_gone(tmp_path):
+    # The shell keeps the watcher, and is not the daemon's ancestor any more.
+    script = '"$0" orphan nobody more ready </dev/null; read line'
+    with running(["sh", "-c", script, *watched()], tmp_path, export="metrics") as process:
+        assert live_bytes(awaited(tmp_path / f"p.{process.ready_pid}.heapmon"), "site_more") == MORE
+        assert exported(tmp_path / "metrics", process.ready_pid)
+        go_on(process, 1)
 
 
 @pytest.mark.root
@@ -111,9 +122,32 @@ def test_a_binary_is_read_with_the_workers_rights(folder):
     assert sum(row["live_bytes"] for row in read_csv(worker.with_suffix(".csv"))) == MORE
 
 
+def image_key_of(pid):
+    def mix(value, word):
+        product = (value ^ word ^ 0x5851f42d4c957f2d) * 0x9e3779b97f4a7c15
+        return ((product ^ product >> 64) + value) % 2**64
+
+    at_random = 25
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        memory.seek(dict(struct.iter_unpack("2Q", Path(f"/proc/{pid}/auxv").read_bytes()))[at_random])
+        first, second = struct.unpack("2Q", memory.read(16))
+    return mix(mix(first, second), first)
+
+
+def request_for_a_profile(path, key):
+    """What a worker of that profile's process would send."""
+    data = path.read_bytes()
+    process_part, _, settings_part, settings_bytes = struct.unpack_from("4I", data, 128 + 8 + 5 * 8)
+    (session,) = struct.unpack_from("Q", data, process_part)
+    head = struct.pack("2Q4I256s4096s", session, key, 1, os.getpid(), 0, 0, b"stranger", bytes(path.parent))
+    return head + data[settings_part:settings_part + settings_bytes]
+
+
 @pytest.mark.root
-def test_another_user_who_is_not_of_the_tree_is_turned_away(tmp_path):
+@pytest.mark.parametrize("has_key", [False, True])
+def test_another_user_who_is_no_descendant_needs_the_key(has_key, tmp_path):
     with running(watched("ready"), tmp_path) as process:
+        request = request_for_a_profile(tmp_path / "p.heapmon", image_key_of(process.pid) ^ (not has_key))
         with connection_to(watcher_in(tmp_path)) as ours:
             name = ours.getpeername()
         stranger = os.fork()
@@ -122,9 +156,10 @@ def test_another_user_who_is_not_of_the_tree_is_turned_away(tmp_path):
                 os.setuid(NOBODY)
                 theirs.settimeout(TIMEOUT)
                 theirs.connect(name)
-                os._exit(len(theirs.recv(1)))
-            os._exit(1)
-        assert os.waitpid(stranger, 0)[1] == 0
+                theirs.send(request)
+                os._exit(theirs.recv(4) == bytes(4))
+            os._exit(2)
+        assert os.waitstatus_to_exitcode(os.waitpid(stranger, 0)[1]) == has_key
         go_on(process)
 
 
