@@ -1,6 +1,7 @@
 #include "report/symbols/module_symbols.h"
 
 #include <mutex>
+#include <utility>
 
 #include "report/symbols/debug_info.h"
 #include "report/symbols/module_files.h"
@@ -29,6 +30,8 @@ struct ModuleSymbols::Shared {
 
 struct ModuleSymbols::Parts {
   std::shared_ptr<Shared> shared;
+  // Opening it may unpack whole sections, and some callers want only the binary.
+  const ElfFile* unopened_dwarf = nullptr;
   std::unique_ptr<DebugInfo> debug_info;
   // Addresses tend to come in order, so neighbours share a symbol.
   const SymbolTable::Symbol* last_symbol = nullptr;
@@ -39,8 +42,7 @@ ModuleSymbols::ModuleSymbols(const ModuleIdentity& identity, const SearchOptions
     : ModuleSymbols(std::make_shared<Shared>(identity, options), detail) {}
 
 ModuleSymbols::ModuleSymbols(std::shared_ptr<Shared> shared, Detail detail) : parts_(std::make_unique<Parts>()) {
-  const ElfFile* file = shared->files.with_dwarf();
-  if (file != nullptr && detail == Detail::lines) parts_->debug_info = DebugInfo::open(*file, shared->options);
+  if (detail == Detail::lines) parts_->unopened_dwarf = shared->files.with_dwarf();
   parts_->shared = std::move(shared);
 }
 
@@ -48,12 +50,12 @@ ModuleSymbols::~ModuleSymbols() = default;
 
 std::unique_ptr<ModuleSymbols> ModuleSymbols::twin() const {
   return std::unique_ptr<ModuleSymbols>(
-      new ModuleSymbols(parts_->shared, parts_->debug_info ? Detail::lines : Detail::functions));
+      new ModuleSymbols(parts_->shared, debug_info() != nullptr ? Detail::lines : Detail::functions));
 }
 
 Availability ModuleSymbols::availability() const {
   const Shared& shared = *parts_->shared;
-  if (parts_->debug_info) return Availability::lines;
+  if (debug_info() != nullptr) return Availability::lines;
   if (shared.with_full_table() != nullptr) return Availability::functions;
   if (shared.files.binary) return Availability::exports;
   return shared.files.is_changed ? Availability::changed : Availability::missing;
@@ -64,7 +66,12 @@ const ElfFile* ModuleSymbols::binary() const {
   return binary ? &*binary : nullptr;
 }
 
-DebugInfo* ModuleSymbols::debug_info() const { return parts_->debug_info.get(); }
+DebugInfo* ModuleSymbols::debug_info() const {
+  if (const ElfFile* file = std::exchange(parts_->unopened_dwarf, nullptr)) {
+    parts_->debug_info = DebugInfo::open(*file, parts_->shared->options);
+  }
+  return parts_->debug_info.get();
+}
 
 const SymbolTable& ModuleSymbols::symbol_table() const {
   Shared& shared = *parts_->shared;
@@ -80,7 +87,7 @@ const SymbolTable& ModuleSymbols::symbol_table() const {
 
 std::vector<SourceFrame> ModuleSymbols::frames_at(uint64_t offset) {
   std::vector<SourceFrame> frames;
-  if (parts_->debug_info) frames = parts_->debug_info->frames_at(offset);
+  if (DebugInfo* info = debug_info()) frames = info->frames_at(offset);
   if (frames.empty()) frames.emplace_back();
   SourceFrame& outermost = frames.back();
   if (!outermost.function.empty()) return frames;
