@@ -25,9 +25,10 @@ class Stacks {
 
   void add(const Stack& stack, uint16_t thread = 0) {
     format::Row row{};
-    for (auto place = stack.rbegin(); place != stack.rend(); ++place) {
+    for (size_t depth = stack.size(); depth-- > 0;) {
+      const Place place = stack[depth];
       row.node = profile_->append<TableId::nodes>(
-          {row.node, static_cast<uint32_t>(*place), 0, static_cast<uint16_t>(*place >> kPlaceOffsetBits)});
+          {row.node, static_cast<uint32_t>(place), 0, static_cast<uint16_t>(place >> kPlaceOffsetBits)});
     }
     row.thread = thread;
     items_.push_back({.place = 0, .context = 0, .frames = 0, .row = profile_->append<TableId::rows>(row), .node = 0});
