@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
-#include <map>
 #include <tuple>
 #include <unordered_map>
 
@@ -142,40 +141,6 @@ uint64_t unix_milliseconds_at(const Process& process, uint64_t time_ms) {
 bool is_earlier_reading(const Profile& earlier, const Profile& later) {
   const auto identity = [](const Process& one) { return std::tuple(one.session, one.pid, one.start_monotonic_ns); };
   return identity(earlier.processes[0]) == identity(later.processes[0]);
-}
-
-void reuse_symbols(const Profile& earlier, Profile& later) {
-  const auto copy = [&](StringId id) { return later.strings.intern_bytes(earlier.strings[id]); };
-  const auto identity = [](const Profile& profile, ModuleId id) {
-    const Module& module = profile.modules[id];
-    return std::tuple(std::string(profile.strings[module.path]), std::string(profile.strings[module.build_id]),
-                      module.file_size, module.modified_ns);
-  };
-  std::map<decltype(identity(earlier, 0)), ModuleId> modules;
-  for (ModuleId id = 0; id < earlier.modules.size(); ++id) modules.emplace(identity(earlier, id), id);
-  std::vector<std::unordered_map<uint64_t, AddressId>> addresses(earlier.modules.size());
-  for (AddressId id = 1; id < earlier.addresses.size(); ++id) {
-    const Address& known = earlier.addresses[id];
-    if (known.is_resolved && known.module != 0) addresses[known.module][known.offset] = id;
-  }
-  std::vector<ModuleId> twins(later.modules.size());
-  for (ModuleId id = 1; id < later.modules.size(); ++id) {
-    if (const auto twin = modules.find(identity(later, id)); twin != modules.end()) twins[id] = twin->second;
-    later.modules[id].symbols = earlier.modules[twins[id]].symbols;
-  }
-  for (Address& address : later.addresses) {
-    const ModuleId module = address.module;
-    const auto found = addresses[twins[module]].find(address.offset);
-    if (found == addresses[twins[module]].end()) continue;
-    const Address& known = earlier.addresses[found->second];
-    address = known;
-    address.module = module;
-    address.first_frame = static_cast<uint32_t>(later.frames.size());
-    for (Frame frame : earlier.frames_of(known)) {
-      for (StringId* text : {&frame.function, &frame.file, &frame.linkage_name}) *text = copy(*text);
-      later.frames.push_back(frame);
-    }
-  }
 }
 
 Interval interval_between(const Profile* earlier, const Report& later, const View& view) {

@@ -27,9 +27,6 @@ struct Interval {
 // Whether `earlier` is a reading of the same process image.
 bool is_earlier_reading(const Profile& earlier, const Profile& later);
 
-// Saves `later` the search for the symbols that `earlier` has.
-void reuse_symbols(const Profile& earlier, Profile& later);
-
 // Without `earlier`, the interval starts with the process.
 Interval interval_between(const Profile* earlier, const Report& later, const View& view);
 

@@ -4,10 +4,10 @@
 
 #include <utility>
 
-#include "report/analysis/interval.h"
 #include "report/live/profile_of_pid.h"
 #include "report/store/read.h"
 #include "report/support/error.h"
+#include "report/symbols/known_names.h"
 #include "report/symbols/symbolize.h"
 
 namespace heapmon {
@@ -36,7 +36,7 @@ void ProfileFollower::follow_exec() {
 std::shared_ptr<const Activity> ProfileFollower::read() {
   if (latest_ && latest_->process().ending == Ending::replaced_by_exec) follow_exec();
   Profile profile = read_profile(file_.get(), path_);
-  if (latest_) reuse_symbols(latest_->report.profile, profile);
+  if (latest_) copy_names(latest_->report.profile, profile);
   symbolize(profile, {.debuginfod = options_.debuginfod, .folders = options_.symbol_folders});
   latest_ = std::make_shared<const Activity>(make_report(std::move(profile), options_), latest_.get());
   const Ending ending = latest_->process().ending;

@@ -16,6 +16,7 @@
 #include "report/support/descriptor.h"
 #include "report/support/error.h"
 #include "report/support/log.h"
+#include "report/symbols/known_names.h"
 
 namespace heapmon {
 namespace {
@@ -67,7 +68,7 @@ IntervalFiles::IntervalFiles(std::string prefix, Profile& profile, unsigned mode
     : prefix_(std::move(prefix)), mode_(mode) {
   earlier_ = read_state(existing_companion(prefix_, format::kIntervalStateFile));
   if (earlier_ && !is_earlier_reading(*earlier_, profile)) earlier_.reset();
-  if (earlier_) reuse_symbols(*earlier_, profile);
+  if (earlier_) copy_names(*earlier_, profile);
 }
 
 void IntervalFiles::append(const Report& report, const View& view) const {
