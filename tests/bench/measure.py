@@ -44,14 +44,14 @@ class Bench:
     def scaled(self, count: int) -> int:
         return max(1, round(count * self.scale))
 
-    def compiled(self, name: str, *flags: str, suffix: str = "") -> Path:
+    def compiled(self, name: str, *flags: str, suffix: str = "", libraries: Sequence[str] = ()) -> Path:
         source = PROGRAMS / name
         target = self.build / "bench" / (source.stem + suffix)
         target.parent.mkdir(exist_ok=True)
         if not target.exists() or target.stat().st_mtime < source.stat().st_mtime:
             compiler = "g++" if source.suffix == ".cpp" else "gcc"
-            subprocess.run([compiler, *(flags or ["-O2", "-g", "-pthread"]), f"-I{ROOT}", source, "-o", target],
-                           check=True)
+            subprocess.run([compiler, *(flags or ["-O2", "-g", "-pthread"]), f"-I{ROOT}", source, *libraries,
+                            "-o", target], check=True)
         return target
 
     def workloads(self) -> dict[str, Command]:

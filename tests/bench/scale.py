@@ -1,6 +1,7 @@
 """The figures of memory and scale. Each function yields rows of (what, measured, target)."""
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from measure import MIB, Bench, Command, RunFailed
 
@@ -97,7 +98,22 @@ def small_child(bench: Bench) -> Rows:
         "at most 3 ms"
 
 
+def linked_allocator(bench: Bench) -> Rows:
+    def churn(suffix: str, *libraries: str) -> Command:
+        return [bench.compiled("churn.c", suffix=suffix, libraries=libraries), 1, bench.scaled(10_000_000), 16]
+
+    def ratio(profiler: Command, linked: Command, shared: Command) -> float:
+        return bench.seconds(profiler, linked, must_write=True) / bench.seconds(profiler, shared, must_write=True)
+
+    for name, archive, library in (("jemalloc", "libjemalloc_pic.a", "libjemalloc.so.2"),
+                                   ("tcmalloc", "libtcmalloc_minimal.a", "libtcmalloc_minimal.so.4")):
+        programs = churn(f"-{archive}", f"-l:{archive}", "-lstdc++", "-lm"), churn(f"-{library}", f"-l:{library}")
+        yield f"churn with {name} in the executable, against its shared library: time", \
+            f"{bench.median(partial(ratio, bench.heapmon(), *programs)):.2f} times", "at most 1.1 times"
+
+
 CASES: dict[str, Callable[[Bench], Rows]] = {
     "longer-run": longer_run, "depth": depth, "live-blocks": live_blocks, "running-threads": running_threads,
     "short-threads": short_threads, "distinct-stacks": distinct_stacks, "small-child": small_child,
+    "linked-allocator": linked_allocator,
 }
