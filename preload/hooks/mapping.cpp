@@ -100,7 +100,9 @@ void make_change(Caller caller, bool adds, Edit edit) {
   // A forked child that only unmaps what it inherited needs no recording.
   if (!is_allocators && (adds || is_recording_started())) {
     note_if_lost();
-    if (is_in_allocator() && is_in_signal_handler()) this_recorder->note_nested_call();
+    // glibc's allocator maps nothing through a hook, so there is no need to ask how this call came about.
+    const bool is_glibcs = real.main_allocator == nullptr || real.main_allocator->is_glibc();
+    if (is_in_allocator() && (is_glibcs || is_in_signal_handler())) this_recorder->note_nested_call();
     recording.emplace();
   }
   shielded([&] {
