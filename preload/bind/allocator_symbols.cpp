@@ -44,6 +44,65 @@ bool is_malloc_by_another_name(const ModuleSymbols& symbols, std::string_view pr
   return target == other->range.start || (target != 0 && is_imported);
 }
 
+class FunctionFinder {
+ public:
+  FunctionFinder(const Allocator& allocator, const ModuleSymbols& symbols, FunctionVisitor visit, void* context)
+      : allocator_(allocator), symbols_(symbols), prefix_(allocator.prefix.view()), visit_(visit), context_(context) {
+    const std::optional<ProgramSymbol> own_free = symbols.find(prefix_, "free"sv);
+    is_hidden_ = !own_free || own_free->is_local;
+  }
+
+  void offer_standard_functions() const {
+    for (const AllocatorFunction& function : kStandardFunctions) {
+      // glibc's copies get their blocks from whichever malloc comes first.
+      if (allocator_.is_glibc() && makes_copy(function)) continue;
+      if (!prefix_.empty()) offer_with_prefix(function);
+      if (!allocator_.has_plain_names) continue;
+      offer(symbols_.find(""sv, function.name), function, 0, makes_copy(function));
+      offer(symbols_.find(kOldPrefix, function.name), function);
+    }
+  }
+
+  void offer_own_functions(const KnownAllocator& known) const {
+    for (const AllocatorFunction& function : known.functions) offer_with_prefix(function);
+    if (!known.constructor.empty()) offer(symbols_.find(""sv, known.constructor), kConstructor);
+  }
+
+  void offer_operators() const {
+    const std::string_view marker = allocator_.known != nullptr ? allocator_.known->operators_marker : ""sv;
+    const bool has_marker = !marker.empty() && symbols_.find(""sv, marker);
+    if (!allocator_.has_plain_names && !has_marker) return;
+    const uintptr_t own_new = symbols_.address_of(prefix_, "new"sv);
+    const bool are_its_own = has_marker || (own_new != 0 && own_new == symbols_.address_of(""sv, kOperatorNames[0]));
+    for (const std::string_view name : kOperatorNames)
+      offer(symbols_.find(""sv, name), operator_named(name), 0, !are_its_own);
+  }
+
+ private:
+  void offer(const std::optional<ProgramSymbol>& symbol, const AllocatorFunction& function, uint8_t first_argument = 0,
+             bool may_be_programs = false) const {
+    // Unless the allocator was hidden as a whole, a local function of the same name is something else.
+    if (!symbol || !symbol->is_function || (symbol->is_local && !is_hidden_ && &function != &kConstructor)) return;
+    visit_({*symbol, &function, first_argument, may_be_programs && allocator_.is_in_program()}, context_);
+  }
+
+  void offer_with_prefix(const AllocatorFunction& function) const {
+    offer(symbols_.find(prefix_, function.name), function);
+    // mi_heap_new makes a heap.
+    if (allocator_.known == nullptr || function.name == "new"sv) return;
+    for (const std::string_view infix : allocator_.known->heap_infixes) {
+      if (!infix.empty()) offer(symbols_.find(prefix_, function.name, infix), function, 1);
+    }
+  }
+
+  const Allocator& allocator_;
+  const ModuleSymbols& symbols_;
+  std::string_view prefix_;
+  FunctionVisitor visit_;
+  void* context_;
+  bool is_hidden_;
+};
+
 }  // namespace
 
 std::optional<ProgramSymbol> ModuleSymbols::find(std::string_view prefix, std::string_view name,
@@ -100,47 +159,11 @@ std::string_view guess_prefix(const link_map* module) {
   return {};
 }
 
-void for_each_function(const Allocator& allocator, const ModuleSymbols& symbols,
-                       void (*visit)(const NamedFunction& named, void* context), void* context) {
-  const std::string_view own_prefix = allocator.prefix.view();
-  const KnownAllocator* known = allocator.known;
-  // Unless the allocator was hidden as a whole, a local function of the same name is something else.
-  const std::optional<ProgramSymbol> own_free = symbols.find(own_prefix, "free"sv);
-  const bool is_hidden = !own_free || own_free->is_local;
-  const auto offer = [&](std::optional<ProgramSymbol> symbol, const AllocatorFunction& function, bool has_heap,
-                         bool may_be_programs) {
-    if (!symbol || !symbol->is_function || (symbol->is_local && !is_hidden && &function != &kConstructor)) return;
-    // glibc's copies get their blocks from whichever malloc comes first.
-    if (allocator.is_glibc() && makes_copy(function)) return;
-    visit({*symbol, &function, static_cast<uint8_t>(has_heap ? 1 : 0), may_be_programs && allocator.is_in_program()},
-          context);
-  };
-  const auto offer_own = [&](const AllocatorFunction& function) {
-    offer(symbols.find(own_prefix, function.name), function, false, false);
-    // mi_heap_new makes a heap.
-    if (known == nullptr || function.name == "new"sv) return;
-    for (const std::string_view infix : known->heap_infixes) {
-      if (!infix.empty()) offer(symbols.find(own_prefix, function.name, infix), function, true, false);
-    }
-  };
-
-  for (const AllocatorFunction& function : kStandardFunctions) {
-    if (!own_prefix.empty()) offer_own(function);
-    if (!allocator.has_plain_names) continue;
-    offer(symbols.find(""sv, function.name), function, false, makes_copy(function));
-    offer(symbols.find(kOldPrefix, function.name), function, false, false);
-  }
-  if (known != nullptr) {
-    for (const AllocatorFunction& function : known->functions) offer_own(function);
-    if (!known->constructor.empty()) offer(symbols.find(""sv, known->constructor), kConstructor, false, false);
-  }
-  const bool has_operators =
-      known != nullptr && !known->operators_marker.empty() && symbols.find(""sv, known->operators_marker);
-  if (allocator.is_glibc() || (!allocator.has_plain_names && !has_operators)) return;
-  const uintptr_t own_new = symbols.address_of(own_prefix, "new"sv);
-  const bool are_its_own = has_operators || (own_new != 0 && own_new == symbols.address_of(""sv, kOperatorNames[0]));
-  for (const std::string_view name : kOperatorNames)
-    offer(symbols.find(""sv, name), operator_named(name), false, !are_its_own);
+void for_each_function(const Allocator& allocator, const ModuleSymbols& symbols, FunctionVisitor visit, void* context) {
+  const FunctionFinder finder(allocator, symbols, visit, context);
+  finder.offer_standard_functions();
+  if (allocator.known != nullptr) finder.offer_own_functions(*allocator.known);
+  if (!allocator.is_glibc()) finder.offer_operators();
 }
 
 }  // namespace heapmon

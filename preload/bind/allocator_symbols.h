@@ -50,9 +50,10 @@ struct NamedFunction {
   bool may_be_programs;
 };
 
+using FunctionVisitor = void (*)(const NamedFunction& named, void* context);
+
 // Calls `visit(named)` for each name of each of the allocator's functions.
-void for_each_function(const Allocator& allocator, const ModuleSymbols& symbols,
-                       void (*visit)(const NamedFunction& named, void* context), void* context);
+void for_each_function(const Allocator& allocator, const ModuleSymbols& symbols, FunctionVisitor visit, void* context);
 
 template <class Visit>
 void for_each_function(const Allocator& allocator, const ModuleSymbols& symbols, Visit visit) {

@@ -18,7 +18,7 @@ def prefixed_jemalloc(prefix):
         if not archive.exists():
             library, original = (run(["gcc", f"-print-file-name={name}"]).stdout.strip()
                                  for name in (LIBRARIES["jemalloc"], "libjemalloc_pic.a"))
-            names = [line.split()[-1] for line in run(["nm", "--dynamic", "--defined-only", library]).stdout.splitlines()]
+            names = run(["nm", "--dynamic", "--defined-only", "--just-symbols", library]).stdout.split()
             renames = [f"--redefine-sym={name}={prefix}{name}" for name in names if not name.startswith("_")]
             run(["objcopy", *renames, original, archive])
     return [archive, "-lm"]

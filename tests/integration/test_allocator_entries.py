@@ -84,7 +84,8 @@ def test_own_names_in_the_executable(name, tmp_path):
 @pytest.mark.parametrize("level", ["-O0", "-O1", "-O2"])
 def test_a_name_is_taken_for_malloc_only_if_malloc_hands_it_the_size(level, tmp_path):
     library = compile_program("forwarding_allocator.c", "-shared", "-fPIC", level, name="libforwarding.so")
-    assert_counted(tmp_path, "malloc  own_malloc n free  malloc n own_free  own_realloc pn free", preload=f"{LIBRARY} {library}")
+    ways = "malloc  own_malloc n free  malloc n own_free  own_realloc pn free"
+    assert_counted(tmp_path, ways, preload=f"{LIBRARY} {library}")
 
 
 @pytest.mark.parametrize("allocator, live_bytes", [("jemalloc", 4000 + 4096 + 100), ("mimalloc", 8)])
@@ -96,7 +97,7 @@ def test_functions_with_unusual_rules(allocator, live_bytes, tmp_path):
 
 
 def test_sampling_gives_a_block_one_chance_however_many_hooks_it_passes(tmp_path):
-    ways = ["mi_malloc", *["mi_new_n", "2m", "mi_free", "mi_calloc", "2m", "mi_free", "mi_strdup", "s", "mi_free"] * 700]
+    ways = ["mi_malloc", *"mi_new_n 2m mi_free  mi_calloc 2m mi_free  mi_strdup s mi_free".split() * 700]
     done = profile([compile_program("allocator_by_name.c"), "default", "", *ways], tmp_path,
                    {"LD_PRELOAD": f"{LIBRARY} {LIBRARIES['mimalloc']}"}, sample="4KiB", seed=1)
     assert only_row(done.sites, function="site_named")["allocations"] == pytest.approx(21000, rel=0.1)

@@ -12,9 +12,9 @@ PROLOGUES = {
     "marked": "endbr64",
     "branch": "test %rdi, %rdi; jnz 1f; nop; 1:",
     "two bytes": "push %r15; .cfi_adjust_cfa_offset 8; pop %r15; .cfi_adjust_cfa_offset -8",
-    "pushes": "push %rbp; .cfi_adjust_cfa_offset 8; mov %rsp, %rbp; push %rbx; .cfi_adjust_cfa_offset 8; mov %rdi, %rbx; "
-              "sub $8, %rsp; .cfi_adjust_cfa_offset 8; cmpq $0, used(%rip); cmpq $0, used(%rip); mov %rbx, %rdi; "
-              "add $8, %rsp; pop %rbx; pop %rbp; .cfi_adjust_cfa_offset -24",
+    "pushes": "push %rbp; .cfi_adjust_cfa_offset 8; mov %rsp, %rbp; push %rbx; .cfi_adjust_cfa_offset 8; "
+              "mov %rdi, %rbx; sub $8, %rsp; .cfi_adjust_cfa_offset 8; cmpq $0, used(%rip); cmpq $0, used(%rip); "
+              "mov %rbx, %rdi; add $8, %rsp; pop %rbx; pop %rbp; .cfi_adjust_cfa_offset -24",
     "loop": "mov $2, %al; 1: dec %al; jnz 1b",
 }
 
@@ -94,7 +94,8 @@ def test_leaks_are_found_with_an_allocator_in_the_executable(tmp_path):
     sums = []
     for name, flags in ("glibc", []), *ARCHIVES.items():
         (tmp_path / name).mkdir()
-        sums.append(profile([compile_program("leaks_lost.c", *flags)], tmp_path / name, leaks=1).report()["summary"]["leaked_bytes"])
+        done = profile([compile_program("leaks_lost.c", *flags)], tmp_path / name, leaks=1)
+        sums.append(done.report()["summary"]["leaked_bytes"])
     assert sums[0] > 0 and set(sums) == {sums[0]}
 
 
@@ -106,7 +107,8 @@ def test_a_stripped_allocator_is_measured(tmp_path):
 
 def test_the_count_is_held_against_the_allocators_statistics(tmp_path):
     # One of its own functions, which is no entry.
-    program = compile_program("hidden_memory.c", "-DGET=_ZN8tcmalloc24allocate_full_malloc_oomEm", *ARCHIVES["tcmalloc"])
+    function = "_ZN8tcmalloc24allocate_full_malloc_oomEm"
+    program = compile_program("hidden_memory.c", f"-DGET={function}", *ARCHIVES["tcmalloc"])
     done = profile([program], tmp_path)
     assert unseen_mib(done.stderr) == pytest.approx(48, rel=0.05) and "own statistics" in done.stderr
     assert_verdict(done.profile, False)

@@ -21,7 +21,8 @@ class Server:
         return PREFIXES / self.name / "bin" / f"{self.name}-{kind}"
 
     def fill(self):
-        run([self.program("benchmark"), "-s", self.socket, "-t", "set", "-n", KEYS, "-r", 10**8, "-d", VALUE_BYTES, "-P", 32])
+        run([self.program("benchmark"), "-s", self.socket, "-t", "set",
+             "-n", KEYS, "-r", 10**8, "-d", VALUE_BYTES, "-P", 32])
 
     def ask(self, *words):
         return run([self.program("cli"), "-s", self.socket, *words]).stdout

@@ -139,7 +139,7 @@ std::optional<Instruction> decode_instruction(const uint8_t* code) {
   if (form == '.' || (is_narrow && is_one_of("cCjJKr"))) return std::nullopt;
 
   if (is_one_of("mBZNkl")) take_operand(code, instruction);
-  if (is_one_of("cj")) instruction.distance = static_cast<int8_t>(code[length]);
+  if (is_one_of("cj")) instruction.distance = (code[length] ^ 0x80) - 0x80;  // A signed byte.
   if (is_one_of("CJK")) instruction.distance = word_at(code + length);
   if (is_one_of("bBcj")) ++length;
   if (is_one_of("zZvCJK")) length += form == 'v' && is_wide ? 8 : (is_narrow && !is_wide ? 2 : 4);

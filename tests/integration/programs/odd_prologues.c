@@ -6,6 +6,10 @@
 
 #include "tests/program.h"
 
+#ifndef PROLOGUE
+#define PROLOGUE ""
+#endif
+
 _Alignas(16) char arena[16 << 20];
 size_t used;
 
