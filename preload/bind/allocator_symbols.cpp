@@ -130,8 +130,9 @@ bool may_be_allocators(std::string_view name) {
 std::optional<std::string_view> prefix_of(const KnownAllocator& known, const ModuleSymbols& symbols) {
   // A marker alone may be a variable that the program sets for an allocator elsewhere.
   const auto has_functions = [&](std::string_view prefix) {
-    return std::ranges::any_of(std::array{"malloc"sv, "mallocx"sv, "heap_malloc"sv, "zalloc"sv},
-                               [&](std::string_view name) { return symbols.find(prefix, name).has_value(); });
+    return std::ranges::any_of(
+        std::array{"malloc"sv, "mallocx"sv, "heap_malloc"sv, "zalloc"sv},
+        [&](std::string_view name) { return symbols.find(prefix, name).value_or(ProgramSymbol{}).is_function; });
   };
   for (const AllocatorMarker& marker : known.markers) {
     const auto [prefix, name] = marker;

@@ -4,7 +4,7 @@
 //
 // While other threads run, any of them may stand between two of those instructions. Then just one instruction is
 // changed, by a single store, and what comes before it is undone on the way to the hook. If none is long enough for a
-// jump, a short jump leads to a long one in the padding between functions. Taking a patch out is always safe, as
+// jump, a short jump leads to a long one in padding that never runs. Taking a patch out is always safe, as
 // trampolines are never freed. One thread at a time may call.
 #pragma once
 

@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "core/arch/instructions.h"
-#include "core/arch/x86_64/undo.h"
+#include "core/arch/resume.h"
 #include "core/base/atomic.h"
 #include "core/os/system.h"
 #include "core/unwind/full_step.h"
@@ -19,6 +19,8 @@ using Flow = Instruction::Flow;
 // A stub has the code that undoes, a far jump to the hook, and then the trampoline.
 constexpr size_t kStubBytes = 128, kTrampolineAt = 48, kMostMovedBytes = 64;
 static_assert(Undo::kMostBytes + kFarJumpBytes <= kTrampolineAt);
+// A short jump from a moved instruction reaches no further into a function.
+constexpr uintptr_t kFirstBytes = kMostMovedBytes + INT8_MAX;
 // The processor fetches code in such blocks, and sees a store within one either whole or not at all.
 constexpr uintptr_t kFetchBytes = 16;
 // Half of what a jump reaches, which leaves the other half for the operands of moved instructions.
@@ -30,30 +32,53 @@ uintptr_t page_of(uintptr_t address) { return address / page_bytes() * page_byte
 
 bool is_in_one_block(uintptr_t start, size_t bytes) { return start % kFetchBytes + bytes <= kFetchBytes; }
 
-// A bit for each of the function's first bytes that a jump may lead to.
-uint64_t jump_targets_in(PatchSite site) {
-  const AddressRange function = site.function;
-  uint64_t targets = site.distant_targets;
-  const auto note = [&](uintptr_t target) {
-    targets |= target - function.start < 64 ? uint64_t{1} << (target - function.start) : 0;
-  };
+// Calls `note(target)` for wherever the function may jump among its first bytes, and for much else.
+template <class Note>
+void for_each_target(AddressRange function, Note note) {
   for_each_possible_branch({code_at(function.start), code_at(function.end)}, function.start,
                            [&](uintptr_t, uintptr_t target) { note(target); });
   // Past an instruction that is not understood, any byte may begin a short jump.
   bool is_in_step = true;
-  for (uintptr_t at = function.start; at + kShortJumpBytes <= std::min(function.end, function.start + 64 + 128);) {
+  for (uintptr_t at = function.start;
+       at + kShortJumpBytes <= std::min(function.end, function.start + kFirstBytes - INT8_MIN);) {
     const std::optional<Instruction> next = decode_instruction(code_at(at));
     is_in_step &= next.has_value();
     if (next && (next->flow == Flow::branch || next->flow == Flow::jump)) note(at + next->length + next->distance);
     at += is_in_step ? next->length : 1;
   }
+}
+
+// A bit for each byte that may be moved, if a jump may lead to it.
+uint64_t jump_targets_in(PatchSite site) {
+  uint64_t targets = site.distant_targets;
+  for_each_target(site.function, [&](uintptr_t target) {
+    if (target - site.function.start < kMostMovedBytes) targets |= uint64_t{1} << (target - site.function.start);
+  });
   return targets & ~uint64_t{1};
 }
 
-// A debugger's breakpoint is not to be moved.
+// A debugger's breakpoint is not to be moved, and a shadow stack would not know of a moved call.
 std::optional<Instruction> movable_at(uintptr_t address) {
   const std::optional<Instruction> found = decode_instruction(code_at(address));
-  return found && found->flow != Flow::call && *code_at(address) != 0xcc ? found : std::nullopt;
+  if (!found || *code_at(address) == 0xcc) return std::nullopt;
+  return found->flow != Flow::call || (found->opcode == kCallOpcode && !are_returns_checked()) ? found : std::nullopt;
+}
+
+// A no-op that aligns a jump's target never runs if it follows another jump. Returns the first that is long enough to
+// become a jump itself, or 0.
+uintptr_t dead_padding_in(AddressRange function) {
+  bool is_reached = true;
+  for (uintptr_t at = function.start; function.contains(at) && at - function.start < kFirstBytes;) {
+    const std::optional<Instruction> next = decode_instruction(code_at(at));
+    if (!next) break;
+    if (!is_reached && next->flow == Flow::padding && next->length >= kJumpBytes) {
+      for_each_target(function, [&](uintptr_t target) { is_reached |= target == at; });
+      if (!is_reached) return at;
+    }
+    is_reached = next->goes_on();
+    at += next->length;
+  }
+  return 0;
 }
 
 // How many bytes of whole instructions may be changed at the start. It looks no further than a jump needs.
@@ -176,8 +201,12 @@ bool PatchPlanner::plan(Patch& patch, PatchSite site, void* hook) {
     return length >= kJumpBytes && is_in_one_block(at, kJumpBytes);
   };
   const auto takes_short_jump = [&](uintptr_t at, size_t length) {
-    return length >= kShortJumpBytes && is_in_one_block(at, kShortJumpBytes) &&
-           (landing = take_padding_near(at + kShortJumpBytes)) != 0;
+    if (length < kShortJumpBytes || !is_in_one_block(at, kShortJumpBytes)) return false;
+    landing = take_padding_near(at + kShortJumpBytes);
+    if (const uintptr_t dead = dead_padding_in(site.function);
+        landing == 0 && dead - (at + kShortJumpBytes) <= INT8_MAX)
+      landing = dead;
+    return landing != 0;
   };
   Undo undo;
   // A thread is as good as a jump to every instruction.

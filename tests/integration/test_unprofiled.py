@@ -144,7 +144,7 @@ def test_a_small_child_keeps_its_files_only_if_it_leaks(tmp_path):
 
 
 def test_a_child_with_an_allocator_that_cannot_be_hooked_is_not_taken_for_small(tmp_path):
-    start(tmp_path, "execl", compile_program("odd_prologues.c", '-DPROLOGUE="call nothing"'))
+    start(tmp_path, "execl", compile_program("odd_prologues.c", '-DPROLOGUE="cld"'))
     assert "odd_prologues" in heapmon("check", tmp_path, "--max-peak", "1MiB", status=2).stderr
 
 

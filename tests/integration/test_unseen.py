@@ -15,6 +15,8 @@ PROLOGUES = {
     "pushes": "push %rbp; .cfi_adjust_cfa_offset 8; mov %rsp, %rbp; push %rbx; .cfi_adjust_cfa_offset 8; "
               "mov %rdi, %rbx; sub $8, %rsp; .cfi_adjust_cfa_offset 8; cmpq $0, used(%rip); cmpq $0, used(%rip); "
               "mov %rbx, %rdi; add $8, %rsp; pop %rbx; pop %rbp; .cfi_adjust_cfa_offset -24",
+    "call": "push %rbx; .cfi_adjust_cfa_offset 8; call nothing; pop %rbx; .cfi_adjust_cfa_offset -8",
+    "inner padding": "test %rdi, %rdi; jnz 1f; jmp 1f; .balign 16; 1: .fill 160, 1, 0xfc",
     "loop": "mov $2, %al; 1: dec %al; jnz 1b",
 }
 
@@ -53,7 +55,7 @@ def test_a_prologue_is_moved_and_registers_are_kept(name, tmp_path):
 
 
 def test_a_prologue_that_cannot_be_moved_is_left_alone(tmp_path):
-    done = profile([with_prologue("call nothing")], tmp_path, stdin="work\n")
+    done = profile([with_prologue("cld")], tmp_path, stdin="work\n")
     assert done.stdout == "ok\nok\n"
     assert "cannot be moved safely" in assert_verdict(done.profile, False)
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstring>
 #include <string_view>
 
@@ -115,6 +116,13 @@ class CodeWriter {
 
   void add_jump(uintptr_t target) { add_aimed(std::array<uint8_t, kJumpBytes>{kJumpOpcode}, 1, target); }
 
+  // Pushes the return address, from the word after the jump.
+  void add_call(uintptr_t target, uintptr_t return_address) {
+    add(std::array<uint8_t, 6>{0xff, 0x35, kJumpBytes});
+    add_jump(target);
+    add(std::bit_cast<std::array<uint8_t, sizeof return_address>>(return_address));
+  }
+
  private:
   std::span<uint8_t> left_;
   bool has_failed_ = false;
@@ -156,10 +164,15 @@ bool move_instructions(std::span<const uint8_t> code, std::span<uint8_t> place) 
   CodeWriter writer(place);
   while (!code.empty()) {
     const std::optional<Instruction> instruction = decode_instruction(code.data());
-    if (!instruction || instruction->length > code.size() || instruction->flow == Flow::call) return false;
+    if (!instruction || instruction->length > code.size()) return false;
     const std::span<const uint8_t> bytes = code.first(instruction->length);
     code = code.subspan(bytes.size());
     const auto end = reinterpret_cast<uintptr_t>(code.data());
+    if (instruction->flow == Flow::call) {
+      if (instruction->opcode != kCallOpcode || !code.empty()) return false;
+      writer.add_call(end + instruction->distance, end);
+      return !writer.has_failed();
+    }
     if (instruction->flow == Flow::branch) {
       const std::array<uint8_t, 6> branch{0x0f, static_cast<uint8_t>(0x80 | (instruction->opcode & 0xf))};
       writer.add_aimed(branch, 2, end + instruction->distance);

@@ -1,6 +1,6 @@
 // To hook a function in place, some of its first instructions must make way for a jump and then run somewhere else.
-// This decodes the instructions with which compilers begin functions, and moves them. It refuses all others. It moves
-// no call, as that would leave a return address that no unwinder knows. It allocates nothing; any thread may call.
+// This decodes the instructions with which compilers begin functions, and moves them. It refuses all others. A moved
+// call returns to the original function, which unwinders know. It allocates nothing; any thread may call.
 #pragma once
 
 #include <cstddef>
@@ -34,6 +34,8 @@ struct Instruction {
 
   [[nodiscard]] bool goes_on() const { return flow != Flow::jump && flow != Flow::leaves; }
 };
+
+inline constexpr uint8_t kCallOpcode = 0xe8;  // Other calls are not moved.
 
 std::optional<Instruction> decode_instruction(const uint8_t* code);
 

@@ -4,6 +4,7 @@
 #include <Zydis/Zydis.h>
 
 #include <array>
+#include <cstring>
 #include <random>
 #include <vector>
 
@@ -78,8 +79,15 @@ TEST_CASE("an instruction has its true length, and keeps its aim when it is move
     if (!move_instructions({code, ours.length}, place)) return;
     const Reference copy = reference_at(place.data()).value_or(Reference{});
     const uint8_t* rest = &place[copy.instruction.length];
+    if (reference.instruction.mnemonic == ZYDIS_MNEMONIC_CALL) {
+      REQUIRE(copy.instruction.mnemonic == ZYDIS_MNEMONIC_PUSH);
+      const uint8_t* pushed = nullptr;
+      std::memcpy(&pushed, reinterpret_cast<const void*>(aim_of(copy, place.data())), sizeof pushed);
+      REQUIRE(pushed == code + ours.length);
+      REQUIRE(aim_of(reference_at(rest).value_or(Reference{}), rest) == aim_of(reference, code));
+      return;
+    }
     REQUIRE(copy.instruction.mnemonic == reference.instruction.mnemonic);
-    REQUIRE(copy.instruction.mnemonic != ZYDIS_MNEMONIC_CALL);
     REQUIRE(aim_of(copy, place.data()) == aim_of(reference, code));
     REQUIRE(aim_of(reference_at(rest).value_or(Reference{}), rest) == reinterpret_cast<uintptr_t>(code) + ours.length);
     ++moved;
