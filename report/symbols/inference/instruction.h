@@ -1,6 +1,7 @@
 // Machine instructions, reduced to what moves a pointer about. Registers have their DWARF numbers.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 
@@ -12,6 +13,7 @@ inline constexpr int kRegisters = 16;
 inline constexpr int kNoRegister = -1;
 inline constexpr int kResultRegister = 0;
 inline constexpr int kFirstArgumentRegister = 5;
+inline constexpr std::array kArgumentRegisters{kFirstArgumentRegister, 4, 1, 2, 8, 9};
 inline constexpr int kStackRegister = 7;
 inline constexpr int64_t kPointerSize = 8;
 
@@ -48,6 +50,9 @@ struct Instruction {
   Operand source;                  // For a call, jump or branch: where to.
   uint32_t written_registers = 0;  // For a call, all that the callee may change.
   uint64_t address = 0, next = 0;
+  // For Operation::other, what the written value is computed from. A register that only addresses memory is left out.
+  uint32_t read_registers = 0;
+  Operand read_memory{};
 
   [[nodiscard]] bool is_jump() const {
     return operation >= Operation::jump && operation <= Operation::branch_if_unequal;

@@ -103,6 +103,27 @@ Instruction data_instruction(const ZydisDecodedInstruction& decoded, const Opera
   return {};
 }
 
+void note_reads(const ZydisDecodedInstruction& decoded, std::span<const ZydisDecodedOperand> operands,
+                const ElfFile& file, Instruction& instruction) {
+  const auto note = [&](int number) { instruction.read_registers |= number == kNoRegister ? 0 : 1U << number; };
+  const auto is_register = [&](size_t index) { return operands[index].type == ZYDIS_OPERAND_TYPE_REGISTER; };
+  const bool clears = decoded.mnemonic == ZYDIS_MNEMONIC_XOR && is_register(0) && is_register(1) &&
+                      operands[0].reg.value == operands[1].reg.value;
+  if (clears) return;
+  for (const ZydisDecodedOperand& each : operands) {
+    const bool is_sum = each.type == ZYDIS_OPERAND_TYPE_MEMORY && each.mem.type == ZYDIS_MEMOP_TYPE_AGEN;
+    // A conditional move may leave its target as it was.
+    if (!is_sum && (each.actions & (ZYDIS_OPERAND_ACTION_MASK_READ | ZYDIS_OPERAND_ACTION_CONDWRITE)) == 0) continue;
+    const Operand read = simplify(each, instruction.next, file);
+    if (read.kind == Kind::memory && !is_sum) {
+      instruction.read_memory = read;
+    } else {
+      note(read.base);
+      note(read.index);
+    }
+  }
+}
+
 }  // namespace
 
 std::optional<Instruction> decode(const ElfFile& file, uint64_t address) {
@@ -130,6 +151,10 @@ std::optional<Instruction> decode(const ElfFile& file, uint64_t address) {
   }
   instruction.address = address;
   instruction.next = next;
+  if (instruction.operation == Operation::other &&
+      (instruction.written_registers != 0 || instruction.target.kind == Kind::memory)) {
+    note_reads(decoded, std::span(operands).first(decoded.operand_count), file, instruction);
+  }
   return instruction;
 }
 
