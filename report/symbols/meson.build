@@ -3,7 +3,8 @@ report_packages += [
   dependency('libelf'),
   dependency('zlib'),
   cpp.find_library('iberty'),
-  cpp.find_library('Zydis', has_headers: 'Zydis/Zydis.h'),
+  # From the archive: see inference/disassembler.cpp.
+  cpp.find_library('capstone', static: true, has_headers: 'capstone/capstone.h'),
 ]
 
 report_sources += files(
@@ -16,8 +17,11 @@ report_sources += files(
   'inference/callees.cpp',
   'inference/clues.cpp',
   'inference/control_flow.cpp',
+  'inference/disassembler.cpp',
   'inference/dwarf_types.cpp',
   'inference/infer_types.cpp',
+  'inference/instruction.cpp',
+  'inference/instruction_aarch64.cpp',
   'inference/instruction_x86_64.cpp',
   'inference/library_types.cpp',
   'inference/machine.cpp',

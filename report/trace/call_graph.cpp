@@ -100,9 +100,12 @@ void CallGraph::add_function(uint64_t start, Targets& targets) {
   const uint64_t first = start - module->bias;
   const auto next = std::ranges::upper_bound(module->starts, first);
   const uint64_t end = next != module->starts.end() ? *next : UINT64_MAX;
-  for (auto step = symbols::decode(module->file(), first); step && step->address < end;
-       step = symbols::decode(module->file(), step->next)) {
+  for (uint64_t address = first; address < end && !module->file().bytes_at(address).empty();) {
+    const auto step = symbols::decode(module->file(), address);
+    targets.may_be_others |= !step;
+    if (!step) break;
     if (step->is_jump()) follow(*module, *step, targets);
+    address = step->next;
   }
 }
 

@@ -56,8 +56,8 @@ struct FrameShape {
 FrameShape shape_of(const ElfFile& file, uint64_t setup, uint64_t offset) {
   FrameShape shape;
   bool is_entry = true;
-  for (auto step = symbols::decode(file, setup); step && step->next <= offset;
-       step = symbols::decode(file, step->next)) {
+  auto step = symbols::decode(file, setup);
+  for (; step && step->next <= offset; step = symbols::decode(file, step->next)) {
     const bool probes_in_loop =
         is_entry && step->is_jump() && static_cast<uint64_t>(step->source.value) < step->address;
     if (probes_in_loop || moves_stack_by_unknown_amount(*step)) shape.is_fixed = false;
@@ -69,6 +69,8 @@ FrameShape shape_of(const ElfFile& file, uint64_t setup, uint64_t offset) {
       shape.least_bytes -= step->source.value;
     }
   }
+  // What follows an unknown instruction is unknown too.
+  shape.is_fixed = shape.is_fixed && step.has_value();
   return shape;
 }
 

@@ -15,7 +15,7 @@ if get_option('command')
   subdir('report')
   test('report', executable(
     'report_tests', report_test_sources,
-    dependencies: [catch_dependency, report_dependency],
+    dependencies: [catch_dependency, report_dependency, cpp.find_library('Zydis')],
     override_options: quick_build,
   ), timeout: 300)
 endif

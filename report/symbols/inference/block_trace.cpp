@@ -59,7 +59,8 @@ class BlockTracer::Trace {
         info_(module_.debug_info()),
         callees_(tracer.callees_),
         variables_(tracer.variables_.get()),
-        machine_(callees_),
+        processor_(processor_of(*module_.binary())),
+        machine_(processor_, callees_),
         return_address_(return_address) {
     if (info_ != nullptr) allocating_ = info_->functions_at(return_address - 1);
   }
@@ -94,7 +95,7 @@ class BlockTracer::Trace {
           if (!placed.variable->is_in_memory) earlier_.push_back(placed);
         }
         if (index + 1 == path.size() && !has_result) {
-          const Value result = state.registers[kFirstArgumentRegister];
+          const Value result = state.registers[processor_.argument_registers[0]];
           add(Source::receiver, pointee(typed.pointer_kept_at(result)), 0);
           state.memory.insert(state.memory.begin(), {result, kBlockStart});
         }
@@ -105,8 +106,8 @@ class BlockTracer::Trace {
   }
 
   void follow(MachineState start, bool has_result = true) {
-    if (has_result) start.registers[kResultRegister] = kBlockStart;
-    frame_symbols_ = {start.registers[kStackRegister].symbol, frame_pointer_symbol(start)};
+    if (has_result) start.registers[processor_.result_register] = kBlockStart;
+    frame_symbols_ = {start.registers[processor_.stack_register].symbol, frame_pointer_symbol(start)};
     std::unordered_set<uint64_t> seen{0};
     paths_.clear();
     paths_.emplace_back(return_address_, std::move(start));
@@ -114,6 +115,7 @@ class BlockTracer::Trace {
       auto& [address, state] = paths_.front();
       while (seen.size() < kLongestTrace && holds_block(state) && seen.insert(address).second) {
         const auto instruction = decode(*module_.binary(), address);
+        evidence_.is_incomplete = evidence_.is_incomplete || !instruction;
         address = instruction && observe(*instruction, state) ? advance(*instruction, state) : 0;
       }
     }
@@ -123,20 +125,22 @@ class BlockTracer::Trace {
   uint32_t frame_pointer_symbol(const MachineState& state) {
     const auto base =
         allocating_.empty() ? std::nullopt : variables_->frame_base(allocating_[0], return_address_, state);
-    return base.value_or(state.registers[kStackRegister]).symbol;
+    return base.value_or(state.registers[processor_.stack_register]).symbol;
   }
 
   // Runs the instruction. Returns where this path goes on, or 0.
   uint64_t advance(const Instruction& instruction, MachineState& state) {
-    const bool is_null_check = state.compared_block_with_zero;
-    const Value argument = state.registers[kFirstArgumentRegister];
+    const int tested = instruction.tested_register;
+    const bool is_null_check =
+        tested == kNoRegister ? state.compared_block_with_zero : state.registers[tested].symbol == kBlock;
+    const Value argument = state.registers[processor_.argument_registers[0]];
     const uint64_t target = local_target(instruction, callees_);
     machine_.run(instruction, state);
     switch (instruction.operation) {
       case Operation::call: {
         const Callee callee = callees_.of(instruction);
         note_call(callee, argument);
-        if (returns_first_argument(callee.symbol)) state.registers[kResultRegister] = argument;
+        if (returns_first_argument(callee.symbol)) state.registers[processor_.result_register] = argument;
         return never_returns(callee, module_) ? 0 : instruction.next;
       }
       case Operation::jump:
@@ -144,7 +148,7 @@ class BlockTracer::Trace {
         if (target == 0 && returns_first_argument(callees_.of(instruction).symbol)) note_return(argument);
         return target;
       case Operation::return_to_caller:
-        note_return(state.registers[kResultRegister]);
+        note_return(state.registers[processor_.result_register]);
         return 0;
       case Operation::trap:
         return 0;
@@ -160,17 +164,23 @@ class BlockTracer::Trace {
   bool observe(const Instruction& instruction, MachineState& state) {
     const bool is_store = instruction.target.kind == Operand::Kind::memory;
     const Value address = is_store ? machine_.address_of(instruction.target, state) : Value{};
-    const Value stored =
-        is_store && instruction.operation == Operation::copy ? machine_.read(instruction.source, state) : Value{};
+    std::vector<std::pair<Value, Value>> stores;  // Of pointers into the block: the address, and the pointer.
+    if (is_store && instruction.operation == Operation::copy) {
+      stores.emplace_back(address, machine_.read(instruction.source, state));
+      if (instruction.second_target.kind != Operand::Kind::none)
+        stores.emplace_back(address.plus(kPointerSize), machine_.read(instruction.second_source, state));
+      std::erase_if(stores, [](const auto& store) { return store.second.symbol != kBlock; });
+    }
     const bool is_in_frame = address.symbol == frame_symbols_[0] || address.symbol == frame_symbols_[1];
-    if (stored.symbol == kBlock && address.symbol != kBlock && !is_in_frame) evidence_.is_kept = true;
+    if (!stores.empty() && address.symbol != kBlock && !is_in_frame) evidence_.is_kept = true;
     if (allocating_.empty()) return true;
 
     std::vector<Die> functions = info_->functions_at(instruction.address);
     if (functions.empty() || functions[0] != allocating_[0]) return false;
     const size_t shared = std::ranges::mismatch(functions, allocating_).in1 - functions.begin();
     const Die entered = shared < functions.size() ? functions[shared] : Die();
-    const Value touched = instruction.operation == Operation::call ? state.registers[kFirstArgumentRegister] : address;
+    const Value touched =
+        instruction.operation == Operation::call ? state.registers[processor_.argument_registers[0]] : address;
     if (touched.symbol == kBlock) note_inlined_constructor(entered, touched);
 
     functions.insert(functions.end(), allocating_.begin() + static_cast<ptrdiff_t>(shared), allocating_.end());
@@ -178,10 +188,9 @@ class BlockTracer::Trace {
     for (const TypedState::Placed& placed : typed.variables()) {
       if (!placed.variable->is_in_memory && placed.place.symbol == kBlock) note_variable(placed);
     }
-    if (stored.symbol == kBlock) {
-      typed.remember(earlier_);
-      add(entered ? Source::borrower : Source::receiver, pointee(typed.pointer_kept_at(address)), stored);
-    }
+    if (!stores.empty()) typed.remember(earlier_);
+    for (const auto& [place, stored] : stores)
+      add(entered ? Source::borrower : Source::receiver, pointee(typed.pointer_kept_at(place)), stored);
     return true;
   }
 
@@ -252,6 +261,7 @@ class BlockTracer::Trace {
   DebugInfo* info_;
   const Callees& callees_;
   Variables* variables_;
+  const Processor& processor_;
   Machine machine_;
   uint64_t return_address_;
   std::vector<Die> allocating_;  // The functions at the call; empty without DWARF.

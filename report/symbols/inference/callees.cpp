@@ -1,8 +1,29 @@
 #include "report/symbols/inference/callees.h"
 
+#include <algorithm>
+
 #include "report/symbols/symbol_table.h"
 
 namespace heapmon::symbols {
+namespace {
+
+// A stub is a jump through its slot. Before that it may have a mark for the processor's branch tracking, and may work
+// out the slot's address. Returns 0 for any other code.
+uint64_t slot_of_stub(const ElfFile& file, uint64_t address) {
+  constexpr int kLongestStub = 6;
+  const uint32_t allowed = processor_of(file).stub_registers;
+  auto step = decode(file, address);
+  for (int count = 0; step && count < kLongestStub; ++count, step = decode(file, step->next)) {
+    if (step->operation == Operation::jump) return step->source.kind == Operand::Kind::memory ? step->source.value : 0;
+    const bool is_to_register = step->target.kind == Operand::Kind::in_register;
+    const bool is_mark =
+        step->operation == Operation::other && step->target.kind == Operand::Kind::none && step->written_registers == 0;
+    if (is_to_register ? (allowed >> step->target.base & 1) == 0 : !is_mark) break;
+  }
+  return 0;
+}
+
+}  // namespace
 
 Callees::Callees(const ModuleSymbols& module) : module_(module) {
   for (const ElfFile::Section& section : module.binary()->sections()) {
@@ -17,11 +38,19 @@ void Callees::add_slots(const ElfFile::Section& relocations) {
   if (gelf_getshdr(table, &table_header) == nullptr) return;
   Elf_Data* entries = elf_getdata(relocations.handle, nullptr);
   Elf_Data* symbols = elf_getdata(table, nullptr);
+  const Processor& processor = processor_of(*module_.binary());
+  const auto& sections = module_.binary()->sections();
+  const auto got = std::ranges::find(sections, ".got", &ElfFile::Section::name);
   GElf_Rela entry;
   for (int index = 0; gelf_getrela(entries, index, &entry) != nullptr; ++index) {
     const auto type = GELF_R_TYPE(entry.r_info);
     GElf_Sym symbol;
-    if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT) continue;
+    // AArch64 code reaches even its own module's globals through the table.
+    if (type == processor.relative_relocation && got != sections.end() &&
+        entry.r_offset - got->header.sh_addr < got->header.sh_size) {
+      slots_[entry.r_offset] = {{}, static_cast<uint64_t>(entry.r_addend)};
+    }
+    if (type != processor.jump_slot_relocation && type != processor.data_slot_relocation) continue;
     if (gelf_getsym(symbols, static_cast<int>(GELF_R_SYM(entry.r_info)), &symbol) == nullptr) continue;
     if (const char* name = elf_strptr(elf, table_header.sh_link, symbol.st_name)) {
       slots_[entry.r_offset] = {name, symbol.st_shndx == SHN_UNDEF ? 0 : symbol.st_value};
@@ -41,12 +70,9 @@ Callee Callees::of(const Instruction& call) const {
   if (const auto* symbol = module_.symbol_table().covering(address)) {
     return symbol->start == address ? Callee{symbol->name, address} : Callee{};
   }
-  // A stub is a jump through its slot, perhaps after a mark for the processor's branch tracking.
-  auto stub = decode(*module_.binary(), address);
-  if (stub && stub->operation == Operation::other && stub->written_registers == 0)
-    stub = decode(*module_.binary(), stub->next);
-  const bool is_stub = stub && stub->operation == Operation::jump && stub->source.kind == Operand::Kind::memory;
-  return is_stub ? in_slot(stub->source.value) : Callee{};
+  const auto [entry, is_new] = stubs_.try_emplace(address);
+  if (is_new) entry->second = in_slot(slot_of_stub(*module_.binary(), address));
+  return entry->second;
 }
 
 }  // namespace heapmon::symbols

@@ -30,6 +30,7 @@ class Callees {
 
   const ModuleSymbols& module_;
   std::unordered_map<uint64_t, Callee> slots_;
+  mutable std::unordered_map<uint64_t, Callee> stubs_;
 };
 
 }  // namespace heapmon::symbols

@@ -45,7 +45,8 @@ Fit fit_of(const Clue& clue, const Evidence& evidence, std::span<const Sizes> si
     return Fit::none;
   if (clue.offset == 0 && are_all(sizes, size)) return Fit::exact;
 
-  if (clue.caller > evidence.first_keeper) return Fit::none;
+  // Many types fit as an array. Only the lack of any other clue speaks for this one.
+  if (evidence.is_incomplete || clue.caller > evidence.first_keeper) return Fit::none;
   const bool is_arena = is_byte(clue.type) && evidence.is_kept;
   if (evidence.hands_on_a_part && !is_arena) return Fit::none;
   if (clue.source != Source::receiver && evidence.form != CallForm::new_array) return Fit::none;
@@ -83,6 +84,7 @@ void Evidence::add_caller(const Evidence& caller) {
   if (outside_constructor.empty()) outside_constructor = caller.outside_constructor;
   is_returned = caller.is_returned;
   is_kept = caller.is_kept;
+  is_incomplete = is_incomplete || caller.is_incomplete;
   holds_objects = holds_objects || caller.holds_objects;
   hands_on_a_part = hands_on_a_part || caller.hands_on_a_part;
 }

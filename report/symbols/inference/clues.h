@@ -36,6 +36,7 @@ struct Evidence {
   bool is_kept = false;             // It stores the block outside its frame, as a pool would.
   bool holds_objects = false;       // A pointer to a class points somewhere into the block, so it is no mere bytes.
   bool hands_on_a_part = false;     // The function returns a `void*` into it, as a wrapper does after its own header.
+  bool is_incomplete = false;       // An instruction could not be decoded, so clues after it are missing.
 
   // Adds what the next caller does with the returned block.
   void add_caller(const Evidence& caller);

@@ -1,20 +1,18 @@
 // Machine instructions, reduced to what moves a pointer about. Registers have their DWARF numbers.
+//
+// The ELF file says which processor its code is for, so the command reads either's binaries wherever it runs.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
 
 #include "report/symbols/elf_file.h"
 
 namespace heapmon::symbols {
 
-inline constexpr int kRegisters = 16;
+inline constexpr int kRegisters = 32;  // On the processor that has most.
 inline constexpr int kNoRegister = -1;
-inline constexpr int kResultRegister = 0;
-inline constexpr int kFirstArgumentRegister = 5;
-inline constexpr std::array kArgumentRegisters{kFirstArgumentRegister, 4, 1, 2, 8, 9};
-inline constexpr int kStackRegister = 7;
 inline constexpr int64_t kPointerSize = 8;
 
 struct Operand {
@@ -46,19 +44,40 @@ enum class Operation : uint8_t {
 
 struct Instruction {
   Operation operation = Operation::other;
-  Operand target;                  // What is written, if anything.
-  Operand source;                  // For a call, jump or branch: where to.
+  Operand target{};                // What is written, if anything.
+  Operand source{};                // For a call, jump or branch: where to.
   uint32_t written_registers = 0;  // For a call, all that the callee may change.
   uint64_t address = 0, next = 0;
   // For Operation::other, what the written value is computed from. A register that only addresses memory is left out.
   uint32_t read_registers = 0;
   Operand read_memory{};
+  Operand second_target{}, second_source{};  // Of a load or store of a pair.
+  int stepped_register = kNoRegister;        // The base of an address, if `step` is added to it afterwards.
+  int64_t step = 0;
+  int tested_register = kNoRegister;  // Of a branch that compares it with zero, instead of looking at the flags.
 
   [[nodiscard]] bool is_jump() const {
     return operation >= Operation::jump && operation <= Operation::branch_if_unequal;
   }
 };
 
+// An instruction set, and its calling convention on Linux.
+struct Processor {
+  int registers = 0;
+  int result_register = 0, stack_register = 0;
+  std::span<const int> argument_registers{};
+  uint32_t stub_registers = 0;  // Those that an entry of the procedure linkage table may change.
+  uint32_t jump_slot_relocation = 0, data_slot_relocation = 0, relative_relocation = 0;
+  std::span<const uint64_t> call_lengths{};
+  std::optional<Instruction> (*decode)(const ElfFile& file, uint64_t address) = nullptr;
+};
+
+extern const Processor kX86Processor, kAArch64Processor;
+
+// For a processor that is neither, one that decodes nothing.
+const Processor& processor_of(const ElfFile& file);
+
+// Nothing if the bytes are no instruction that the decoder knows. It may do anything, so what follows is unknown too.
 std::optional<Instruction> decode(const ElfFile& file, uint64_t address);
 
 // The direct call, or call through the global offset table, that would return here.

@@ -7,8 +7,6 @@ namespace {
 
 using Kind = Operand::Kind;
 
-constexpr Operand kTopOfStack{.kind = Kind::memory, .base = kStackRegister};
-
 Value indexed(Value value) {
   value.is_indexed = true;
   return value;
@@ -28,7 +26,7 @@ Value Machine::fresh(const Origin& origin) {
 
 MachineState Machine::unknown_state() {
   MachineState state;
-  for (Value& value : state.registers) value = fresh();
+  for (int number = 0; number < processor_.registers; ++number) state.registers[number] = fresh();
   return state;
 }
 
@@ -72,9 +70,20 @@ void Machine::write(const Operand& operand, const Value& value, MachineState& st
 }
 
 void Machine::run(const Instruction& instruction, MachineState& state) {
+  const bool is_pair = instruction.second_target.kind != Kind::none;
+  // The first load of a pair may overwrite the register that holds their address.
+  const Value second = is_pair ? read(instruction.second_source, state) : Value{};
+  run_operation(instruction, state);
+  write(instruction.second_target, second, state);
+  if (const int stepped = instruction.stepped_register; stepped != kNoRegister)
+    state.registers[stepped] = state.registers[stepped].plus(instruction.step);
+}
+
+void Machine::run_operation(const Instruction& instruction, MachineState& state) {
+  const Operand top_of_stack{.kind = Kind::memory, .base = processor_.stack_register};
   const Operand& target = instruction.target;
   const Operand& source = instruction.source;
-  Value& stack = state.registers[kStackRegister];
+  Value& stack = state.registers[processor_.stack_register];
   // Only these leave the flags as they were.
   if (instruction.operation != Operation::copy && instruction.operation != Operation::load_address) {
     state.compared_block_with_zero = false;
@@ -92,15 +101,15 @@ void Machine::run(const Instruction& instruction, MachineState& state) {
     case Operation::push: {
       const Value value = read(source, state);
       stack = stack.plus(-kPointerSize);
-      return write(kTopOfStack, value, state);
+      return write(top_of_stack, value, state);
     }
     case Operation::pop:
-      write(target, read(kTopOfStack, state), state);
+      write(target, read(top_of_stack, state), state);
       stack = stack.plus(kPointerSize);
       return;
     default:
       if (target.kind == Kind::memory) write(target, fresh(), state);
-      for (int number = 0; number < kRegisters; ++number) {
+      for (int number = 0; number < processor_.registers; ++number) {
         if ((instruction.written_registers >> number & 1) != 0) state.registers[number] = fresh();
       }
   }

@@ -44,7 +44,7 @@ class Machine {
     std::optional<std::pair<Value, Value>> sum_of;  // A pointer and an index, in either order.
   };
 
-  explicit Machine(const Callees& callees) : callees_(callees) {}
+  Machine(const Processor& processor, const Callees& callees) : processor_(processor), callees_(callees) {}
 
   MachineState unknown_state();
   void run(const Instruction& instruction, MachineState& state);
@@ -56,8 +56,10 @@ class Machine {
  private:
   Value fresh(const Origin& origin = {});
   Value sum(const Value& left, const Value& right);
+  void run_operation(const Instruction& instruction, MachineState& state);
   void write(const Operand& operand, const Value& value, MachineState& state);
 
+  const Processor& processor_;
   const Callees& callees_;
   std::vector<Origin> origins_{kBlock + 1};
 };

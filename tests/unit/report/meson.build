@@ -3,6 +3,7 @@ report_test_sources = files(
   'compact_test.cpp',
   'grouping_test.cpp',
   'growth_test.cpp',
+  'instruction_test.cpp',
   'mapped_reader_test.cpp',
   'merge_test.cpp',
   'names_test.cpp',

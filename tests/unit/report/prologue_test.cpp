@@ -1,4 +1,4 @@
-// The library's small decoder, held against the full one that the command has.
+// The library's small decoder, held against a full one.
 #include "core/arch/x86_64/prologue.h"
 
 #include <Zydis/Zydis.h>
