@@ -7,7 +7,6 @@
 namespace heapmon {
 
 void Owner::reserve() {
-  store_relaxed(handle, 0);
   origin = {};
   keeps_reader_running = false;
   store_release(life, Life::reserved);
@@ -16,8 +15,6 @@ void Owner::reserve() {
 void Owner::take_over(uint32_t own_tid) {
   store_relaxed(pid, own_pid());
   store_relaxed(tid, own_tid);
-  // First, so that a thread that names this one either finds it or has finished before the name is read.
-  exchange(handle, pthread_self());
   {
     const Locked locked(name_lock);
     name = {};

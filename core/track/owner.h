@@ -25,7 +25,7 @@ struct Owner {
   Life life;
   bool keeps_reader_running;
   uint32_t pid, tid;
-  pthread_t handle;
+  pthread_t handle;  // The ThreadRegistry keeps it.
 
   // Left by the creator for the new thread. The nodes belong to the recording `origin_recording`.
   void* (*start_routine)(void*);

@@ -27,6 +27,8 @@ Recorder* Recorder::reserve(Tracker& tracker) {
 
 void Recorder::bind(uint32_t tid) {
   const Locked locked(lock_);
+  // First, so that a thread that names this one either finds it or has finished before the name is read.
+  tracker_->registry.note_own_handle(*this);
   owner.take_over(tid);
   ticks_ = tracker_->host().ticks;
   control_ = &tracker_->header().control;

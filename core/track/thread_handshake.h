@@ -90,7 +90,7 @@ class ThreadHandshake {
 
  public:
   Owner owner;
-  ThreadHandshake* next;  // In the ThreadRegistry.
+  ThreadHandshake *next, *next_retired, *next_in_bucket;  // In the ThreadRegistry.
 };
 
 }  // namespace heapmon

@@ -2,13 +2,28 @@
 
 #include <algorithm>
 
+#include "core/base/hash.h"
+
 namespace heapmon {
 
+void ThreadRegistry::add_retired(ThreadHandshake& thread) {
+  thread.next_retired = load_relaxed(retired_);
+  for (ThreadHandshake* first = thread.next_retired; !compare_exchange(retired_, first, &thread);) {
+    thread.next_retired = first;
+  }
+}
+
+void ThreadRegistry::retire(ThreadHandshake& thread, Owner::Life life) {
+  if (exchange(thread.owner.life, life) != Owner::Life::ending) add_retired(thread);
+}
+
 ThreadHandshake* ThreadRegistry::find_unused() {
-  for (ThreadHandshake* thread = first_; thread != nullptr; thread = thread->next) {
-    const Owner& owner = thread->owner;
-    const Owner::Life life = load_acquire(owner.life);
-    if (life == Owner::Life::vacant || (life == Owner::Life::ending && owner.is_gone())) return thread;
+  for (bool may_refill = true;;) {
+    if (to_examine_ == nullptr && exchange(may_refill, false)) to_examine_ = exchange(retired_, nullptr);
+    if (to_examine_ == nullptr) break;
+    ThreadHandshake* thread = exchange(to_examine_, to_examine_->next_retired);
+    if (load_acquire(thread->owner.life) == Owner::Life::vacant || thread->owner.is_gone()) return thread;
+    add_retired(*thread);
   }
   // A thread whose first event came after its destructors never said that it was ending.
   for (int attempt = 0; attempt < 2 && first_ != nullptr; ++attempt) {
@@ -34,8 +49,35 @@ ThreadHandshake* ThreadRegistry::reserve(OwnMemory& memory, size_t bytes, Thread
     exchange(first_, thread);
     store_relaxed(count_, count_ + 1);
   }
+  forget_handle(*thread);
   thread->owner.reserve();
   return thread;
+}
+
+ThreadHandshake*& ThreadRegistry::bucket_of(pthread_t handle) {
+  return by_handle_[mix(0, handle) >> (64 - kBucketBits)];
+}
+
+void ThreadRegistry::forget_handle(ThreadHandshake& thread) {
+  if (thread.owner.handle == 0) return;
+  ThreadHandshake** link = &bucket_of(exchange(thread.owner.handle, 0));
+  while (*link != &thread) link = &(*link)->next_in_bucket;
+  *link = thread.next_in_bucket;
+}
+
+void ThreadRegistry::note_own_handle(ThreadHandshake& thread) {
+  const LockedUnstoppably locked(lock_);
+  forget_handle(thread);
+  thread.owner.handle = pthread_self();
+  thread.next_in_bucket = exchange(bucket_of(thread.owner.handle), &thread);
+}
+
+// libc uses a handle again, and the latest thread to have it comes first.
+void ThreadRegistry::rename(pthread_t handle, const ThreadName& name) {
+  const LockedUnstoppably locked(lock_);
+  ThreadHandshake* thread = bucket_of(handle);
+  while (thread != nullptr && thread->owner.handle != handle) thread = thread->next_in_bucket;
+  if (thread != nullptr) thread->rename(name);
 }
 
 void ThreadRegistry::alert_all() const {

@@ -1,8 +1,9 @@
 // Every thread's Recorder. One is never unmapped, and goes to a new thread only once the kernel says that its owner
 // is gone: a thread may allocate and free after the last destructor that could tell us of its end.
-// Any thread may call.
+// Starting, naming and ending a thread take the same time however many are running. Any thread may call.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -18,7 +19,13 @@ class ThreadRegistry {
   // Finds a place whose thread is gone, or has `create(place, context)` make one in `bytes` of zeroed memory. Null if
   // there is no memory. Takes a lock.
   ThreadHandshake* reserve(OwnMemory& memory, size_t bytes, ThreadHandshake* (*create)(void*, void*), void* context);
+  // For a thread that is ending, or with `vacant` for one that never started. Takes no lock.
+  void retire(ThreadHandshake& thread, Owner::Life life);
   [[nodiscard]] size_t size() const { return load_relaxed(count_); }
+
+  // Lets rename() find the calling thread at this place. Both take a lock.
+  void note_own_handle(ThreadHandshake& thread);
+  void rename(pthread_t handle, const ThreadName& name);
 
   // Each thread brings itself up to date before its next event. Takes no lock.
   void alert_all() const;
@@ -31,13 +38,21 @@ class ThreadRegistry {
   [[nodiscard]] ThreadHandshake* first() const { return std::atomic_ref(first_).load(); }
 
  private:
+  static constexpr unsigned kBucketBits = 12;
+
   ThreadHandshake* find_unused();
+  void add_retired(ThreadHandshake& thread);
+  ThreadHandshake*& bucket_of(pthread_t handle);
+  void forget_handle(ThreadHandshake& thread);
 
   mutable ThreadHandshake* first_;
   Lock lock_;
   ThreadHandshake* suspect_;
   char* spare_;
   size_t spare_count_, count_;
+  // Threads add themselves to the first list. It becomes the second, which the lock guards, whenever that is empty.
+  ThreadHandshake *retired_, *to_examine_;
+  std::array<ThreadHandshake*, size_t{1} << kBucketBits> by_handle_;
 };
 
 }  // namespace heapmon

@@ -56,7 +56,7 @@ template <class Create>
     start_reader();
   } else {
     child->owner.start_argument = nullptr;
-    store_release(child->owner.life, Owner::Life::vacant);
+    child->tracker().registry.retire(*child, Owner::Life::vacant);
     note_thread_gone();
   }
   return error;
@@ -69,9 +69,7 @@ void note_thread_name(pthread_t thread, const char* name) {
   const OwnWork own_work;
   ThreadName copy{};
   copy_text(copy, name);
-  for (ThreadHandshake* recorder = session->tracker.registry.first(); recorder != nullptr; recorder = recorder->next) {
-    if (load_acquire(recorder->owner.handle) == thread) recorder->rename(copy);
-  }
+  session->tracker.registry.rename(thread, copy);
 }
 
 HEAPMON_EXPORT int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*routine)(void*),

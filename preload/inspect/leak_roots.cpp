@@ -10,8 +10,6 @@
 namespace heapmon::inspect {
 namespace {
 
-bool holds(const Piece& piece, uintptr_t address) { return address >= piece.start && address < piece.end; }
-
 template <typename T>
 Root root_of(const T& words) {
   return {reinterpret_cast<uintptr_t>(&words), reinterpret_cast<uintptr_t>(&words + 1)};
@@ -39,17 +37,47 @@ Root root_of_ended_thread(const Piece& stack, const ProcessMemory& memory) {
   return {stack.thread + kThreadVectorOffset, stack.thread + kThreadVectorOffset + sizeof(uintptr_t)};
 }
 
-Root root_of_stack(const Piece& stack, const FullFrame& own, std::span<const StoppedThread> threads,
-                   std::span<const uintptr_t> live_from, const ProcessMemory& memory) {
-  const bool is_main = stack.area->backing == Backing::main_stack;
-  uintptr_t lowest = holds(stack, own.sp()) ? own.sp() : stack.end;
-  bool is_alive = is_main ? system_call(SYS_gettid) == system_call(SYS_getpid)
-                          : holds(stack, reinterpret_cast<uintptr_t>(__builtin_thread_pointer()));
-  for (size_t i = 0; i < threads.size(); ++i) {
-    const auto& [tid, signal, registers] = threads[i];
-    is_alive = is_alive || (is_main ? tid == system_call(SYS_getpid) : holds(stack, registers.thread));
-    if (holds(stack, registers.general[kStackPointer])) lowest = std::min(lowest, live_from[i]);
+// What the threads tell of the pieces that are their stacks.
+class StackUses {
+ public:
+  struct Use {
+    uintptr_t lowest = UINTPTR_MAX;  // Of its live part, if a thread is running on it.
+    bool is_alive = false;           // It was made for a thread that has not ended.
+  };
+
+  explicit StackUses(std::span<const Piece> pieces) : pieces_(pieces) {
+    while (uses_.size() < pieces.size() && uses_.push_back({})) {
+    }
   }
+
+  [[nodiscard]] bool has_failed() const { return uses_.has_failed(); }
+
+  void add_thread(long tid, uintptr_t descriptor, uintptr_t sp, uintptr_t live_from) {
+    is_main_alive_ |= tid == pid_;
+    if (Use* use = use_at(descriptor)) use->is_alive = true;
+    if (Use* use = use_at(sp)) use->lowest = std::min(use->lowest, live_from);
+  }
+
+  [[nodiscard]] Use of(const Piece& stack) const {
+    const Use use = uses_.begin()[&stack - pieces_.data()];
+    return {use.lowest, stack.area->backing == Backing::main_stack ? is_main_alive_ : use.is_alive};
+  }
+
+ private:
+  Use* use_at(uintptr_t address) {
+    const auto piece = std::ranges::upper_bound(pieces_, address, {}, &Piece::end);
+    return piece != pieces_.end() && piece->start <= address ? &uses_[piece - pieces_.begin()] : nullptr;
+  }
+
+  std::span<const Piece> pieces_;
+  ScratchVector<Use> uses_;
+  long pid_ = system_call(SYS_getpid);
+  bool is_main_alive_ = false;
+};
+
+Root root_of_stack(const Piece& stack, StackUses::Use use, const ProcessMemory& memory) {
+  const bool is_main = stack.area->backing == Backing::main_stack;
+  const auto [lowest, is_alive] = use;
   if (lowest < stack.end) return {std::max(lowest, stack.start), stack.end};
   // Its thread is on a fiber or a signal stack, and left this one at an unknown depth.
   if (is_alive || (!is_main && stack.thread == 0)) return {stack.start, stack.end};
@@ -106,9 +134,11 @@ bool find_roots(const Survey& survey, const FullFrame& own, std::span<const Stop
                 Roots& roots) {
   roots.ranges.push_back(root_of(own.registers));
   SleepingFrames sleeping;
-  ScratchVector<uintptr_t> live_from;
-  for (const StoppedThread& thread : threads) {
-    if (!live_from.push_back(add_registers(thread.registers, sleeping, roots))) return false;
+  StackUses uses(survey.pieces());
+  if (uses.has_failed()) return false;
+  uses.add_thread(system_call(SYS_gettid), reinterpret_cast<uintptr_t>(__builtin_thread_pointer()), own.sp(), own.sp());
+  for (const auto& [tid, signal, registers] : threads) {
+    uses.add_thread(tid, registers.thread, registers.general[kStackPointer], add_registers(registers, sleeping, roots));
   }
   for (const Piece& piece : survey.pieces()) {
     const Area& area = *piece.area;
@@ -118,7 +148,7 @@ bool find_roots(const Survey& survey, const FullFrame& own, std::span<const Stop
         (is_heap && !heap_is_root))
       continue;
     if (piece.owner == MemoryOwner::stack) {
-      roots.ranges.push_back(root_of_stack(piece, own, threads, live_from, survey.memory()));
+      roots.ranges.push_back(root_of_stack(piece, uses.of(piece), survey.memory()));
       continue;
     }
     const link_map* module = piece.owner == MemoryOwner::code ? module_at(piece.start) : nullptr;

@@ -12,7 +12,6 @@
 #include <csignal>
 #include <string_view>
 
-#include "core/os/deadline.h"
 #include "core/os/proc_files.h"
 #include "core/os/process_status.h"
 
@@ -45,31 +44,47 @@ bool StoppedThreads::has_ended(pid_t tid) const {
   return status ? !status->is_alive() : system_call(SYS_tgkill, process_, tid, 0) == -ESRCH;
 }
 
-bool StoppedThreads::stop(pid_t tid) {
+bool StoppedThreads::interrupt(pid_t tid) {
   if (!threads_.reserve(threads_.size() + 1)) return false;
   if (trace(PTRACE_SEIZE, tid) != 0) return has_ended(tid);
   trace(PTRACE_INTERRUPT, tid);
+  return threads_.push_back({.tid = tid, .signal = 0, .registers = {}});
+}
+
+// Clears the tid of a thread that has ended instead.
+bool StoppedThreads::wait_for_stop(StoppedThread& thread, const Deadline& deadline) const {
   int status = 0;
-  const Deadline deadline(kStopTimeout);
-  while (system_call(SYS_wait4, tid, &status, __WALL | WNOHANG, nullptr) != tid) {
-    if (has_ended(tid)) return true;
+  while (system_call(SYS_wait4, thread.tid, &status, __WALL | WNOHANG, nullptr) != thread.tid &&
+         !has_ended(thread.tid)) {
     if (!deadline.wait()) return false;
   }
-  if (!WIFSTOPPED(status)) return true;
+  if (!WIFSTOPPED(status)) {
+    thread.tid = 0;
+    return true;
+  }
   const bool is_by_signal = status >> 16 == 0;
-  threads_.push_back({.tid = tid, .signal = is_by_signal ? WSTOPSIG(status) : 0, .registers = {}});
-  return read_registers_of_stopped(tid, threads_[threads_.size() - 1].registers);
+  thread.signal = is_by_signal ? WSTOPSIG(status) : 0;
+  return read_registers_of_stopped(thread.tid, thread.registers);
 }
 
 // A thread may start another before it is stopped, so go round until there is no new one.
 bool StoppedThreads::stop_all() {
-  const Deadline deadline(kStopTimeout);
-  const auto stop_if_new = [this](pid_t tid) {
-    return std::ranges::find(threads_, tid, &StoppedThread::tid) != threads_.end() || stop(tid);
-  };
+  std::optional<Deadline> for_latecomers;
   for (int quiet_rounds = 0; quiet_rounds < 2;) {
+    if (for_latecomers && quiet_rounds == 0 && for_latecomers->has_run_out()) return false;
     const size_t known = threads_.size();
-    if ((known > 0 && quiet_rounds == 0 && deadline.has_run_out()) || !for_each_other_thread(stop_if_new)) return false;
+    bool is_stopped = for_each_other_thread([&](pid_t tid) {
+      return std::ranges::binary_search(all().first(known), tid, {}, &StoppedThread::tid) || interrupt(tid);
+    });
+    // Even after a failure, or a thread would lose the signal that it had stopped for.
+    const Deadline deadline(kStopTimeout);
+    for (size_t index = known; index < threads_.size(); ++index) is_stopped &= wait_for_stop(threads_[index], deadline);
+    if (!is_stopped) return false;
+    if (!for_latecomers) for_latecomers.emplace(kStopTimeout);
+    const StoppedThread* end =
+        std::remove_if(threads_.begin(), threads_.end(), [](const auto& it) { return it.tid == 0; });
+    while (threads_.end() != end) threads_.pop_back();
+    std::ranges::sort(threads_, {}, &StoppedThread::tid);
     quiet_rounds = threads_.size() == known ? quiet_rounds + 1 : 0;
   }
   return true;

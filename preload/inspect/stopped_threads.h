@@ -13,6 +13,7 @@
 #include <span>
 
 #include "core/host/address_space.h"
+#include "core/os/deadline.h"
 #include "core/os/scratch_vector.h"
 #include "preload/inspect/registers_x86_64.h"
 
@@ -47,7 +48,8 @@ class StoppedThreads {
   template <typename Visit>
   bool for_each_other_thread(Visit visit) const;
   [[nodiscard]] bool has_ended(pid_t tid) const;
-  bool stop(pid_t tid);
+  bool interrupt(pid_t tid);
+  bool wait_for_stop(StoppedThread& thread, const Deadline& deadline) const;
   bool stop_all();
   void start_helper();
   static int run_helper(void* self);

@@ -2,6 +2,7 @@
 
 #include <sys/single_threaded.h>
 
+#include <bit>
 #include <csignal>
 
 #include "core/os/signals.h"
@@ -14,11 +15,12 @@ namespace {
 
 constexpr uint64_t kHasRestorer = 0x04000000;
 
-// For the threads that heapmon has not met: each one that stops passes the signal on, until none is left to take it.
+// For the threads that heapmon has not met: the one that takes this signal passes it on, until none is left to take it.
+// The others must not, because the kernel looks at every thread each time.
 void signal_any_thread() { system_call(SYS_kill, session->pid, kUnblockableSignal); }
 
-void stand_still(int /*number*/) {
-  signal_any_thread();
+void stand_still(int /*number*/, siginfo_t* info, void* /*context*/) {
+  if (info->si_code != SI_TKILL) signal_any_thread();
   const uint32_t never_woken = 0;
   for (;;) wait_while(never_woken, 0);
 }
@@ -26,7 +28,8 @@ void stand_still(int /*number*/) {
 }  // namespace
 
 void freeze_process() {
-  const SignalAction action{stand_still, SA_ONSTACK | kHasRestorer, stand_still, UINT64_MAX};
+  const auto handler = std::bit_cast<void (*)(int)>(&stand_still);
+  const SignalAction action{handler, SA_ONSTACK | SA_SIGINFO | kHasRestorer, handler, UINT64_MAX};
   system_call(SYS_rt_sigprocmask, SIG_BLOCK, &action.mask, nullptr, sizeof action.mask);
   if (__libc_single_threaded != 0) return;
   // The survey that follows needs it, so no thread may stop with it.

@@ -22,7 +22,7 @@ void thread_ends(void* /*value*/) {
   // It left the allocator in a way that no hook saw, and every call since has passed for the allocator's own.
   if (recorder->mode() == Mode::in_allocator) recorder->note_nested_call();
   if (const Recording recording{}) recording->end_thread();
-  store_release(recorder->owner.life, Owner::Life::ending);
+  recorder->tracker().registry.retire(*recorder, Owner::Life::ending);
   if (exchange(recorder->owner.keeps_reader_running, false)) note_thread_gone();
 }
 

@@ -70,6 +70,19 @@ def short_threads(bench: Bench) -> Rows:
     yield f"{threads:,} short-lived threads: time over plain", slowdown(bench, many, 10 * threads), ""
 
 
+def idle_threads(bench: Bench) -> Rows:
+    many = 10 * bench.scaled(1_000)
+
+    def added_seconds(threads: int, setting: str) -> float:
+        command: Command = [bench.compiled("idle_threads.c"), threads, "stay"]
+        return bench.median(lambda: bench.seconds(bench.heapmon(setting), command, must_write=True) -
+                            bench.seconds([], command))
+
+    for what, setting in ("", "HEAPMON_LEAKS=0"), (", with the leak scan", "HEAPMON_LEAKS=1"):
+        ratio = added_seconds(many, setting) / added_seconds(many // 10, setting)
+        yield f"{many:,} idle threads against {many // 10:,}{what}: added time", f"{ratio:.1f} times", "about 10 times"
+
+
 def distinct_stacks(bench: Bench) -> Rows:
     levels = round(math.log2(bench.scaled(2**20)))
     command: Command = [bench.compiled("stacks.c"), levels]
@@ -98,6 +111,18 @@ def small_child(bench: Bench) -> Rows:
         "at most 3 ms"
 
 
+def small_commands(bench: Bench) -> Rows:
+    rounds = bench.scaled(250)
+
+    def ratio(command: Command) -> float:
+        return bench.seconds(bench.heapmon(), command, must_write=True) / bench.seconds([], command)
+
+    for what, pair in ("/bin/true", "/bin/true; /bin/true"), ("cat and grep", "cat /etc/passwd; grep root /etc/passwd"):
+        command: Command = ["bash", "-c", f"for ((i = 0; i < {rounds}; i++)); do {pair}; done"]
+        yield f"a script that starts {what} {2 * rounds:,} times: time over plain", \
+            f"{bench.median(partial(ratio, command)):.2f}", "at most 1.5"
+
+
 def linked_allocator(bench: Bench) -> Rows:
     def churn(suffix: str, *libraries: str) -> Command:
         return [bench.compiled("churn.c", suffix=suffix, libraries=libraries), 1, bench.scaled(10_000_000), 16]
@@ -114,6 +139,6 @@ def linked_allocator(bench: Bench) -> Rows:
 
 CASES: dict[str, Callable[[Bench], Rows]] = {
     "longer-run": longer_run, "depth": depth, "live-blocks": live_blocks, "running-threads": running_threads,
-    "short-threads": short_threads, "distinct-stacks": distinct_stacks, "small-child": small_child,
-    "linked-allocator": linked_allocator,
+    "short-threads": short_threads, "idle-threads": idle_threads, "distinct-stacks": distinct_stacks,
+    "small-child": small_child, "small-commands": small_commands, "linked-allocator": linked_allocator,
 }

@@ -299,5 +299,28 @@ TEST_CASE("threads that free each other's blocks lose nothing while their buffer
   check_against(recording, heap);
 }
 
+TEST_CASE("the places of ended threads are used again, however many others linger") {
+  const Recording recording;
+  ThreadRegistry& registry = recording->registry;
+  constexpr size_t kLingering = 20;
+  // With a tid of 0, a thread is never taken for gone.
+  for (size_t count = 0; count < kLingering; ++count) registry.retire(recording.join(), Owner::Life::ending);
+  REQUIRE(registry.size() == kLingering);
+  for (int round = 0; round < 1000; ++round) registry.retire(recording.join(), Owner::Life::vacant);
+  CHECK(registry.size() == kLingering + 1);
+}
+
+TEST_CASE("a name goes to the latest thread that has the handle") {
+  const Recording recording;
+  Recorder& earlier = recording.join();
+  Recorder* other = nullptr;
+  std::thread([&] { other = &recording.join(); }).join();
+  Recorder& later = recording.join();
+  recording->registry.rename(pthread_self(), ThreadName{"mine"});
+  CHECK(later.owner.name == ThreadName{"mine"});
+  CHECK_FALSE(earlier.owner.is_renamed);
+  CHECK_FALSE(other->owner.is_renamed);
+}
+
 }  // namespace
 }  // namespace heapmon
