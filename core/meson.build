@@ -37,10 +37,12 @@ shared_core = static_library(
 shared_dependency = declare_dependency(link_with: shared_core, include_directories: root)
 
 core_sources = files(
+  'arch/x86_64/frame_guess.cpp',
   'arch/x86_64/prologue.cpp',
   'arch/x86_64/stack_switch.cpp',
   'arch/x86_64/undo.cpp',
   'host/loaded_object.cpp',
+  'host/module_file.cpp',
   'host/program_symbols.cpp',
   'os/clock.cpp',
   'os/own_descriptors.cpp',
@@ -79,6 +81,8 @@ core_sources = files(
   'unwind/frame_program.cpp',
   'unwind/full_step.cpp',
   'unwind/memento.cpp',
+  'unwind/module_frames.cpp',
+  'unwind/registered_frames.cpp',
   'unwind/rule.cpp',
   'unwind/stack_memory.cpp',
 )

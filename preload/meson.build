@@ -16,6 +16,7 @@ preload_sources = core_sources + files(
   'hooks/entries.cpp',
   'hooks/exec.cpp',
   'hooks/exit.cpp',
+  'hooks/frame_registration.cpp',
   'hooks/jumps.cpp',
   'hooks/malloc.cpp',
   'hooks/mapping.cpp',

@@ -2,6 +2,7 @@
 #pragma once
 
 #if defined(__x86_64__)
+#include "core/arch/x86_64/frame_guess.h"
 #include "core/arch/x86_64/instructions.h"
 #include "core/arch/x86_64/undo.h"
 #else

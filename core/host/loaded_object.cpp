@@ -108,6 +108,13 @@ std::span<const uint8_t> LoadedObject::build_id() const {
   return {};
 }
 
+bool LoadedObject::needs(std::string_view library) const {
+  for (const ElfW(Dyn)* entry = map_->l_ld; entry != nullptr && entry->d_tag != DT_NULL; ++entry) {
+    if (entry->d_tag == DT_NEEDED && is_named(table<char>(DT_STRTAB) + entry->d_un.d_val, library)) return true;
+  }
+  return false;
+}
+
 uintptr_t LoadedObject::dynamic_value(ElfW(Sxword) tag) const {
   for (const ElfW(Dyn)* entry = map_->l_ld; entry != nullptr && entry->d_tag != DT_NULL; ++entry) {
     if (entry->d_tag == tag) return entry->d_un.d_val;

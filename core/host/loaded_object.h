@@ -22,6 +22,12 @@ struct AddressRange {
   bool operator==(const AddressRange&) const = default;
 };
 
+// The least range that holds both. An empty one adds nothing.
+inline AddressRange span_of_both(AddressRange one, AddressRange other) {
+  if (one.start == one.end || other.start == other.end) return one.start == one.end ? other : one;
+  return {one.start < other.start ? one.start : other.start, one.end > other.end ? one.end : other.end};
+}
+
 enum class SymbolVersion : uint8_t { current, old };
 
 class LoadedObject {
@@ -43,6 +49,7 @@ class LoadedObject {
   [[nodiscard]] std::span<const ElfW(Phdr)> segments() const;
   [[nodiscard]] AddressRange extent() const;
   [[nodiscard]] std::span<const uint8_t> build_id() const;
+  [[nodiscard]] bool needs(std::string_view library) const;  // Directly, by that name.
 
   // This module's own definition of a dynamic symbol, in that version if there is a choice. Null if none.
   [[nodiscard]] ElfW(Sym) * symbol(std::string_view name, SymbolVersion version = SymbolVersion::current) const;

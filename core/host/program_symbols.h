@@ -11,6 +11,7 @@
 #include <string_view>
 
 #include "core/host/loaded_object.h"
+#include "core/host/module_file.h"
 
 namespace heapmon {
 
@@ -32,16 +33,13 @@ class ProgramSymbols {
  public:
   // It has no symbols and no code if the file cannot be read, or is not the one that was loaded.
   ProgramSymbols();
-  ~ProgramSymbols();
-  ProgramSymbols(const ProgramSymbols&) = delete;
-  ProgramSymbols& operator=(const ProgramSymbols&) = delete;
 
   // Calls `visit(symbol)` for each function and variable. A stripped file has only the exported ones.
   template <class Visit>
   void for_each_symbol(Visit visit) const {
     constexpr size_t kSymbolsAtOnce = 16384;
     for (size_t index = 0; index < symbols_.size(); ++index) {
-      if (index % kSymbolsAtOnce == kSymbolsAtOnce - 1) forget_pages();
+      if (index % kSymbolsAtOnce == kSymbolsAtOnce - 1) file_.forget_pages();
       const ElfW(Sym)& symbol = symbols_[index];
       const int type = ELF64_ST_TYPE(symbol.st_info);
       if (symbol.st_shndx == SHN_UNDEF || symbol.st_name >= names_.size() || (type != STT_FUNC && type != STT_OBJECT)) {
@@ -55,32 +53,19 @@ class ProgramSymbols {
   template <class Visit>
   void for_each_piece_of_code(Visit visit) const {
     constexpr size_t kPiece = 1 << 20, kOverlap = 16;
-    for (const ElfW(Shdr) & section : sections_) {
+    for (const ElfW(Shdr) & section : file_.sections()) {
       if ((section.sh_flags & SHF_EXECINSTR) == 0 || section.sh_type != SHT_PROGBITS) continue;
-      const std::span<const uint8_t> code = array_at<uint8_t>(section.sh_offset, section.sh_size);
+      const std::span<const uint8_t> code = file_.array_at<uint8_t>(section.sh_offset, section.sh_size);
       for (size_t at = 0; at < code.size(); at += kPiece) {
         visit(code.subspan(at, std::min(kPiece + kOverlap, code.size() - at)),
               LoadedObject::first()->l_addr + section.sh_addr + at);
-        forget_pages();
+        file_.forget_pages();
       }
     }
   }
 
  private:
-  bool open(const char* path);
-  void close();
-  void find_symbols();
-  void forget_pages() const;
-
-  // Empty unless it lies wholly in the file.
-  template <class T>
-  [[nodiscard]] std::span<const T> array_at(uint64_t offset, uint64_t count) const {
-    if (offset > bytes_.size() || offset % alignof(T) != 0 || count > (bytes_.size() - offset) / sizeof(T)) return {};
-    return {reinterpret_cast<const T*>(bytes_.data() + offset), count};
-  }
-
-  std::span<const uint8_t> bytes_;
-  std::span<const ElfW(Shdr)> sections_;
+  ModuleFile file_;
   std::span<const ElfW(Sym)> symbols_;
   std::span<const char> names_;
 };

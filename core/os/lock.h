@@ -8,7 +8,7 @@
 //   4. A thread's own lock, in ThreadHandshake; another thread only ever tries for it
 //   5. The gate of the table of mappings, MappingsLock
 //   6. The lock of one shared table: the ThreadRegistry, the stacks, the code map, the thread groups, the scopes'
-//      names, the Shadow, a shard of SparseBlocks, or the buffers' drain lock
+//      names, the Shadow, a shard of SparseBlocks, the registered unwind data, or the buffers' drain lock
 //   7. ProfileFile's text lock, and BufferQueues' lock for making a buffer
 //   8. ProfileFile's growth lock
 //   9. OwnMemory's lock

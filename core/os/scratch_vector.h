@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
+#include <utility>
 
 #include "core/os/own_mapping.h"
 #include "core/os/system.h"
@@ -36,9 +37,10 @@ class LastingVector {
     }
     // Not mremap, which a sandbox may forbid.
     std::copy_n(data_, size_, reinterpret_cast<T*>(place));
-    if (data_ != nullptr) system_call(SYS_munmap, data_, bytes_);
-    data_ = reinterpret_cast<T*>(place);
-    bytes_ = bytes;
+    // In this order, a child that another thread forks meanwhile has elements that it can read.
+    T* const old = std::exchange(data_, reinterpret_cast<T*>(place));
+    const size_t old_bytes = std::exchange(bytes_, bytes);
+    if (old != nullptr) system_call(SYS_munmap, old, old_bytes);
     return true;
   }
 

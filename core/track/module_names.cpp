@@ -10,16 +10,24 @@
 
 namespace heapmon {
 
-void ModuleNames::start(ProfileFile& profile, CodeMap& code, const link_map* own_module,
+void ModuleNames::start(ProfileFile& profile, OwnMemory& memory, CodeMap& code, const link_map* own_module,
                         const link_map* allocator_module) {
   profile_ = &profile;
   code_ = &code;
   ids_.start(1);
   own_module_ = own_module;
   allocator_module_ = allocator_module;
-  code.start([](void* self, const link_map* map) { return static_cast<ModuleNames*>(self)->name(map); }, this);
+  code.start(
+      memory, [](void* self, const link_map* map) { return static_cast<ModuleNames*>(self)->name(map); },
+      [](void* self, uint16_t id) { return static_cast<ModuleNames*>(self)->path_of(id); }, this);
   // Now, while /proc is in reach.
   code.rule_for(LoadedObject(LoadedObject::first()).extent().start + 1);
+}
+
+const char* ModuleNames::path_of(uint16_t id) {
+  if (load_relaxed(are_paths_forbidden_)) return nullptr;
+  path_.cut_to(0) << profile_->text(profile_->at<TableId::modules>(id).path);
+  return path_.c_str();
 }
 
 void ModuleNames::find_path(const link_map* map) {

@@ -16,7 +16,8 @@ namespace heapmon {
 
 class ModuleNames {
  public:
-  void start(ProfileFile& profile, CodeMap& code, const link_map* own_module, const link_map* allocator_module);
+  void start(ProfileFile& profile, OwnMemory& memory, CodeMap& code, const link_map* own_module,
+             const link_map* allocator_module);
   // For a program that may be killed for looking at files.
   void stop_using_paths() { store_relaxed(are_paths_forbidden_, true); }
 
@@ -33,6 +34,7 @@ class ModuleNames {
  private:
   uint16_t add(format::Module module);
   uint16_t name(const link_map* map);
+  const char* path_of(uint16_t id);
   void find_path(const link_map* map);
   void guess_path(const link_map* map);
 

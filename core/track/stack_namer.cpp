@@ -5,6 +5,16 @@
 #include "core/os/shield.h"
 
 namespace heapmon {
+namespace {
+
+// Whether the last of these frames is not in the loader's tables, so that the reference unwinder could only guess on.
+bool is_beyond_reference(std::span<void* const> frames) {
+  if (frames.empty()) return false;
+  const auto pc = reinterpret_cast<uintptr_t>(frames.back());
+  return shielded([pc] { return make_rule(find_unwind_tables(pc - 1), pc).kind == Rule::Kind::unknown; });
+}
+
+}  // namespace
 
 void Tally::flush(const ProfileFile& profile) {
   for (size_t which = 0; which < format::kStatisticSpecs.size(); ++which) {
@@ -119,14 +129,12 @@ bool StackNamer::agrees(uint32_t row, std::span<void* const> reference) const {
     const format::Node& node = profile.at<TableId::nodes>(id);
     // Where our stack says that it stops short, the other unwinder may guess on.
     if (node.module >= format::kModuleLimit) return true;
-    if (i == reference.size()) return false;
+    if (i == reference.size()) return is_beyond_reference(reference);
     const Place theirs = tracker_->tables.code.place_of(reinterpret_cast<uintptr_t>(reference[i]));
     // Ours is one more for a frame that a signal interrupted.
-    if (make_place(node.module, node.offset()) - theirs > 1) return false;
+    if (make_place(node.module, node.offset()) - theirs > 1) return is_beyond_reference(reference.first(i));
     id = node.parent;
-    if (id == 0)
-      return i + 1 == reference.size() ||
-             tracker_->tables.code.rule_for(reinterpret_cast<uintptr_t>(reference[i])).kind == Rule::Kind::unknown;
+    if (id == 0) return i + 1 == reference.size() || is_beyond_reference(reference.first(i + 1));
   }
   return false;
 }

@@ -39,7 +39,7 @@ void Tracker::begin(const Host& host, const Settings& settings) {
   tables.threads.start(profile);
   tables.scopes.start(profile);
   tables.stacks.start(profile, memory, tables.budget, settings.max_stacks, tables.modules.ids());
-  tables.modules.start(profile, tables.code, host.own_module, host.allocator_module);
+  tables.modules.start(profile, memory, tables.code, host.own_module, host.allocator_module);
   seed_ = settings.seed != 0 ? settings.seed : mix(precise_ns(), header_->process.pid);
   seeds_drawn_ = 0;
   has_collected_ = false;
@@ -177,6 +177,10 @@ void Tracker::note_loader_free(const void* block) {
 
 void Tracker::note_possible_unload() {
   if (tables.code.forget_unloaded_modules()) renew_code_epoch();
+}
+
+void Tracker::note_changed_code(AddressRange code) {
+  if (tables.code.forget_code(code)) renew_code_epoch();
 }
 
 void Tracker::note_second_thread() {

@@ -104,6 +104,7 @@ class Tracker {
   void note_collecting(bool is_on);
   void note_loader_free(const void* block);
   void note_possible_unload();
+  void note_changed_code(AddressRange code);
 
   // From now on buffers are submitted often enough to bound the error of the peak.
   void note_second_thread();

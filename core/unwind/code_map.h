@@ -2,6 +2,9 @@
 //
 // Looking up takes no lock, and writes only on a miss. The first address in a module takes a lock while the module
 // is given its id. An entry is stored as (pc ^ rule, rule), so one that is half-written matches no address.
+//
+// A rule comes from the first of these that has one: the table that the loader knows, data that the program has
+// registered, the module's other unwind data, and a guess from the instructions.
 #pragma once
 
 #include <link.h>
@@ -13,6 +16,8 @@
 
 #include "core/base/hash.h"
 #include "core/os/lock.h"
+#include "core/unwind/full_step.h"
+#include "core/unwind/module_frames.h"
 #include "core/unwind/rule.h"
 
 namespace heapmon {
@@ -30,8 +35,12 @@ class CodeMap {
 
   // Gives a module an id below kMaxModules, or 0 if it cannot. An id that is_loaded() must not be given again.
   using Namer = uint16_t (*)(void* context, const link_map* module);
-  void start(Namer namer, void* context) {
+  // Gives the path of a module's file, or null if no file may be opened. Both are called under the lock.
+  using Locator = const char* (*)(void* context, uint16_t module);
+  void start(OwnMemory& memory, Namer namer, Locator locator, void* context) {
+    module_frames_.start(memory);
     namer_ = namer;
+    locator_ = locator;
     namer_context_ = context;
   }
 
@@ -42,6 +51,17 @@ class CodeMap {
     }
     return learn(pc);
   }
+
+  // Reads the rule afresh, since generated code may have been replaced.
+  Rule learn(uintptr_t pc);
+
+  // Whether a word that a guessed step has led to is an address to which a call returns.
+  bool is_return_address(uintptr_t pc) {
+    return (pc != 0 && load_relaxed(return_address_place(pc)) == pc) || check_return_address(pc);
+  }
+
+  // As step_fully(), with all the unwind data that is known. The caller is in a shield.
+  StepResult step(FullFrame& frame, StackMemory& memory);
 
   [[nodiscard]] Place place_of(uintptr_t pc, Rule rule) const {
     return make_place(rule.module, pc - modules_[rule.module].bias);
@@ -56,13 +76,17 @@ class CodeMap {
   bool forget_module(const void* block);
   // Forgets the modules that the loader no longer has; true if there were any.
   bool forget_unloaded_modules();
+  // Forgets the rules for code that has gained or lost registered unwind data; true if there were any.
+  bool forget_code(AddressRange code);
 
  private:
   struct Entry {
     uint64_t pc_xor_rule, rule;
+
+    [[nodiscard]] uintptr_t pc() const { return load_relaxed(pc_xor_rule) ^ load_relaxed(rule); }
   };
   using Bucket = std::array<Entry, 4>;
-  static constexpr unsigned kBucketBits = 13;
+  static constexpr unsigned kBucketBits = 13, kReturnBits = 11;
 
   struct Module {
     const link_map* map;
@@ -72,19 +96,33 @@ class CodeMap {
   };
 
   Bucket& bucket_of(uintptr_t pc) { return buckets_[pc * kGoldenRatio >> (64 - kBucketBits)]; }
-  Rule learn(uintptr_t pc);
+  uintptr_t& return_address_place(uintptr_t pc) { return return_addresses_[pc * kGoldenRatio >> (64 - kReturnBits)]; }
+  bool check_return_address(uintptr_t pc);
   Rule read_rule(uintptr_t pc);
+  Rule read_unlisted_rule(uintptr_t pc, const link_map* map, uint16_t module);
+  template <class Use>
+  void with_unlisted_tables(uintptr_t pc, const link_map* map, uint16_t module, Use use);
+  uint16_t name_module(const link_map* map, uintptr_t pc, const UnwindTables& tables);
+  void keep(uintptr_t pc, Rule rule);
+  template <class IsStale>
+  bool forget_rules(IsStale is_stale);
+  bool forget_unlisted(AddressRange code);
   [[nodiscard]] uint16_t find_module(const void* map) const;
   void note_loaded(uint16_t module);
   void forget(uint16_t module);
 
   alignas(64) std::array<Bucket, size_t{1} << kBucketBits> buckets_;
   Namer namer_;
+  Locator locator_;
   void* namer_context_;
   Lock lock_;
+  AddressRange unlisted_;  // Spans the addresses whose rules are not from the loader's tables.
+  ModuleFrames module_frames_;
   uint16_t loaded_end_;
   std::array<uint16_t, kMaxModules> loaded_;
   std::array<Module, kMaxModules> modules_;
+  std::array<bool, kMaxModules> are_frames_read_;
+  std::array<uintptr_t, size_t{1} << kReturnBits> return_addresses_;
 };
 
 }  // namespace heapmon

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "core/arch/registers.h"
-#include "core/unwind/byte_reader.h"
+#include "core/host/byte_reader.h"
 #include "core/unwind/stack_memory.h"
 
 namespace heapmon {

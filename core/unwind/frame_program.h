@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "core/unwind/byte_reader.h"
+#include "core/host/byte_reader.h"
 #include "core/unwind/recipe.h"
 
 namespace heapmon {

@@ -49,8 +49,23 @@ uintptr_t Memento::find_change(uint32_t checks) const {
   return pc != 0;
 }
 
+// If the guess does not hold, the stack ends here.
+bool Memento::step_by_guess(Step& step, Rule rule, Interrupted& caller) {
+  const auto holds = [&](Rule guess) {
+    if (!guess.is_guess()) return false;
+    const bool is_from_bp = guess.kind == Rule::Kind::guessed_from_bp;
+    guess.kind = is_from_bp ? Rule::Kind::from_bp : Rule::Kind::from_sp;
+    caller = {step.sp, step.pc, step.bp};
+    return memory_.may_be_frame(step.sp, plus(is_from_bp ? step.bp : step.sp, guess.offset)) &&
+           step_out(step, guess, caller.sp, caller.pc, caller.bp) && code_->is_return_address(caller.pc);
+  };
+  // The guess may have led into a neighbouring stack, which may be gone by the next unwind.
+  if (!own_stack().contains(step.sp)) is_provable_ = false;
+  return holds(rule) || (rule.module == 0 && holds(code_->learn(step.pc)));
+}
+
 // A timer's handler may allocate or map every few microseconds, so this must not need the full unwinder.
-[[gnu::noinline]] bool Memento::step_over_signal(Step& step, Rule rule, Interrupted& interrupted) {
+bool Memento::step_over_signal(Step& step, Rule rule, Interrupted& interrupted) {
   if (rule.kind != Rule::Kind::signal_frame) return false;
   is_provable_ = false;
   step.uses_bp = false;
@@ -62,6 +77,13 @@ uintptr_t Memento::find_change(uint32_t checks) const {
          memory_.read(step.sp, plus(slot, kInterruptedBpOffset), interrupted.bp) &&
          // Later reads take the page below a frame's stack pointer on trust, and the signal may be that of an overflow.
          memory_.read(0, (interrupted.sp - sizeof slot) / sizeof slot * sizeof slot, unused);
+}
+
+[[gnu::noinline]] bool Memento::step_unusually(Step& step, Rule rule, Interrupted& next) {
+  if (rule.is_guess()) return step_by_guess(step, rule, next);
+  const bool is_stepped = step_over_signal(step, rule, next);
+  ++next.pc;  // As if it were a return address.
+  return is_stepped;
 }
 
 // The loader runs constructors from start-up code that has no unwind data and no caller.
@@ -99,11 +121,11 @@ void Memento::unwind(Caller caller) {
     step.place = code_->place_of(pc, rule);
     if (rule.kind > Rule::Kind::through_bp) [[unlikely]] {
       Interrupted interrupted{};
-      if (!step_over_signal(step, rule, interrupted)) return end_at(rule, steps, caller);
+      if (!step_unusually(step, rule, interrupted)) return end_at(rule, steps, caller);
       sp = interrupted.sp;
-      pc = interrupted.pc + 1;
+      pc = interrupted.pc;
       bp = interrupted.bp;
-      kept = 0;
+      kept *= static_cast<uint32_t>(is_provable_);  // Beyond a signal's frame lies another stack.
       continue;
     }
     if (!step_out(step, rule, sp, pc, bp)) {
@@ -161,7 +183,19 @@ void Memento::keep_unprovable(uint32_t steps, StackEnd end) {
 [[gnu::noinline]] void Memento::unwind_fully(Caller caller) {
   FullFrame frame{};
   capture_registers(frame.registers);
-  const auto step = [&] { return step_fully(frame, find_unwind_tables(frame.pc() - 1), memory_); };
+  const auto step = [&] {
+    const StepResult result = code_->step(frame, memory_);
+    if (result != StepResult::unknown) return result;
+    Step guessed{frame.sp(), frame.pc(), frame.registers[kFramePointer], 0, 0, 0, false};
+    Interrupted next{};
+    if (const Rule rule = code_->rule_for(frame.pc()); !rule.is_guess() || !step_by_guess(guessed, rule, next))
+      return result;
+    frame.registers[kStackPointer] = next.sp;
+    frame.registers[kProgramCounter] = next.pc;
+    frame.registers[kFramePointer] = next.bp;
+    frame.was_interrupted = false;
+    return StepResult::stepped;
+  };
   const auto caller_sp = reinterpret_cast<uintptr_t>(caller.sp);
   constexpr int kMostOwnFrames = 32;
   for (int own = 0; own < kMostOwnFrames && frame.sp() != caller_sp && step() == StepResult::stepped; ++own) {

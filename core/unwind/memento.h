@@ -68,7 +68,9 @@ class Memento {
 
   [[nodiscard]] uintptr_t find_change(uint32_t checks) const;
   bool step_out(Step& step, Rule rule, uintptr_t& sp, uintptr_t& pc, uintptr_t& bp);
+  bool step_by_guess(Step& step, Rule rule, Interrupted& caller);
   bool step_over_signal(Step& step, Rule rule, Interrupted& interrupted);
+  bool step_unusually(Step& step, Rule rule, Interrupted& next);
   void end_at(Rule rule, uint32_t last_step, Caller caller);
   void unwind_fully(Caller caller);
   void keep(uint32_t kept, uint32_t steps);

@@ -2,6 +2,8 @@
 
 #include <optional>
 
+#include "core/arch/instructions.h"
+#include "core/os/system.h"
 #include "core/unwind/expression.h"
 
 namespace heapmon {
@@ -34,11 +36,7 @@ std::optional<Rule> signal_frame_rule(const UnwindTables& tables, const FrameRec
   return Rule{*offset, 0, Rule::Kind::signal_frame, 0};
 }
 
-}  // namespace
-
-Rule make_rule(const UnwindTables& tables, uintptr_t pc) {
-  FrameRecipes recipes;
-  if (!find_recipes(tables, pc - 1, recipes)) return {0, 0, Rule::Kind::unknown, 0};
+Rule rule_of(const UnwindTables& tables, const FrameRecipes& recipes) {
   const Recipe& base = recipes.base;
   const Recipe& bp = recipes.registers[kFramePointer];
   const Recipe& return_address = recipes.registers[kProgramCounter];
@@ -66,6 +64,27 @@ Rule make_rule(const UnwindTables& tables, uintptr_t pc) {
     return unusual;
   }
   rule.bp_slot = static_cast<int8_t>(bp.value / kWord);
+  return rule;
+}
+
+}  // namespace
+
+Rule make_rule(const UnwindTables& tables, uintptr_t pc) {
+  FrameRecipes recipes;
+  return find_recipes(tables, pc - 1, recipes) ? rule_of(tables, recipes) : kUnknownRule;
+}
+
+Rule guess_rule(AddressRange code, uintptr_t pc, uintptr_t lowest_start) {
+  const std::optional<FrameGuess> guess = guess_frame({code.start, code.end, is_readable}, pc, lowest_start);
+  if (!guess) return kUnknownRule;
+  FrameRecipes recipes{};
+  const size_t source = guess->is_from_frame_pointer ? kFramePointer : kStackPointer;
+  recipes.base = {Kind::register_plus, static_cast<uint8_t>(source), guess->base};
+  recipes.registers[kProgramCounter] = {Kind::at_base_plus, 0, guess->return_address};
+  if (guess->frame_pointer != 0) recipes.registers[kFramePointer] = {Kind::at_base_plus, 0, guess->frame_pointer};
+  Rule rule = rule_of({}, recipes);
+  if (rule.kind == Rule::Kind::unusual) return kUnknownRule;
+  rule.kind = guess->is_from_frame_pointer ? Rule::Kind::guessed_from_bp : Rule::Kind::guessed_from_sp;
   return rule;
 }
 

@@ -42,6 +42,17 @@ bool StackMemory::may_read_elsewhere(uintptr_t sp, uintptr_t address) {
   return true;
 }
 
+bool StackMemory::may_be_frame(uintptr_t sp, uintptr_t base) const {
+  constexpr uintptr_t kLargestElsewhere = 64 << 10;
+  if (base <= sp || base % sizeof base != 0) return false;
+  if (own_.contains(sp)) return base <= own_.end;
+  if (base - sp > kLargestElsewhere || own_.contains(base)) return false;
+  for (uintptr_t page = round_up(sp, kSmallestPage); page < base; page += kSmallestPage) {
+    if (!is_readable(page)) return false;
+  }
+  return true;
+}
+
 AddressRange find_own_stack() {
   const AddressRange found = find_in_descriptor();
   if (found.end != 0) return found;

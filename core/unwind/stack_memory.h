@@ -37,6 +37,10 @@ class StackMemory {
     return true;
   }
 
+  // Whether a frame may be guessed to reach from `sp` to `base`. Nothing tells where another stack ends, so there the
+  // frame must be small, and the kernel is asked every time.
+  [[nodiscard]] bool may_be_frame(uintptr_t sp, uintptr_t base) const;
+
   // Other functions' frames are poisoned or racy as far as a sanitizer can tell.
   [[gnu::no_sanitize_address, gnu::no_sanitize_thread]] static uintptr_t word_at(uintptr_t address) {
     return *reinterpret_cast<const uintptr_t*>(address);

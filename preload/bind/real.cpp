@@ -147,6 +147,7 @@ void find_real_functions() {
 #define HEAPMON_FIND(name) find(real.old_##name, start, #name##sv, SymbolVersion::old);
   HEAPMON_VERSIONED_HOOKS(HEAPMON_FIND)
 #undef HEAPMON_FIND
+  if (real.is_preloaded) real.unwinding_runtime = find_other_definer(start, "__register_frame"sv);
 
   if (!real.has_sanitizer) {
     const AddressRange loader =

@@ -49,6 +49,7 @@ struct Real {
 
   const link_map* own_module;
   const link_map* allocator_module;
+  const link_map* unwinding_runtime;  // Defines __register_frame; null unless the program started with one.
   // Where the search for a real function starts.
   const link_map* search_start;
   // The loader's frees tell of unloaded modules.

@@ -12,6 +12,9 @@ STAND_INS = set("""
     longjmp _longjmp siglongjmp __longjmp_chk setcontext
     _exit _Exit quick_exit daemon fclose
     execve execv execvp execvpe execl execle execlp fexecve execveat posix_spawn posix_spawnp system popen
+    __register_frame __register_frame_info __register_frame_info_bases
+    __register_frame_table __register_frame_info_table __register_frame_info_table_bases
+    __deregister_frame __deregister_frame_info __deregister_frame_info_bases
     __libc_start_main __asan_default_options
 """.split())
 FOR_ATTACH = {"heapmon_attach", "heapmon_attach_locked"}

@@ -1,7 +1,7 @@
 // Generated code has no unwind tables, uses rbp as an ordinary register, and calls back
 // into a runtime helper that allocates.
 // expect: site_object allocations=3000 bytes=120000 live_allocations=0 live_bytes=0
-// expect-stack: site_object<runtime_helper allocations=3000
+// expect-stack: site_object<runtime_helper<??<main allocations=3000
 #include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>

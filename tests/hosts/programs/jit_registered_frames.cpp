@@ -1,7 +1,7 @@
 // Generated code registers unwind data with libgcc, which allocates under its own lock when it first sorts that data.
 // A helper that the code calls allocates, and throws through it.
 // expect: site_object allocations=200 bytes=8000 live_allocations=0 live_bytes=0
-// expect-stack: site_object<runtime_helper allocations=200
+// expect-stack: site_object<runtime_helper<??<main allocations=200
 #include <sys/mman.h>
 
 #include <cstdint>
