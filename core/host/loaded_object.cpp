@@ -1,6 +1,5 @@
 #include "core/host/loaded_object.h"
 
-#include <dlfcn.h>
 #include <sys/auxv.h>
 
 #include <algorithm>
@@ -56,23 +55,11 @@ void for_each_sysv_candidate(const uint32_t* table, std::string_view name, Visit
 
 }  // namespace
 
-// A program that names _r_debug has a copy of it, which the loader does not keep up.
-const r_debug* LoadedObject::loaders_list() {
-  const uintptr_t list = LoadedObject(first()).dynamic_value(DT_DEBUG);
-  return list != 0 ? reinterpret_cast<const r_debug*>(list) : &_r_debug;
-}
-
-const link_map* LoadedObject::containing(const void* address) {
-  dl_find_object found;
-  return _dl_find_object(const_cast<void*>(address), &found) == 0 ? found.dlfo_link_map : nullptr;
-}
-
 std::span<const ElfW(Phdr)> LoadedObject::segments() const {
   // The program's segments may lie apart, and then the loader does not say where its header is.
   if (map_ == first()) return {reinterpret_cast<const ElfW(Phdr)*>(getauxval(AT_PHDR)), getauxval(AT_PHNUM)};
-  dl_find_object found;
-  const bool is_known = _dl_find_object(map_->l_ld, &found) == 0;
-  const uintptr_t start = is_known ? reinterpret_cast<uintptr_t>(found.dlfo_map_start) : map_->l_addr;
+  const FoundModule found = find_module(reinterpret_cast<uintptr_t>(map_->l_ld));
+  const uintptr_t start = found.map != nullptr && !is_loader(map_) ? found.mapped.start : map_->l_addr;
   const auto* header = reinterpret_cast<const ElfW(Ehdr)*>(start);
   if (!is_readable(start) || std::memcmp(header->e_ident, ELFMAG, SELFMAG) != 0) return {};
   const uintptr_t list = start + header->e_phoff;
@@ -151,6 +138,11 @@ std::span<const ElfW(Sym)> LoadedObject::symbols() const {
     count = old_hashes[1];
   }
   return {table<const ElfW(Sym)>(DT_SYMTAB), count};
+}
+
+std::span<const ElfW(Sym)> LoadedObject::undefined_symbols() const {
+  const auto* gnu = table<const uint32_t>(DT_GNU_HASH);
+  return gnu != nullptr ? std::span(table<const ElfW(Sym)>(DT_SYMTAB), GnuHashTable(gnu).first_hashed) : symbols();
 }
 
 void* LoadedObject::address_of(std::string_view name, SymbolVersion version) const {

@@ -8,19 +8,10 @@
 #include <span>
 #include <string_view>
 
+#include "core/host/module_lookup.h"
 #include "core/os/environment.h"
 
-// The loader's own. Weak, so that the library lists libc as its only dependency.
-#pragma weak _r_debug
-
 namespace heapmon {
-
-struct AddressRange {
-  uintptr_t start, end;
-
-  [[nodiscard]] bool contains(uintptr_t address) const { return address - start < end - start; }
-  bool operator==(const AddressRange&) const = default;
-};
 
 // The least range that holds both. An empty one adds nothing.
 inline AddressRange span_of_both(AddressRange one, AddressRange other) {
@@ -34,17 +25,17 @@ class LoadedObject {
  public:
   explicit LoadedObject(const link_map* map) : map_(map) {}
 
-  // The program; `l_next` leads through the other modules in the order in which symbols are looked up.
-  static const link_map* first() { return _r_debug.r_map; }
-  // Calls `visit(module)` for those, and then for the modules of each namespace that dlmopen has made.
+  static const link_map* first() { return first_module(); }
+  // Calls `visit(module)` for the modules of every namespace, in the loader's order.
   template <class Visit>
   static void for_each_module(Visit visit) {
-    const auto* list = reinterpret_cast<const r_debug_extended*>(loaders_list());
-    for (; list != nullptr; list = list->base.r_version >= 2 ? list->r_next : nullptr) {
-      for (const link_map* map = list->base.r_map; map != nullptr; map = map->l_next) visit(map);
+    for (unsigned index = 0; index < kMostNamespaces; ++index) {
+      for (const link_map* map = first_in_namespace(index); map != nullptr; map = map->l_next) visit(map);
     }
   }
-  static const link_map* containing(const void* address);
+  static const link_map* containing(const void* address) {
+    return find_module(reinterpret_cast<uintptr_t>(address)).map;
+  }
 
   [[nodiscard]] std::span<const ElfW(Phdr)> segments() const;
   [[nodiscard]] AddressRange extent() const;
@@ -57,6 +48,7 @@ class LoadedObject {
   [[nodiscard]] void* address_of(std::string_view name, SymbolVersion version = SymbolVersion::current) const;
 
   [[nodiscard]] std::span<const ElfW(Sym)> symbols() const;
+  [[nodiscard]] std::span<const ElfW(Sym)> undefined_symbols() const;  // It may include others.
   [[nodiscard]] const char* name_of(const ElfW(Sym) & symbol) const { return table<char>(DT_STRTAB) + symbol.st_name; }
 
   // Calls `visit(name, word)` for each word that the loader fills with a named symbol's address.
@@ -74,7 +66,6 @@ class LoadedObject {
   }
 
  private:
-  static const r_debug* loaders_list();
   static bool is_import(const ElfW(Rela) & relocation);
   [[nodiscard]] uintptr_t dynamic_value(ElfW(Sxword) tag) const;
   [[nodiscard]] std::span<const ElfW(Rela)> relocations_in(ElfW(Sxword) start_tag, ElfW(Sxword) size_tag) const;

@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "core/format/spelling.h"
+#include "core/host/libc_files.h"
 #include "core/os/system.h"
 
 extern "C" [[gnu::visibility("hidden")]] const ElfW(Ehdr) __ehdr_start;
@@ -24,9 +25,7 @@ constexpr int kMostInterpreters = 4;  // The kernel's limit on scripts that run 
 // As much of a file as the kernel reads to tell its kind.
 using FirstBytes = std::array<char, 256>;
 
-bool is_glibc_loader(std::string_view path) {
-  return base_name(path).starts_with("ld-linux") || base_name(path) == "ld.so";
-}
+bool is_glibc_loader(std::string_view path) { return is_loader_file(base_name(path)); }
 
 // glibc's loader names no loader either, but it can be run as a program and then obeys LD_PRELOAD.
 bool is_glibc_loader(const OpenFile& file, std::string_view path) {

@@ -2,7 +2,7 @@
 // at any moment; and the program may have none left. Any thread may call; it blocks until the work is done.
 #pragma once
 
-#include <sys/single_threaded.h>
+#include "core/os/single_threaded.h"
 
 namespace heapmon {
 
@@ -23,7 +23,7 @@ void with_own_descriptors(Work work) {
 // The same, if the process has ever had a second thread.
 template <class Work>
 void without_racing_for_descriptors(Work work) {
-  __libc_single_threaded != 0 ? work() : with_own_descriptors(work);
+  is_single_threaded() ? work() : with_own_descriptors(work);
 }
 
 }  // namespace heapmon

@@ -5,7 +5,6 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/single_threaded.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -19,6 +18,7 @@
 #include "core/os/seccomp_filter.h"
 #include "core/os/shield.h"
 #include "core/os/signals.h"
+#include "core/os/single_threaded.h"
 #include "core/os/substitutes.h"
 
 namespace heapmon {
@@ -76,7 +76,7 @@ bool look() {
 
 bool is_allowed(size_t index) {
   const ListedCall& call = kSystemCalls[index];
-  const bool has_threads = __libc_single_threaded == 0;
+  const bool has_threads = !is_single_threaded();
   const bool is_worth_a_look = !has_threads && load_relaxed(sandbox.permissions[index]) == Permission::allowed &&
                                call.need != Need::loading && call.number != SYS_rt_sigprocmask;
   if (is_worth_a_look && !look()) return false;

@@ -1,7 +1,5 @@
 #include "core/os/shield.h"
 
-#include <sys/single_threaded.h>
-
 #include <algorithm>
 #include <array>
 
@@ -10,6 +8,7 @@
 #include "core/base/atomic.h"
 #include "core/os/own_mapping.h"
 #include "core/os/signals.h"
+#include "core/os/single_threaded.h"
 #include "core/os/system_calls.h"
 
 namespace heapmon {
@@ -64,7 +63,7 @@ uintptr_t shield_stack(size_t index) {
 }
 
 Unstoppable::Unstoppable() {
-  if (__libc_single_threaded == 0 && current_shield() == 0) newly_blocked_ = hold_back_signals();
+  if (!is_single_threaded() && current_shield() == 0) newly_blocked_ = hold_back_signals();
 }
 
 void run_shielded(void (*work)(void*), void* context) {

@@ -6,6 +6,7 @@
 #include <span>
 #include <string_view>
 
+#include "core/host/libc_files.h"
 #include "core/os/own_descriptors.h"
 
 namespace heapmon {
@@ -28,8 +29,9 @@ bool is_library_function(std::string_view name) {
 
 bool is_library_module(const format::Module& module, std::string_view path) {
   return module.is_program == 0 &&
-         (module.is_allocator != 0 || module.is_heapmon != 0 ||
-          starts_with_any(base_name(path), {"libc.so", "libstdc++.", "libc++", "ld-linux", "libgfortran.", "libstd-"}));
+         (module.is_allocator != 0 || module.is_heapmon != 0 || is_libc_file(base_name(path)) ||
+          is_loader_file(base_name(path)) ||
+          starts_with_any(base_name(path), {"libstdc++.", "libc++", "libgfortran.", "libstd-"}));
 }
 
 // Returns the elements that it could read.

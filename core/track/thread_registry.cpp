@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/hash.h"
+#include "core/os/single_threaded.h"
 
 namespace heapmon {
 
@@ -68,7 +69,7 @@ void ThreadRegistry::forget_handle(ThreadHandshake& thread) {
 void ThreadRegistry::note_own_handle(ThreadHandshake& thread) {
   const LockedUnstoppably locked(lock_);
   forget_handle(thread);
-  thread.owner.handle = pthread_self();
+  thread.owner.handle = own_thread();
   thread.next_in_bucket = exchange(bucket_of(thread.owner.handle), &thread);
 }
 

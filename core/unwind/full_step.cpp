@@ -1,7 +1,5 @@
 #include "core/unwind/full_step.h"
 
-#include <dlfcn.h>
-
 #include <optional>
 
 #include "core/os/shield.h"
@@ -50,13 +48,10 @@ StepResult step_fully(FullFrame& frame, const UnwindTables& tables, StackMemory&
 }
 
 UnwindTables find_unwind_tables(uintptr_t pc) {
-  dl_find_object found;
-  if (_dl_find_object(reinterpret_cast<void*>(pc), &found) != 0) return {};
-  const auto header = reinterpret_cast<uintptr_t>(found.dlfo_eh_frame);
-  const AddressRange mapped{reinterpret_cast<uintptr_t>(found.dlfo_map_start),
-                            reinterpret_cast<uintptr_t>(found.dlfo_map_end)};
+  const auto [map, mapped, header] = find_module_with_unwind_data(pc);
+  if (map == nullptr) return {};
   // For a program whose segments lie apart, the loader gives only the one that holds the address.
-  return {mapped.contains(header) ? mapped : LoadedObject(found.dlfo_link_map).extent(), header};
+  return {mapped.contains(header) ? mapped : LoadedObject(map).extent(), header};
 }
 
 bool has_signal_interrupted(AddressRange code) {

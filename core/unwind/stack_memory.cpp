@@ -16,8 +16,8 @@ namespace {
 AddressRange find_in_descriptor() {
   constexpr size_t kDescriptorBytes = 2048;
   constexpr size_t kSlack = 2 * kSmallestPage;
-  const auto self = static_cast<uintptr_t>(pthread_self());
-  for (uintptr_t at = self; at < self + kDescriptorBytes - sizeof at; at += sizeof at) {
+  const auto self = static_cast<uintptr_t>(pthread_self());  // 0 on an old glibc without libpthread.
+  for (uintptr_t at = self; self != 0 && at < self + kDescriptorBytes - sizeof at; at += sizeof at) {
     const uintptr_t start = StackMemory::word_at(at);
     const uintptr_t size = StackMemory::word_at(at + sizeof at);
     const bool is_plausible = start > size && size > kSlack && start < self;

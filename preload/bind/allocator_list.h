@@ -56,7 +56,6 @@ struct Allocator {
   size_t (*room_for)(size_t size, int flags);
   bool (*owns)(const void* pointer);
   int (*control_numbers)(const char* name, size_t* numbers, size_t* count);       // jemalloc's mallctlnametomib.
-  struct mallinfo2 (*statistics)();                                               // glibc's.
   int (*numeric_property)(const char* name, size_t* value);                       // tcmalloc's.
   bool (*visit_heap)(void* heap, bool all_blocks, void* visitor, void* context);  // mimalloc's.
 

@@ -21,7 +21,6 @@ BlockSizes find_helpers(Allocator& allocator, const ModuleSymbols& symbols) {
   find_helper(allocator.owns, symbols, prefix, allocator.known->owner_function);
   find_helper(allocator.control_numbers, symbols, prefix, "mallctlnametomib"sv);
   find_helper(allocator.visit_heap, symbols, prefix, "heap_visit_blocks"sv);
-  if (allocator.is_glibc()) find_helper(allocator.statistics, symbols, prefix, "mallinfo2"sv);
   find_helper(allocator.numeric_property, symbols, ""sv, "MallocExtension_GetNumericProperty"sv);
   // An unknown library's free may stand for this allocator's, and finds only the blocks that are kept without a span.
   const bool is_behind_unknown =

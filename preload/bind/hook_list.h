@@ -79,6 +79,10 @@
     (pid_t*, const char*, const posix_spawn_file_actions_t*, const posix_spawnattr_t*, char* const*, char* const*)) \
   X(int, posix_spawnp,                                                                                              \
     (pid_t*, const char*, const posix_spawn_file_actions_t*, const posix_spawnattr_t*, char* const*, char* const*)) \
+  X(int, pidfd_spawn,                                                                                               \
+    (int*, const char*, const posix_spawn_file_actions_t*, const posix_spawnattr_t*, char* const*, char* const*))   \
+  X(int, pidfd_spawnp,                                                                                              \
+    (int*, const char*, const posix_spawn_file_actions_t*, const posix_spawnattr_t*, char* const*, char* const*))   \
   X(int, system, (const char*))                                                                                     \
   X(FILE*, popen, (const char*, const char*))                                                                       \
   X(int, __libc_start_main, (void*, int, char**, void*, void*, void*, void*))
@@ -86,6 +90,9 @@
 // Of the above, those that libc has in two versions that behave differently. A program must get the one that it was
 // linked with. exports.map has a node for each version.
 #define HEAPMON_VERSIONED_HOOKS(X) X(posix_spawn) X(posix_spawnp) X(quick_exit)
+
+// Those that an old glibc has in libpthread alone.
+#define HEAPMON_LIBPTHREAD_HOOKS(X) X(pthread_create) X(thrd_create) X(pthread_setname_np) X(pthread_sigmask)
 
 namespace heapmon {
 

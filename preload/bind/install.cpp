@@ -1,9 +1,8 @@
 #include "preload/bind/install.h"
 
-#include <sys/single_threaded.h>
-
 #include "core/base/hash.h"
 #include "core/os/sandbox.h"
+#include "core/os/single_threaded.h"
 #include "preload/bind/allocator_symbols.h"
 #include "preload/bind/discover.h"
 #include "preload/bind/real.h"
@@ -118,7 +117,7 @@ uint32_t patch(Allocator& allocator) {
   if (!may_ask_to_change_code()) return forbidden;
 
   uint32_t gaps = 0;
-  PatchPlanner planner(!real.is_preloaded || __libc_single_threaded == 0);
+  PatchPlanner planner(!real.is_preloaded || !is_single_threaded());
   for_each_entry([&](Entry& entry) {
     if (entry.patch.trampoline != nullptr || planner.plan(entry.patch, entry.site, entry.hook())) return;
     if (is_essential(entry) && is_in_program) gaps |= format::kGapPatchUnsafe;
@@ -212,12 +211,14 @@ bool install_hooks() {
   const bool are_exports_reached = to_exports.make();
   if (!redirect_entries(true) || !is_whole) real.gaps |= format::kGapUnhookedCalls;
   choose_main_allocator();
+  set_loader_frees_hooked(are_exports_reached && real.earlier_free == nullptr);
   store_release(is_installed, true);
   return are_exports_reached;
 }
 
 bool remove_hooks() {
   if (!exchange(is_installed, false)) return true;
+  set_loader_frees_hooked(false);
   forget_unloaded();
   to_exports.reverse();
   bool is_whole = to_exports.make();
@@ -235,8 +236,7 @@ uint32_t hook_new_modules() {
   bool has_any = false;
   bool has_new = false;
   LoadedObject::for_each_module([&](const link_map* map) {
-    // The loader tells _dl_find_object of a module only after it has bound it.
-    if (map->l_ld == nullptr || LoadedObject::containing(map->l_ld) != nullptr || !is_library(map)) return;
+    if (map->l_ld == nullptr || is_relocated(map) || !is_library(map)) return;
     if (const Allocator* known = allocator_in(map);
         known == nullptr || LoadedObject(map).extent() != known->extent || !is_redirected(*known)) {
       while (Allocator* earlier = allocator_in(map)) forget(*earlier);

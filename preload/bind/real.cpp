@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "core/base/fixed_text.h"
+#include "core/host/libc.h"
 #include "core/os/sandbox.h"
+#include "core/unwind/module_frames.h"
 
 namespace heapmon {
 
@@ -126,7 +128,16 @@ bool is_preloaded() {
   return own != nullptr && find_definer(own, "gnu_get_libc_version"sv) != nullptr;
 }
 
+bool find_late_functions() {
+  const auto before = real.pthread_create;
+#define HEAPMON_FIND(name) find(real.name, real.search_start, #name##sv);
+  HEAPMON_LIBPTHREAD_HOOKS(HEAPMON_FIND)
+#undef HEAPMON_FIND
+  return real.pthread_create != before;
+}
+
 void find_real_functions() {
+  find_libc();
   find_inherited_filter();
   real.own_module = find_own_module();
   real.is_preloaded = is_preloaded();
@@ -150,8 +161,8 @@ void find_real_functions() {
   if (real.is_preloaded) real.unwinding_runtime = find_other_definer(start, "__register_frame"sv);
 
   if (!real.has_sanitizer) {
-    const AddressRange loader =
-        LoadedObject(LoadedObject::containing(reinterpret_cast<void*>(_r_debug.r_brk))).extent();
+    // Its code only: other modules may lie between an old loader's segments.
+    const AddressRange loader = segment_at(find_module(_r_debug.r_brk).map, _r_debug.r_brk, PF_X);
     real.loader_start = loader.start;
     real.loader_bytes = loader.end - loader.start;
   }

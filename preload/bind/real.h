@@ -75,6 +75,10 @@ inline const Real& found_real() {
   return real;
 }
 
+// Before glibc 2.34 a dlopen may bring libpthread, and takes it away again if it fails. This updates the functions that
+// only libpthread has, and returns whether any has changed. The caller holds the loader's lock, or is the only thread.
+bool find_late_functions();
+
 // For a function that is about to be patched.
 void replace_real(const void* function, void* trampoline);
 

@@ -114,6 +114,14 @@ bool redirect_loader(const link_map* map, std::span<const Redirection> redirecti
   return is_complete;
 }
 
+bool imports_weakly(const link_map* map, std::span<const Redirection> redirections) {
+  const LoadedObject module(map);
+  return std::ranges::any_of(module.undefined_symbols(), [&](const ElfW(Sym) & symbol) {
+    return ELF64_ST_BIND(symbol.st_info) == STB_WEAK && symbol.st_shndx == SHN_UNDEF &&
+           std::ranges::count(redirections, std::string_view(module.name_of(symbol)), &Redirection::name) != 0;
+  });
+}
+
 }  // namespace
 
 bool redirect(std::span<const Redirection> redirections) {
@@ -124,7 +132,7 @@ bool redirect(std::span<const Redirection> redirections) {
   LoadedObject::for_each_module([&](const link_map* map) { is_complete &= redirect_symbols(map, redirections); });
   LoadedObject::for_each_module([&](const link_map* map) {
     if (map != real.own_module) is_complete &= redirect_imports(map, redirections, sources);
-    if (reinterpret_cast<uintptr_t>(map->l_ld) - real.loader_start < real.loader_bytes) {
+    if (is_loader(map) && !real.has_sanitizer) {
       is_complete &= redirect_loader(map, redirections, sources);
     }
   });
@@ -136,6 +144,28 @@ void hide_unused_operators() {
   for (size_t form = 0; form < kOperatorNames.size(); ++form) {
     ElfW(Sym)* symbol = LoadedObject(real.own_module).symbol(kOperatorNames[form]);
     if (symbol != nullptr && real.operators[form] == nullptr) writer.write(symbol->st_value, 0);
+  }
+}
+
+void match_exports_to_libc() {
+  static std::array<Redirection, kHookCount> withdrawn;
+  size_t count = 0;
+  const LoadedObject own(real.own_module);
+  ModuleWriter writer(real.own_module);
+  const auto match = [&](std::string_view name, bool is_in_libc) {
+    ElfW(Sym)* symbol = own.symbol(name);
+    // The loader passes over a local symbol.
+    const unsigned char info = ELF64_ST_INFO(is_in_libc ? STB_GLOBAL : STB_LOCAL, STT_FUNC);
+    if (symbol == nullptr || symbol->st_info == info) return;
+    writer.write(symbol->st_info, info);
+    if (!is_in_libc) withdrawn[count++] = {name, own.address_of(name), nullptr, real.own_module};
+  };
+#define HEAPMON_MATCH(result, name, parameters) match(#name, real.name != nullptr);
+  HEAPMON_PROCESS_HOOKS(HEAPMON_MATCH)
+#undef HEAPMON_MATCH
+  const std::span<const Redirection> missing(withdrawn.data(), count);
+  for (const link_map* map = LoadedObject::first(); map != nullptr && count != 0; map = map->l_next) {
+    if (imports_weakly(map, missing)) redirect_imports(map, missing, own.extent());
   }
 }
 

@@ -25,4 +25,8 @@ bool redirect(std::span<const Redirection> redirections);
 // a plugin must go on finding its own, which then call malloc.
 void hide_unused_operators();
 
+// Programs find out whether libc has a function by a weak import or by dlsym, and must not find a hook that has nothing
+// to call. This withdraws those hooks, and restores any whose function has come since; missing_functions.c.
+void match_exports_to_libc();
+
 }  // namespace heapmon

@@ -40,8 +40,9 @@ int replace_image(const NextImage& image, Exec exec) {
   return -1;
 }
 
+// `pid` receives a pidfd if `gives_pidfd`.
 template <class Spawn>
-int spawn_image(Spawn spawn, bool searches_path, pid_t* pid, const char* path,
+int spawn_image(Spawn spawn, bool searches_path, bool gives_pidfd, pid_t* pid, const char* path,
                 const posix_spawn_file_actions_t* actions, const posix_spawnattr_t* attributes, char* const* arguments,
                 char* const* environment) {
   short flags = 0;
@@ -52,12 +53,12 @@ int spawn_image(Spawn spawn, bool searches_path, pid_t* pid, const char* path,
                                         .actions = actions,
                                         .resets_ids = (flags & POSIX_SPAWN_RESETIDS) != 0});
   pid_t unwanted = 0;
-  if (pid == nullptr) pid = &unwanted;
+  if (pid == nullptr && !gives_pidfd) pid = &unwanted;
   const int error = with_descendant_environment(environment, forecast.survives_preload, [&](char* const* passed) {
     const ProgramsMask mask;
     return spawn(pid, path, actions, attributes, arguments, passed);
   });
-  if (error == 0) note_spawn(forecast.child, static_cast<uint32_t>(*pid), start_recording);
+  if (error == 0) note_spawn(forecast.child, gives_pidfd ? 0 : static_cast<uint32_t>(*pid), start_recording);
   return error;
 }
 
@@ -139,18 +140,32 @@ HEAPMON_EXPORT int execle(const char* path, const char* first, ...) noexcept {
 }
 
 // The old versions hand a script that has no #! line to the shell.
-#define HEAPMON_SPAWN(function, symbol, searches_path)                                                                \
-  HEAPMON_EXPORT int heapmon_versioned_##function(                                                                    \
-      pid_t* pid, const char* path, const posix_spawn_file_actions_t* actions, const posix_spawnattr_t* attributes,   \
-      char* const* arguments, char* const* environment) {                                                             \
-    return spawn_image(found_real().function, searches_path, pid, path, actions, attributes, arguments, environment); \
-  }                                                                                                                   \
+#define HEAPMON_SPAWN(function, symbol, searches_path)                                                              \
+  HEAPMON_EXPORT int heapmon_versioned_##function(                                                                  \
+      pid_t* pid, const char* path, const posix_spawn_file_actions_t* actions, const posix_spawnattr_t* attributes, \
+      char* const* arguments, char* const* environment) {                                                           \
+    return spawn_image(found_real().function, searches_path, false, pid, path, actions, attributes, arguments,      \
+                       environment);                                                                                \
+  }                                                                                                                 \
   HEAPMON_EXPORT_AS(function, symbol)
 HEAPMON_SPAWN(posix_spawn, "posix_spawn@@GLIBC_2.15", false);
 HEAPMON_SPAWN(old_posix_spawn, "posix_spawn@GLIBC_2.2.5", false);
 HEAPMON_SPAWN(posix_spawnp, "posix_spawnp@@GLIBC_2.15", true);
 HEAPMON_SPAWN(old_posix_spawnp, "posix_spawnp@GLIBC_2.2.5", true);
 #undef HEAPMON_SPAWN
+
+// A library that starts before this one may have found these two on a glibc that lacks them.
+HEAPMON_EXPORT int pidfd_spawn(int* pidfd, const char* path, const posix_spawn_file_actions_t* actions,
+                               const posix_spawnattr_t* attributes, char* const* arguments, char* const* environment) {
+  if (found_real().pidfd_spawn == nullptr) return ENOSYS;
+  return spawn_image(real.pidfd_spawn, false, true, pidfd, path, actions, attributes, arguments, environment);
+}
+
+HEAPMON_EXPORT int pidfd_spawnp(int* pidfd, const char* name, const posix_spawn_file_actions_t* actions,
+                                const posix_spawnattr_t* attributes, char* const* arguments, char* const* environment) {
+  if (found_real().pidfd_spawnp == nullptr) return ENOSYS;
+  return spawn_image(real.pidfd_spawnp, true, true, pidfd, name, actions, attributes, arguments, environment);
+}
 
 HEAPMON_EXPORT pid_t fork() noexcept {
   found_real();

@@ -176,6 +176,7 @@ template <format::Call kCall, class Call>
 [[gnu::noinline]] void release_generally(void* block, bool is_from_loader, Call call) {
   found_real();
   note_if_lost();
+  if (is_from_loader) wait_for_module_lookups();
   // A forked child that only frees what it inherited needs no recording.
   if (!is_recording_started()) return call(block);
   if (Recording recording{}) {

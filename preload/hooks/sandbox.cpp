@@ -7,6 +7,7 @@
 
 #include "core/os/sandbox.h"
 #include "core/os/shield.h"
+#include "core/os/single_threaded.h"
 #include "preload/bind/real.h"
 #include "preload/hooks/memory_lock.h"
 #include "preload/hooks/threads.h"
@@ -140,7 +141,7 @@ long control_process(long number, const Arguments& arguments, Call call) {
   if (result == 0 && number == SYS_prctl && arguments[0] == PR_SET_NAME && is_recording_started()) {
     ThreadName name{};
     system_call(SYS_prctl, PR_GET_NAME, name.data());
-    note_thread_name(pthread_self(), name.data());
+    note_thread_name(own_thread(), name.data());
   }
   return result;
 }

@@ -1,7 +1,9 @@
 // The library's start-up.
+#include "core/host/libc.h"
 #include "core/os/shield.h"
 #include "preload/bind/install.h"
 #include "preload/bind/real.h"
+#include "preload/bind/redirect.h"
 #include "preload/hooks/intercept.h"
 #include "preload/runtime/launch.h"
 #include "preload/runtime/messages.h"
@@ -11,7 +13,6 @@
 #include "preload/runtime/startup.h"
 #include "preload/runtime/this_thread.h"
 
-extern "C" int __cxa_thread_atexit_impl(void (*)(void*), void*, void*);
 extern "C" [[gnu::visibility("hidden")]] void* __dso_handle;
 
 namespace heapmon {
@@ -41,20 +42,42 @@ void exit_begins(void* /*unused*/) {
   if (const Recording recording{}) recording->expect_unknown_free();
 }
 
+// Before glibc 2.34 a program may start without libpthread.
+void follow_threads_library() {
+  if (real.is_preloaded && find_late_functions()) match_exports_to_libc();
+}
+
+void load_threads_library() {
+  if (real.pthread_create != nullptr) return;
+  const OwnWork own_work;
+  load_thread_functions();
+  follow_threads_library();
+  prepare_threads();
+}
+
 void before_main() {
   if (session == nullptr) return;
   load_reference_unwinder();
-  if (launch.settings.interval_ms != 0 && resting_recorder() != nullptr) start_reader();
+  if (launch.settings.interval_ms != 0 && resting_recorder() != nullptr) {
+    load_threads_library();
+    start_reader();
+  }
   if (is_own_recording() && session->is_first) {
     const OwnWork own_work;
-    __cxa_thread_atexit_impl(exit_begins, nullptr, &__dso_handle);
+    // glibc 2.17 has no thread-local destructors.
+    const auto at_thread_exit = reinterpret_cast<int (*)(void (*)(void*), void*, void*)>(
+        find_definition(LoadedObject::first(), "__cxa_thread_atexit_impl"));
+    if (at_thread_exit != nullptr) at_thread_exit(exit_begins, nullptr, &__dso_handle);
   }
 }
 
 }  // namespace
 
 void note_new_modules() {
-  const uint32_t gaps = shielded(hook_new_modules);
+  const uint32_t gaps = shielded([] {
+    if (real.pthread_create == nullptr || !find_thread_functions()) follow_threads_library();
+    return hook_new_modules();
+  });
   if (gaps == 0) return;
   real.gaps |= gaps;
   if (const Recording recording{}) recording->tracker().tables.profile.note_gap(static_cast<format::Gap>(gaps));

@@ -46,6 +46,7 @@ Recorder* prepare_child(Caller caller, Routine routine, void* argument) {
 template <class Create>
 [[gnu::always_inline]] inline int create_thread(Caller caller, Routine routine, void* argument, Create create) {
   found_real();
+  if (session != nullptr) prepare_threads();
   Recorder* child = prepare_child(caller, routine, argument);
   const int error = [&] {
     const ProgramsMask mask;

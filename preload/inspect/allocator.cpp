@@ -1,6 +1,5 @@
 #include "preload/inspect/allocator.h"
 
-#include <malloc.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -41,13 +40,45 @@ std::optional<uint64_t> free_in_jemalloc(const Allocator& allocator) {
   return resident && allocated ? std::optional(*resident - std::min(*resident, *allocated)) : std::nullopt;
 }
 
+// The bytes of the process's private, writable mappings.
+uint64_t data_bytes() {
+  uint64_t pages = UINT32_MAX;
+  std::array<char, 256> room;
+  for_each_line("/proc/self/statm", room, [&](std::string_view line) {
+    for (int field = 0; field < 6; ++field) pages = take_number(line, 10);
+    return false;
+  });
+  return pages * page_bytes();
+}
+
+struct GlibcUse {
+  uint64_t in_heaps, in_mappings;
+};
+
+template <class Number>
+std::optional<GlibcUse> call_mallinfo(const Allocator& allocator, std::string_view name) {
+  struct Figures {
+    Number arena, ordblks, smblks, hblks, hblkhd, usmblks, fsmblks, uordblks, fordblks, keepcost;
+  };
+  const auto function = reinterpret_cast<Figures (*)()>(LoadedObject(allocator.module).address_of(name));
+  if (function == nullptr) return std::nullopt;
+  const Figures figures = function();
+  return GlibcUse{figures.uordblks, figures.hblkhd};
+}
+
+// Before glibc 2.33 there is only mallinfo, whose figures wrap at 4 GiB.
+std::optional<GlibcUse> used_in_glibc(const Allocator& allocator) {
+  if (const std::optional<GlibcUse> use = call_mallinfo<size_t>(allocator, "mallinfo2")) return use;
+  return data_bytes() <= UINT32_MAX ? call_mallinfo<uint32_t>(allocator, "mallinfo") : std::nullopt;
+}
+
 // Blocks in glibc's thread caches count as in use. The others' caches are left out.
 std::optional<uint64_t> used_in(const Allocator& allocator) {
-  if (allocator.statistics != nullptr) {
+  if (allocator.is_glibc()) {
     // glibc takes what the program has got from sbrk for blocks of its own.
     if (load_relaxed(has_program_moved_break)) return std::nullopt;
-    const struct mallinfo2 figures = allocator.statistics();
-    return figures.uordblks + figures.hblkhd;
+    const std::optional<GlibcUse> use = used_in_glibc(allocator);
+    return use ? std::optional(use->in_heaps + use->in_mappings) : std::nullopt;
   }
   if (size_t used = 0; allocator.numeric_property != nullptr &&
                        allocator.numeric_property("generic.current_allocated_bytes", &used) != 0) {
@@ -63,7 +94,10 @@ std::optional<uint64_t> used_in(const Allocator& allocator) {
 }
 
 // The count of free bytes would include those that were never touched, or were given back.
-std::optional<uint64_t> free_in_glibc(uint64_t resident) { return resident - std::min(resident, mallinfo2().uordblks); }
+std::optional<uint64_t> free_in_glibc(const Allocator& allocator, uint64_t resident) {
+  const std::optional<GlibcUse> use = used_in_glibc(allocator);
+  return use ? std::optional(resident - std::min(resident, use->in_heaps)) : std::nullopt;
+}
 
 uint64_t budget_ns() { return 5 * kMillisecond + clock_ns(CLOCK_PROCESS_CPUTIME_ID) / 100; }
 
@@ -120,7 +154,7 @@ std::optional<uint64_t> ask_for_free_bytes(uint64_t allocator_resident, uint64_t
     return std::nullopt;
   }
   return ask_in_copy(UINT64_MAX, [&] {
-    return allocator->is_glibc() ? free_in_glibc(allocator_resident) : free_in_jemalloc(*allocator);
+    return allocator->is_glibc() ? free_in_glibc(*allocator, allocator_resident) : free_in_jemalloc(*allocator);
   });
 }
 

@@ -21,14 +21,14 @@ uintptr_t start_of_function(uintptr_t address) {
 }  // namespace
 
 SleepingFrames::SleepingFrames() {
-  const link_map* libc = LoadedObject::first();
-  while (libc != nullptr && !is_libc(libc)) libc = libc->l_next;
-  if (libc == nullptr) return;
-  for_each_plain_wait([&](std::string_view name) {
-    if (const ElfW(Sym)* symbol = LoadedObject(libc).symbol(name)) {
-      add_wait({libc->l_addr + symbol->st_value, libc->l_addr + symbol->st_value + symbol->st_size});
-    }
-  });
+  for (const link_map* map = LoadedObject::first(); map != nullptr; map = map->l_next) {
+    if (!is_libc(map)) continue;
+    for_each_plain_wait([&](std::string_view name) {
+      if (const ElfW(Sym)* symbol = LoadedObject(map).symbol(name)) {
+        add_wait({map->l_addr + symbol->st_value, map->l_addr + symbol->st_value + symbol->st_size});
+      }
+    });
+  }
 }
 
 // sem_wait, pthread_join and others end with a jump to a function that has no symbol, and that does the waiting.

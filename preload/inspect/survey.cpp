@@ -1,6 +1,6 @@
 #include "preload/inspect/survey.h"
 
-#include <dlfcn.h>
+#include "core/host/module_lookup.h"
 
 namespace heapmon::inspect {
 namespace {
@@ -9,12 +9,10 @@ namespace {
 void claim_modules(std::span<const Area> areas, LastingVector<Claim>& claims) {
   uintptr_t claimed_end = 0;
   for (const Area& area : areas) {
-    dl_find_object module{};
-    if (area.backing != Backing::file || area.start < claimed_end ||
-        _dl_find_object(reinterpret_cast<void*>(area.start), &module) != 0) {
-      continue;
-    }
-    claimed_end = round_up(reinterpret_cast<uintptr_t>(module.dlfo_map_end), page_bytes());
+    if (area.backing != Backing::file || area.start < claimed_end) continue;
+    const FoundModule module = find_module(area.start);
+    if (module.map == nullptr) continue;
+    claimed_end = round_up(module.mapped.end, page_bytes());
     const auto own_code = reinterpret_cast<uintptr_t>(&claim_modules);
     const bool is_own = own_code >= area.start && own_code < claimed_end;
     claims.push_back({area.start, claimed_end, is_own ? MemoryOwner::heapmon : MemoryOwner::code});

@@ -4,6 +4,7 @@
 
 #include "core/base/hash.h"
 #include "core/format/attachment.h"
+#include "core/host/libc.h"
 #include "core/os/own_mapping.h"
 #include "core/os/process_status.h"
 #include "preload/bind/install.h"
@@ -97,6 +98,7 @@ int start_window(int profile) {
 int attach(int attachment_file, int profile) {
   attachment.shared = nullptr;  // In a forked child these two are its parent's.
   store_release(attachment.is_watched, 0);
+  if (!load_acquire(real.is_found)) find_libc();
   int result = map_attachment(attachment_file);
   if (result == 0) result = with_loader_locked(bind_to_hooks);
   if (result == 0) result = start_window(profile);

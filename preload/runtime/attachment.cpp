@@ -1,8 +1,8 @@
 #include "preload/runtime/attachment.h"
 
-#include <dlfcn.h>
 #include <sys/mman.h>
 #include <cerrno>
+#include "core/host/libc.h"
 #include "preload/bind/install.h"
 #include "preload/bind/real.h"
 #include "preload/runtime/bus_errors.h"
@@ -58,7 +58,7 @@ int with_loader_locked(int (*job)()) {
   loader_job = job;
   loader_job_result = -ENOSYS;
   auto* own_handle = const_cast<link_map*>(LoadedObject::containing(&attachment.pid));
-  static_cast<void>(dlsym(own_handle, "heapmon_attach_locked"));
+  if (load_loader_functions()) libc.dlsym(own_handle, "heapmon_attach_locked");
   return loader_job_result;
 }
 

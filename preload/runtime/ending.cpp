@@ -1,5 +1,6 @@
 #include "preload/runtime/ending.h"
 
+#include <cxxabi.h>
 #include <sys/mman.h>
 
 #include <cerrno>
@@ -43,7 +44,7 @@ bool is_worth_keeping() {
 bool writes_own_reports() { return profile().is_on_disk() && !session->is_attached && !launch.is_sandboxed; }
 
 void freeze_for_reports() {
-  if (launch.is_before_libc && writes_own_reports() && may_call(SYS_clone) && may_call(SYS_kill)) freeze_process();
+  if (launch.has_last_handler && writes_own_reports() && may_call(SYS_clone) && may_call(SYS_kill)) freeze_process();
 }
 
 // A process that has changed its user may no longer open its profile. Without a watcher, the command gets a copy.
@@ -200,17 +201,19 @@ void leave_ending(const OwnWork& own_work) {
 
 // What is left of exit takes locks that a frozen thread may hold, and has nothing more to do.
 void end_in_last_handler(int status) {
-  const bool is_final = launch.is_before_libc && is_recording_started();
+  const bool is_final = launch.has_last_handler && is_recording_started();
   end_process(status);
   if (is_final) system_call(SYS_exit_group, status);
 }
 
 void exit_handler(int status, void* /*unused*/) {
+  // The handlers of the libraries that started before this one.
+  if (launch.has_last_handler && !launch.is_before_libc) abi::__cxa_finalize(nullptr);
   // All that exit has left to do. It comes first so that the program's output precedes the summary, and is not lost if
   // the report is interrupted.
   if (real.is_preloaded && is_recording_started()) fcloseall();
   // A vfork child has used up its parent's handlers; vfork_child_misbehaves.c.
-  if (launch.is_before_libc && is_recording_started() && !is_own_recording()) on_exit(exit_handler, nullptr);
+  if (launch.has_last_handler && is_recording_started() && !is_own_recording()) on_exit(exit_handler, nullptr);
   end_in_last_handler(status);
 }
 

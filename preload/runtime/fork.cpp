@@ -1,8 +1,7 @@
 #include "preload/runtime/fork.h"
 
-#include <sys/single_threaded.h>
-
 #include "core/os/sandbox.h"
+#include "core/os/single_threaded.h"
 #include "core/unwind/full_step.h"
 #include "preload/bind/real.h"
 #include "preload/inspect/leak_support.h"
@@ -16,18 +15,22 @@
 namespace heapmon {
 
 bool would_reader_block_fork() {
-  return is_recording_started() && !session->is_attached && __libc_single_threaded == 0 &&
+  return is_recording_started() && !session->is_attached && !is_single_threaded() &&
          session->tracker.registry.size() == 1 && is_in_signal_handler();
 }
 
 pid_t fork_as_if_alone() {
-  // libc reads its own variable, of which the program may have a copy.
-  const LoadedObject libc(LoadedObject::containing(reinterpret_cast<void*>(real._Fork)));
-  auto& is_single_threaded = *static_cast<char*>(libc.address_of("__libc_single_threaded"));
-  const char before = exchange(is_single_threaded, char{1});
-  const pid_t child = real.fork();
-  store_relaxed(is_single_threaded, before);
-  return child;
+  // Until 2.34 libc reads the thread's descriptor. Since then it reads its own variable, of which the program may have
+  // a copy.
+  const auto fork_with = [](auto& flag, auto value) {
+    const auto before = exchange(flag, value);
+    const pid_t child = real.fork();
+    store_relaxed(flag, before);
+    return child;
+  };
+  if (real._Fork == nullptr) return fork_with(*multiple_threads_field(), 0);
+  const LoadedObject module(LoadedObject::containing(reinterpret_cast<void*>(real._Fork)));
+  return fork_with(*static_cast<char*>(module.address_of("__libc_single_threaded")), char{1});
 }
 
 void before_fork() {
@@ -45,6 +48,7 @@ void in_forking_parent() {
 void in_forked_child() {
   ++fork_depth;
   note_fork(true);
+  forget_module_lookups();
   if (session == nullptr) return;
   forget_this_thread();
   end_interrupted_fork_in_child();

@@ -1,11 +1,10 @@
 #include "preload/runtime/freeze.h"
 
-#include <sys/single_threaded.h>
-
 #include <bit>
 #include <csignal>
 
 #include "core/os/signals.h"
+#include "core/os/single_threaded.h"
 #include "core/track/recorder.h"
 #include "preload/inspect/program_mappings.h"
 #include "preload/runtime/session.h"
@@ -31,7 +30,7 @@ void freeze_process() {
   const auto handler = std::bit_cast<void (*)(int)>(&stand_still);
   const SignalAction action{handler, SA_ONSTACK | SA_SIGINFO | kHasRestorer, handler, UINT64_MAX};
   system_call(SYS_rt_sigprocmask, SIG_BLOCK, &action.mask, nullptr, sizeof action.mask);
-  if (__libc_single_threaded != 0) return;
+  if (is_single_threaded()) return;
   // The survey that follows needs it, so no thread may stop with it.
   const inspect::MappingsLock lock;
   action.install(kUnblockableSignal);

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "core/os/shield.h"
+#include "core/os/single_threaded.h"
 #include "core/unwind/full_step.h"
 #include "preload/bind/real.h"
 #include "preload/runtime/session.h"
@@ -17,7 +18,7 @@ struct {
   char* profile_copy;
 } pending;
 
-bool take_pending() { return load_relaxed(pending.thread) == pthread_self() && exchange(pending.thread, 0) != 0; }
+bool take_pending() { return load_relaxed(pending.thread) == own_thread() && exchange(pending.thread, 0) != 0; }
 
 }  // namespace
 
@@ -29,7 +30,7 @@ void prepare_interrupted_fork() {
   pending.mask_before = mask_before;
   // Before the fork, because afterwards the parent goes on changing the file.
   pending.profile_copy = session->tracker.tables.profile.make_private_copy();
-  store_relaxed(pending.thread, pthread_self());
+  store_relaxed(pending.thread, own_thread());
 }
 
 void end_interrupted_fork_in_parent() {

@@ -78,6 +78,19 @@ void prepare_absolute_preload(const char* entry) {
   }
 }
 
+// Of the kinds that __cxa_finalize does not run.
+bool may_libraries_have_handlers() {
+  for (const link_map* map = LoadedObject::first()->l_next; map != nullptr; map = map->l_next) {
+    const LoadedObject module(map);
+    for (const ElfW(Sym) & symbol : module.undefined_symbols()) {
+      const std::string_view name = module.name_of(symbol);
+      if (symbol.st_shndx == SHN_UNDEF && (name == "on_exit" || name == "__cxa_at_quick_exit") && !is_heapmon(map))
+        return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 void describe_program(const char* const* arguments) {
@@ -101,6 +114,7 @@ bool has_changed_root() { return root_identity() != std::pair(launch.root_device
 
 void read_launch(char** arguments, char** environment) {
   launch.is_before_libc = arguments != nullptr && environ == nullptr;
+  launch.has_last_handler = launch.is_before_libc || !may_libraries_have_handlers();
   if (arguments == nullptr) {
     auto* const count = static_cast<uintptr_t*>(__libc_stack_end);
     arguments = reinterpret_cast<char**>(count + 1);

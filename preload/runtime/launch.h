@@ -19,8 +19,9 @@ struct Launch {
   // The process that the user started, in any of its images; 0 in a descendant that was never forked from it.
   uint32_t first_pid;
   bool is_enabled;
-  // The library started before any other, so no exit handler runs after its own.
+  // The library started before any other. An old libpthread takes that place for itself.
   bool is_before_libc;
+  bool has_last_handler;  // No exit handler need run after the library's own.
   // A seccomp filter is in place, which may kill the process for opening a file or starting another.
   bool is_sandboxed;
   uint64_t root_device, root_inode;

@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "core/base/fixed_text.h"
+#include "core/host/libc.h"
 #include "core/os/lock.h"
 
 namespace heapmon {
@@ -134,7 +135,7 @@ void say(LogLevel level, std::initializer_list<std::string_view> parts) {
 }
 
 std::string_view describe_error(long error) {
-  const char* text = strerrordesc_np(static_cast<int>(-error));
+  const char* text = error_text(static_cast<int>(-error));
   return text != nullptr ? text : "unknown error";
 }
 

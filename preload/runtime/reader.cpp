@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/host/libc.h"
 #include "core/os/clock.h"
 #include "core/os/own_descriptors.h"
 #include "core/os/own_mapping.h"
@@ -36,7 +37,7 @@ bool leave_to_detach(Session::Reader& reader) {
   if (!reader.lock.try_lock()) return false;
   const bool is_ours = claim_detach();
   if (is_ours) {
-    pthread_detach(reader.handle);
+    libc.pthread_detach(reader.handle);
     store_release(reader.tid, 0);
     store_release(reader.is_running, false);
   }
@@ -48,14 +49,14 @@ bool leave_to_detach(Session::Reader& reader) {
 // The program's thread-local variables lie on every thread's stack; large_thread_locals.c.
 size_t stack_bytes(const pthread_attr_t& attributes) {
   const auto least = reinterpret_cast<size_t (*)(const pthread_attr_t*)>(
-      LoadedObject(find_definer(LoadedObject::first(), "gnu_get_libc_version")).address_of("__pthread_get_minstack"));
+      find_definition(LoadedObject::first(), "__pthread_get_minstack"));
   return kStackBytes + (least != nullptr ? least(&attributes) : 0);
 }
 
 // libc has no call for another thread's id.
 uint32_t tid_of(pthread_t thread) {
   clockid_t clock = 0;
-  return pthread_getcpuclockid(thread, &clock) == 0 ? tid_of_processor_clock(clock) : 0;
+  return libc.pthread_getcpuclockid(thread, &clock) == 0 ? tid_of_processor_clock(clock) : 0;
 }
 
 void read_until_asked_to_leave() {
@@ -118,6 +119,7 @@ void start_reader() {
   Session::Reader& reader = session->reader;
   if (load_relaxed(reader.is_running) || launch.is_sandboxed) return;
   if (!may_call(SYS_clone)) return do_without_reader("a seccomp filter might kill it for starting a thread");
+  if (real.pthread_create == nullptr || !find_thread_functions()) return do_without_reader("it has no libpthread");
   const OwnWork own_work;
   const Locked locked(reader.lock);
   const bool is_needed = session->is_attached ? is_window_watched() : load_acquire(reader.program_threads) != 0;
@@ -126,7 +128,7 @@ void start_reader() {
   reader.is_asked_to_leave = 0;
   pthread_attr_t small_stack;
   pthread_attr_init(&small_stack);
-  pthread_attr_setstacksize(&small_stack, stack_bytes(small_stack));
+  libc.pthread_attr_setstacksize(&small_stack, stack_bytes(small_stack));
   const SignalsBlocked blocked;
   change_signal_mask(SIG_BLOCK, signal_bit(SIGBUS));  // Until the thread can hide that.
   const int error = real.pthread_create(&reader.handle, &small_stack, run_reader, nullptr);
@@ -147,7 +149,7 @@ bool stop_reader() {
   wake(reader.is_asked_to_leave);
   int cancel_state = 0;
   pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-  pthread_join(reader.handle, nullptr);
+  libc.pthread_join(reader.handle, nullptr);
   wait_until_thread_is_gone(reader.tid);
   pthread_setcancelstate(cancel_state, nullptr);
   store_release(reader.tid, 0);

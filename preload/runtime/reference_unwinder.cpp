@@ -1,9 +1,8 @@
 #include "preload/runtime/reference_unwinder.h"
 
-#include <dlfcn.h>
-
 #include <cerrno>
 
+#include "core/host/libc.h"
 #include "preload/runtime/launch.h"
 #include "preload/runtime/messages.h"
 #include "preload/runtime/own_work.h"
@@ -32,11 +31,13 @@ void load_reference_unwinder() {
   if (launch.settings.unwinder == UnwinderKind::cached || !launch.is_enabled) return;
   const OwnWork own_work;
   // Local, so that its _Unwind_ functions do not take the place of libgcc's.
-  void* library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
-  if (library != nullptr) unw_backtrace = reinterpret_cast<Backtrace>(dlsym(library, "unw_backtrace"));
+  const bool can_load = load_loader_functions();
+  void* library = can_load ? libc.dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL) : nullptr;
+  if (library != nullptr) unw_backtrace = reinterpret_cast<Backtrace>(libc.dlsym(library, "unw_backtrace"));
   has_tried = true;
   if (unw_backtrace == nullptr) {
-    say(LogLevel::error, {"HEAPMON_UNWINDER needs libunwind, so the cached unwinder is used: ", dlerror()});
+    say(LogLevel::error, {"HEAPMON_UNWINDER needs libunwind, so the cached unwinder is used: ",
+                          can_load ? libc.dlerror() : "there is no libdl"});
   }
   if (is_own_recording()) use_reference_unwinder();
 }

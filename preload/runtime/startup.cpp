@@ -105,7 +105,9 @@ bool start_own_recording() {
 
 void prepare_library(char** arguments, char** environment) {
   if (exchange(is_prepared, true)) return;
-  if (found_real().is_second_copy) return;
+  found_real();
+  match_exports_to_libc();
+  if (real.is_second_copy) return;
   probe_filter(Need::reporting);
   read_launch(arguments, environment);
   hide_unused_operators();

@@ -1,5 +1,6 @@
 #include "preload/runtime/this_thread.h"
 
+#include "core/host/libc.h"
 #include "core/os/shield.h"
 #include "preload/bind/real.h"
 #include "preload/runtime/bus_errors.h"
@@ -38,7 +39,11 @@ void collect_from_first_thread() {
 }  // namespace
 
 void prepare_threads() {
-  if (!has_ending_key) has_ending_key = pthread_key_create(&ending_key, thread_ends) == 0;
+  if (has_ending_key || !find_thread_functions()) return;
+  const OwnWork own_work;
+  has_ending_key = libc.pthread_key_create(&ending_key, thread_ends) == 0;
+  // The thread is older than the key if libpthread came with a plugin.
+  if (has_ending_key) libc.pthread_setspecific(ending_key, this_recorder);
 }
 
 void end_thread_abruptly() {
@@ -52,7 +57,7 @@ void adopt_recorder(Recorder& recorder) {
   stand_by();
   // A vfork child runs on its parent's thread, under a tid that is about to end.
   recorder.bind(is_own_recording() ? own_tid() : 0);
-  if (has_ending_key) pthread_setspecific(ending_key, &recorder);
+  if (has_ending_key) libc.pthread_setspecific(ending_key, &recorder);
   this_recorder = &recorder;
 }
 

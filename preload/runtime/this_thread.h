@@ -5,7 +5,7 @@
 
 namespace heapmon {
 
-void prepare_threads();  // Does nothing the second time.
+void prepare_threads();  // Does nothing once it has succeeded, which takes libpthread on an old glibc.
 // For a thread that is about to end without running its destructors.
 void end_thread_abruptly();
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <string_view>
 #include "core/host/allocators.h"
+#include "core/host/libc_files.h"
 
 namespace heapmon {
 namespace {
@@ -55,8 +56,6 @@ bool is_among(std::span<const std::string_view> beginnings, std::string_view fun
   return std::ranges::any_of(beginnings, [&](std::string_view start) { return function.starts_with(start); });
 }
 
-bool is_loader(std::string_view module) { return module.starts_with("ld-linux"); }
-bool is_libc(std::string_view module) { return module.starts_with("libc.so"); }
 bool is_cpp_runtime(std::string_view module) {
   return module.starts_with("libstdc++.so") || module.starts_with("libc++.so") || module.starts_with("libc++abi.so");
 }
@@ -71,7 +70,7 @@ Keeper keeper_of(const Profile& profile, NodeId stack) {
     // The leak scan does not look at an allocator's data, which is what holds such a block.
     const KnownAllocator* allocator = node == stack ? allocator_in_file(module) : nullptr;
     if (allocator != nullptr && allocator->allocates_for_itself) return Keeper::c_runtime;
-    if (is_loader(module)) {
+    if (is_loader_file(module)) {
       // Its own tables and thread-local storage; or the emergency pool, made by the C++ runtime's constructor.
       if (node == stack) return Keeper::c_runtime;
       if (is_under_cpp) return Keeper::cpp_runtime;
@@ -81,10 +80,10 @@ Keeper keeper_of(const Profile& profile, NodeId stack) {
       const std::string_view function = profile.strings[frame.function];
       const bool may_be_cpp_runtime = is_cpp_runtime(module) || function.starts_with("_GLOBAL_");
       if (may_be_cpp_runtime && is_among(kCppKeepers, function)) return Keeper::cpp_runtime;
-      if (is_libc(module) && is_among(kCKeepers, function)) return Keeper::c_runtime;
+      if (is_libc_file(module) && is_among(kCKeepers, function)) return Keeper::c_runtime;
     }
     is_under_cpp = node == stack && is_cpp_runtime(module);
-    if (!is_libc(module) && !is_cpp_runtime(module)) break;
+    if (!is_libc_file(module) && !is_cpp_runtime(module)) break;
   }
   return Keeper::program;
 }

@@ -5,7 +5,10 @@
 #include <linux/futex.h>
 #include <sys/syscall.h>
 
+#include <set>
+
 #include "core/host/allocators.h"
+#include "core/host/libc_files.h"
 #include "report/support/text.h"
 
 namespace heapmon::trace {
@@ -31,6 +34,7 @@ constexpr auto kUnsafeFunctions = std::to_array<UnsafePrefix>({
     {"free_", Hazard::allocator},
     {"dl", Hazard::loader},
     {"_dl_", Hazard::loader},
+    {"__libc_dl", Hazard::loader},
     {"fork", Hazard::c_library},
     {"_Fork", Hazard::c_library},
     {"vfork", Hazard::c_library},
@@ -79,28 +83,24 @@ bool may_be_in_allocator(const RawFrame& frame, const std::optional<SystemCall>&
          find_allocator([&](const KnownAllocator& row) { return is_internal_to(row, name); }) != nullptr;
 }
 
-bool is_glibc_loader(const Image& image) {
-  const std::string_view name = base_name(image.path);
-  return name.starts_with("ld-linux") || name.starts_with("ld-2.");
-}
-
 bool is_sanitizer(std::string_view library) {
   constexpr std::array kPrefixes{"libasan.", "libtsan.", "liblsan.", "libclang_rt.asan", "libclang_rt.tsan"};
   return std::ranges::any_of(kPrefixes, [&](const char* prefix) { return library.starts_with(prefix); });
 }
 
-// dlmopen loads further copies. Ours is the one in the list that the loader shows to debuggers.
-const Image* main_copy(const Target& target, const Image& program, const std::vector<const Image*>& copies) {
+// dlmopen loads further copies. Ours are those in the list that the loader shows to debuggers.
+std::set<uint64_t> biases_in_main_list(const Target& target, const Image& program) {
   const auto list = target.read<r_debug>(dynamic_value(target, program, DT_DEBUG).value_or(0));
   constexpr int kMaxModules = 100'000;
   const link_map* next = list ? list->r_map : nullptr;
+  std::set<uint64_t> biases;
   for (int count = 0; count < kMaxModules; ++count) {
     const auto entry = target.read<link_map>(reinterpret_cast<uint64_t>(next));
     if (!entry) break;
-    if (const auto copy = std::ranges::find(copies, entry->l_addr, &Image::bias); copy != copies.end()) return *copy;
+    biases.insert(entry->l_addr);
     next = entry->l_next;
   }
-  throw Error(fmt::format("cannot tell which copy of the C library {} runs on; {}", target.label(), kPreloadInstead));
+  return biases;
 }
 
 }  // namespace
@@ -113,7 +113,7 @@ std::unique_ptr<CLibrary> CLibrary::find(const Target& target, const Images& ima
   if (program == nullptr) throw refuse("it is not a 64-bit ELF program; rebuild it for x86-64");
   const uint64_t interpreter = target.auxiliary_value(AT_BASE).value_or(0);
   const Image* loader = interpreter == 0 ? program : images.at(interpreter);
-  if (loader == nullptr || !is_glibc_loader(*loader)) {
+  if (loader == nullptr || !is_loader_file(base_name(loader->path))) {
     if (interpreter == 0) {
       throw refuse("it is statically linked, so no library can be loaded into it; link it dynamically");
     }
@@ -121,27 +121,37 @@ std::unique_ptr<CLibrary> CLibrary::find(const Target& target, const Images& ima
                              loader == nullptr ? "unknown" : loader->path));
   }
 
-  std::vector<const Image*> copies;
+  std::vector<const Image*> parts;
   for (const Image& image : images.all()) {
     const std::string_view name = base_name(image.path);
     if (is_sanitizer(name)) throw refuse("a sanitizer owns its allocator; build it without one");
-    if (is_c_library(image)) copies.push_back(&image);
+    // Unlike the others, an old libdl or librt may be unloaded at any time.
+    if (is_c_library(image) || is_glibc_file(name, "libpthread")) parts.push_back(&image);
   }
-  if (copies.empty()) return nullptr;
-  const Image* library = copies.size() == 1 ? copies.front() : main_copy(target, *program, copies);
-  if (!defines(*library, "_dl_find_object")) {
-    throw refuse("its glibc is older than 2.35, which heapmon needs; run it on a newer system or container image");
+  const auto is_main_part = [](const Image* image) { return is_c_library(*image); };
+  if (std::ranges::none_of(parts, is_main_part)) return nullptr;
+  if (std::ranges::count_if(parts, is_main_part) > 1) {
+    const std::set<uint64_t> biases = biases_in_main_list(target, *program);
+    std::erase_if(parts, [&](const Image* image) { return !biases.contains(image->bias); });
   }
-  return std::make_unique<CLibrary>(target, *library, *loader,
+  std::partition(parts.begin(), parts.end(), is_main_part);
+  if (parts.empty() || !is_main_part(parts.front())) {
+    throw Error(fmt::format("cannot tell which copy of the C library {} runs on; {}", target.label(), kPreloadInstead));
+  }
+  if (!defines(*parts.front(), "clock_gettime")) {
+    throw refuse("its glibc is older than 2.17, which heapmon needs; run it on a newer system or container image");
+  }
+  return std::make_unique<CLibrary>(target, parts, *loader,
                                     program != loader && defines(*program, "malloc") ? program : nullptr);
 }
 
-CLibrary::CLibrary(const Target& target, const Image& library, const Image& loader, const Image* allocating_program)
-    : library_(library),
+CLibrary::CLibrary(const Target& target, const std::vector<const Image*>& parts, const Image& loader,
+                   const Image* allocating_program)
+    : library_(*parts.front()),
       loader_(loader),
       allocating_program_(allocating_program),
-      functions_(exported_functions(library)),
-      string_functions_(chosen_functions(target, library)) {
+      string_functions_(chosen_functions(target, library_)) {
+  for (const Image* part : parts) std::ranges::copy(exported_functions(*part), std::back_inserter(functions_));
   std::ranges::sort(functions_, {}, &Function::start);
   for (const Function& function :
        allocating_program != nullptr ? exported_functions(*allocating_program) : std::vector<Function>()) {
@@ -151,6 +161,10 @@ CLibrary::CLibrary(const Target& target, const Image& library, const Image& load
                               });
                             }) != nullptr;
   }
+}
+
+bool CLibrary::has_function(std::string_view name) const {
+  return std::ranges::count(functions_, name, &Function::name) > 0;
 }
 
 uint64_t CLibrary::function(std::string_view name) const {
@@ -166,7 +180,10 @@ std::span<const Function> CLibrary::functions_at(uint64_t address) const {
 }
 
 bool CLibrary::is_ours(const RawFrame& frame) const {
-  return frame.image == &library_ || (frame.image != nullptr && frame.image->path == "[vdso]");
+  if (frame.image == nullptr) return false;
+  // Another namespace's libc counts as an allocator.
+  return is_c_library(*frame.image) ? frame.image == &library_
+                                    : is_part_of_c_library(*frame.image) || frame.image->path == "[vdso]";
 }
 
 bool CLibrary::is_allocator(const Image& image) {

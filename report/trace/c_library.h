@@ -26,9 +26,12 @@ class CLibrary {
  public:
   // Null while the loader is still mapping it. Throws Error for a program that heapmon cannot be loaded into.
   static std::unique_ptr<CLibrary> find(const Target& target, const Images& images);
-  // `allocating_program` is the executable if that defines malloc, and otherwise null.
-  CLibrary(const Target& target, const Image& library, const Image& loader, const Image* allocating_program);
+  // `parts` are libc and, if the process has it, libpthread. `allocating_program` is the executable if that defines
+  // malloc, and otherwise null.
+  CLibrary(const Target& target, const std::vector<const Image*>& parts, const Image& loader,
+           const Image* allocating_program);
 
+  [[nodiscard]] bool has_function(std::string_view name) const;
   [[nodiscard]] uint64_t function(std::string_view name) const;  // Throws Error if there is none.
   [[nodiscard]] const Image& image() const { return library_; }
   [[nodiscard]] const Image& loader() const { return loader_; }

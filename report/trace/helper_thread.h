@@ -27,6 +27,7 @@ class HelperThread {
   using Arguments = std::initializer_list<uint64_t>;
 
   [[nodiscard]] const Target& target() const { return target_; }
+  [[nodiscard]] bool has_function(std::string_view name) const { return library_.has_function(name); }
   [[nodiscard]] uint64_t function(std::string_view name) const { return library_.function(name); }
 
   // These throw Error if the process ends or the call does not return in time. Names are the C library's.

@@ -11,6 +11,7 @@
 #include <set>
 
 #include "core/arch/registers.h"
+#include "core/host/libc_files.h"
 #include "report/support/descriptor.h"
 #include "report/support/proc.h"
 #include "report/support/text.h"
@@ -211,9 +212,9 @@ RawStack Images::unwind(const format::SampledRegisters& registers, size_t max_fr
   return std::move(stack);
 }
 
-bool is_c_library(const Image& image) {
-  return base_name(image.path).starts_with("libc.so.6") || base_name(image.path).starts_with("libc-2.");
-}
+bool is_c_library(const Image& image) { return is_glibc_file(base_name(image.path), "libc"); }
+
+bool is_part_of_c_library(const Image& image) { return is_libc_file(base_name(image.path)); }
 
 symbols::ModuleIdentity identity_of(const Image& image) {
   Dwarf_Addr unused = 0;

@@ -69,6 +69,7 @@ class Images {
 };
 
 bool is_c_library(const Image& image);
+bool is_part_of_c_library(const Image& image);  // It, or an old glibc's libpthread, libdl or librt.
 symbols::ModuleIdentity identity_of(const Image& image);
 std::vector<Function> exported_functions(const Image& image);
 std::string_view function_name_at(const Image& image, uint64_t address);  // Mangled. Empty if it has none.

@@ -47,7 +47,7 @@ void Interruption::look_at_timeout(const BlockedThread& blocked) {
   const std::optional<nanoseconds> asleep = time_asleep(tracee_.id());
   // Other code than the C library's wrappers may count on finding its argument unchanged after the call.
   const Image* caller = images_.at(blocked.program_counter);
-  if (asleep && timeout->form != CallTimeout::Form::elsewhere && caller != nullptr && is_c_library(*caller)) {
+  if (asleep && timeout->form != CallTimeout::Form::elsewhere && caller != nullptr && is_part_of_c_library(*caller)) {
     timeout_ = timeout;
     timed_call_ = blocked.call;
     deadline_ = Clock::now() + (timeout->length - *asleep);

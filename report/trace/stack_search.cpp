@@ -10,7 +10,7 @@ namespace {
 
 constexpr size_t kMostFrames = 4096;
 
-bool is_in_c_library(const RawFrame& frame) { return frame.image != nullptr && is_c_library(*frame.image); }
+bool is_in_c_library(const RawFrame& frame) { return frame.image != nullptr && is_part_of_c_library(*frame.image); }
 
 }  // namespace
 
@@ -24,7 +24,8 @@ StackSearch::StackSearch(const ProcessView& process, Images& images)
     : process_(process), images_(images), calls_(process, images) {
   const auto add = [&](std::string_view name) {
     for (const uint64_t start : calls_.functions_named(name)) {
-      if (const Image* image = images_.at(start); image != nullptr && is_c_library(*image)) waits_.insert(start);
+      if (const Image* image = images_.at(start); image != nullptr && is_part_of_c_library(*image))
+        waits_.insert(start);
     }
   };
   for_each_plain_wait(add);
@@ -33,7 +34,7 @@ StackSearch::StackSearch(const ProcessView& process, Images& images)
 
 std::optional<StackSearch::Chain> StackSearch::chain_from(uint64_t slot, uint64_t return_address) {
   const Image* image = images_.at(return_address);
-  if (image == nullptr || is_c_library(*image)) return std::nullopt;
+  if (image == nullptr || is_part_of_c_library(*image)) return std::nullopt;
   const std::set<uint64_t>& called = calls_.targets_of_call(return_address).functions;
   const auto wait = std::ranges::find_if(called, [&](uint64_t start) { return waits_.contains(start); });
   if (wait == called.end()) return std::nullopt;

@@ -115,11 +115,23 @@ class Loader {
   Loader(HelperThread& helper, const std::string& library)
       : helper_(helper), library_(library), name_(base_name(library)) {}
 
+  // Calls dlopen, dlsym or dlerror. Before glibc 2.34 they are in libdl, which libc's private dlopen can load.
+  uint64_t call(const std::string& name, HelperThread::Arguments arguments) {
+    if (helper_.has_function(name)) return helper_.call(name, arguments);
+    if (libdl_ == 0) libdl_ = helper_.call("__libc_dlopen_mode", {helper_.place("libdl.so.2"), kLoadFlags});
+    const uint64_t function = libdl_ != 0 ? helper_.call("__libc_dlsym", {libdl_, helper_.place(name)}) : 0;
+    if (function != 0) return helper_.call_at(function, name, arguments);
+    throw Error(
+        fmt::format("cannot attach to {}: it cannot load libdl.so.2, which is part of its glibc; start it with "
+                    "`heapmon run --collect 0` instead",
+                    helper_.target().label()));
+  }
+
   uint64_t load() {
     // dlopen would take the loader's first lock and wait with it for the second. This waits for the second alone;
     // its callback, returning something other than 0, ends it at once.
     helper_.call("dl_iterate_phdr", {helper_.function("getpid"), 0});
-    uint64_t handle = helper_.call("dlopen", {helper_.place(name_), kLoadFlags | RTLD_NOLOAD});
+    uint64_t handle = call("dlopen", {helper_.place(name_), kLoadFlags | RTLD_NOLOAD});
     if (handle == 0 && sees_same_file(helper_.target(), library_)) handle = open(library_);
     if (handle == 0) handle = from_memory();
     for (const char* folder : {"/tmp/", "/dev/shm/", "/var/tmp/", "/"}) {
@@ -135,8 +147,8 @@ class Loader {
 
  private:
   uint64_t open(const std::string& path) {
-    const uint64_t handle = helper_.call("dlopen", {helper_.place(path), kLoadFlags});
-    if (handle == 0) log::debug(complaint_ = helper_.text_at(helper_.call("dlerror", {})));
+    const uint64_t handle = call("dlopen", {helper_.place(path), kLoadFlags});
+    if (handle == 0) log::debug(complaint_ = helper_.text_at(call("dlerror", {})));
     return handle;
   }
 
@@ -169,12 +181,15 @@ class Loader {
   const std::string& library_;
   std::string name_;
   std::string complaint_;
+  uint64_t libdl_ = 0;
 };
 
 }  // namespace
 
 SharedFile share_memory(HelperThread& helper, const std::string& name) {
-  const int theirs = helper.open_with("memfd_create", {helper.place(name), MFD_CLOEXEC | MFD_ALLOW_SEALING});
+  // glibc has no function for it before 2.27.
+  const int theirs =
+      helper.open_with("syscall", {SYS_memfd_create, helper.place(name), MFD_CLOEXEC | MFD_ALLOW_SEALING});
   if (theirs < 0) throw failure_inside(helper, "make a file in memory");
   Descriptor ours = reopen(helper.target(), theirs, "memfd:" + name);
   if (fcntl(ours.get(), F_ADD_SEALS, F_SEAL_SHRINK) != 0) throw system_failure("cannot seal " + name);
@@ -190,7 +205,8 @@ int pass_file(HelperThread& helper, const Descriptor& file, const std::string& p
 }
 
 uint64_t load_function(HelperThread& helper, const std::string& library, const std::string& function) {
-  const uint64_t address = helper.call("dlsym", {Loader(helper, library).load(), helper.place(function)});
+  Loader loader(helper, library);
+  const uint64_t address = loader.call("dlsym", {loader.load(), helper.place(function)});
   if (address != 0) return address;
   throw Error(fmt::format("{} has another version of {} loaded; use the command that came with it, or restart it",
                           helper.target().label(), base_name(library)));

@@ -1,6 +1,8 @@
 """The built library brings nothing into a program."""
 import re
 
+import pytest
+
 from harness import CHECKED_LIBRARY, COMMAND, LIBRARY, ROOT, run
 
 STAND_INS = set("""
@@ -12,6 +14,7 @@ STAND_INS = set("""
     longjmp _longjmp siglongjmp __longjmp_chk setcontext
     _exit _Exit quick_exit daemon fclose
     execve execv execvp execvpe execl execle execlp fexecve execveat posix_spawn posix_spawnp system popen
+    pidfd_spawn pidfd_spawnp
     __register_frame __register_frame_info __register_frame_info_bases
     __register_frame_table __register_frame_info_table __register_frame_info_table_bases
     __deregister_frame __deregister_frame_info __deregister_frame_info_bases
@@ -32,9 +35,15 @@ def test_it_needs_only_libc():
     assert re.findall(r"\(NEEDED\).*\[(.*)\]", readelf("--dynamic")) == ["libc.so.6"]
 
 
-def test_it_needs_no_newer_glibc_than_the_docs_say():
-    versions = re.findall(r"@GLIBC_(\S+)", " ".join(symbols("--undefined-only")))
-    assert max(tuple(map(int, version.split("."))) for version in versions) == (2, 35)
+@pytest.mark.parametrize("library", [LIBRARY, CHECKED_LIBRARY], ids=["ordinary", "checked"])
+def test_it_imports_only_what_glibc_2_17_has(library):
+    """Look anything newer up at run time, as core/host/libc.h does."""
+    imports = [line.split() for line in run(["nm", "--dynamic", "--undefined-only", library]).stdout.splitlines()]
+    versions = {name: name.partition("@GLIBC_")[2] for kind, name in imports if kind == "U" or "@" in name}
+    assert len(versions) > 5
+    assert [name for name, version in versions.items()
+            if not re.fullmatch(r"2\.(\d|1[0-7])(\.\d+)?", version)] == []
+    assert not re.search("GLIBC_ABI", run(["readelf", "--version-info", library]).stdout)
 
 
 def test_it_exports_a_fixed_list():
@@ -68,7 +77,7 @@ def test_its_code_touches_no_vector_register_that_it_does_not_put_back():
     code = run(["objdump", "--disassemble", "--no-show-raw-insn", LIBRARY]).stdout
     assert set(re.findall(r"%[xyz]mm\d+|%st\b|%mm\d", code)) == {"%xmm15"}
     assert len(re.findall(r"movups +%xmm15,", code)) == len(re.findall(r"movups .*,%xmm15", code))
-    assert not [name for name in symbols("--undefined-only") if re.match("(mem|str|wcs)(?!errordesc)", name)]
+    assert not [name for name in symbols("--undefined-only") if re.match("mem|str|wcs", name)]
 
 
 def test_its_thread_state_is_two_static_words():
