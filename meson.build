@@ -11,6 +11,12 @@ project(
 cpp = meson.get_compiler('cpp')
 root = include_directories('.')
 
+# What depends on the processor is in folders of this name.
+processor = host_machine.cpu_family()
+if processor not in ['x86_64', 'aarch64']
+  error('heapmon runs on x86-64 and AArch64, not on ' + processor)
+endif
+
 subdir('core')
 subdir('preload')
 
@@ -23,13 +29,12 @@ libheapmon = shared_library(
   install: true,
 )
 # The same with its assertions, for the tests.
-if get_option('tests')
-  shared_library(
-    'heapmon-checked', preload_sources, shared_sources,
-    include_directories: root,
-    kwargs: preload_options + {'cpp_args': preload_options['cpp_args'] + ['-DHEAPMON_CHECKED']},
-  )
-endif
+shared_library(
+  'heapmon-checked', preload_sources, shared_sources,
+  include_directories: root,
+  kwargs: preload_options + {'cpp_args': preload_options['cpp_args'] + ['-DHEAPMON_CHECKED']},
+  build_by_default: get_option('tests'),
+)
 if get_option('command')
   subdir('report')
   # These files only read the arguments and call the rest, so they are optimised for a short build.

@@ -4,9 +4,9 @@ in_process_args = [
   '-ftls-model=initial-exec', '-U_FORTIFY_SOURCE', '-U_GLIBCXX_ASSERTIONS',
   # With it, libc's headers rename mmap to mmap64, and the library defines both.
   '-U_FILE_OFFSET_BITS',
-  # A hook must leave its caller's vector registers alone: see os/shield.h.
-  '-mno-sse', '-mno-mmx',
 ]
+subdir('arch' / processor)
+in_process_args += processor_args
 
 # What the library and the command both need.
 shared_sources = files(
@@ -36,11 +36,7 @@ shared_core = static_library(
 )
 shared_dependency = declare_dependency(link_with: shared_core, include_directories: root)
 
-core_sources = files(
-  'arch/x86_64/frame_guess.cpp',
-  'arch/x86_64/prologue.cpp',
-  'arch/x86_64/stack_switch.cpp',
-  'arch/x86_64/undo.cpp',
+core_sources = processor_sources + files(
   'host/libc.cpp',
   'host/loaded_object.cpp',
   'host/module_file.cpp',

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/arch/thread_layout.h"
+
 namespace heapmon {
 namespace {
 
@@ -26,12 +28,34 @@ Claim allocator_mapping_at(uintptr_t page, const ProcessMemory& memory) {
   return is_heap ? Claim{page, page + writable, MemoryOwner::allocator} : Claim{};
 }
 
-// glibc puts the thread descriptor at the top of a stack. Its first and third words hold its own address.
-uintptr_t thread_descriptor_below(uintptr_t end, const ProcessMemory& memory) {
+// A descriptor that has no header of its own is known by its pointer to the keys.
+uintptr_t descriptor_with_keys_in(std::span<const uintptr_t> words, uintptr_t start, const ProcessMemory& memory) {
+  for (const uintptr_t& word : words) {
+    if (word + kFirstKeysBytes != start + (&word - words.data()) * sizeof word) continue;
+    int64_t lock_offset = 0;
+    const uintptr_t descriptor = word - kFirstKeysOffset;
+    if (memory.read(descriptor + kRobustLockOffset, lock_offset) && lock_offset == -32) return descriptor;
+  }
+  return 0;
+}
+
+// Further on, the descriptor has the start and the size of its stack's mapping. 0 if they do not fit into this one.
+uintptr_t end_of_stack(uintptr_t thread, uintptr_t end, const ProcessMemory& memory) {
+  std::array<uintptr_t, 96> words{};
+  if (!memory.read(thread + kFirstKeysOffset + kFirstKeysBytes, words)) return 0;
+  const auto pair = std::ranges::adjacent_find(words, [&](uintptr_t start, uintptr_t size) {
+    return start > size && start < thread && start + size > thread && start + size <= end;
+  });
+  return pair != words.end() ? pair[0] + pair[1] : 0;
+}
+
+// glibc puts the thread descriptor near the top of a stack. On x86-64 its first and third words hold its own address.
+uintptr_t thread_descriptor_below(uintptr_t end, size_t bytes, const ProcessMemory& memory) {
   std::array<uintptr_t, 128> words{};
-  for (uintptr_t start = end - sizeof words; start >= end - page_bytes(); start -= sizeof words) {
+  for (uintptr_t start = end - sizeof words; start >= end - bytes; start -= sizeof words) {
     if (!memory.read(start, words)) return 0;
-    for (size_t i = 0; i < words.size(); i += 8) {
+    if (const uintptr_t found = kAreThreadLocalsAbove ? descriptor_with_keys_in(words, start, memory) : 0) return found;
+    for (size_t i = 0; i < words.size() && !kAreThreadLocalsAbove; i += 8) {
       const uintptr_t address = start + i * sizeof(uintptr_t);
       if (words[i] == address && words[i + 1] != address && words[i + 2] == address) return address;
     }
@@ -102,18 +126,20 @@ class Divider {
   // Returns where the stack ends, or `start` if there is none.
   uintptr_t add_stack(uintptr_t start, uintptr_t end) {
     uintptr_t top = end;
-    uintptr_t thread = thread_descriptor_below(top, memory_);
+    constexpr size_t kUsualThreadLocals = kAreThreadLocalsAbove ? 32 << 10 : 0;
+    uintptr_t thread = thread_descriptor_below(top, std::min(kUsualThreadLocals + kSmallestPage, end - start), memory_);
     if (thread == 0) {
       // Before Linux 6.7 a stack is joined to the mapping above it.
       int probes = 0;
       memory_.for_each_used_run(start, std::min(end, start + kArenaHeapBytes), true, [&](uintptr_t from, uintptr_t to) {
         for (; thread == 0 && from < to && probes < 8 * kProbesInUnknownMemory; ++probes) {
           top = from += page_bytes();
-          thread = thread_descriptor_below(top, memory_);
+          thread = thread_descriptor_below(top, page_bytes(), memory_);
         }
       });
     }
-    if (thread == 0) return start;
+    if (thread != 0 && kAreThreadLocalsAbove) top = end_of_stack(thread, end, memory_);
+    if (thread == 0 || top == 0) return start;
     add(start, top, MemoryOwner::stack, thread);
     return top;
   }

@@ -4,6 +4,7 @@
 
 #include <sys/auxv.h>
 #include <cstddef>
+#include "core/arch/processor.h"
 #include "core/base/atomic.h"
 
 namespace heapmon {
@@ -11,6 +12,7 @@ namespace heapmon {
 [[gnu::visibility("hidden")]] inline constinit size_t known_page_bytes = 0;
 
 inline size_t page_bytes() {
+  if constexpr (kSmallestPage == kLargestPage) return kSmallestPage;
   if (load_relaxed(known_page_bytes) == 0) store_relaxed(known_page_bytes, getauxval(AT_PAGESZ));
   return load_relaxed(known_page_bytes);
 }

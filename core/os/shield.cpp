@@ -20,7 +20,7 @@ struct Stack {
 };
 
 // An ending needs a stack when there may be no memory left to map.
-alignas(kLargestPage) std::array<char, kShieldStackBytes> first_stack;
+alignas(kSmallestPage) std::array<char, kShieldStackBytes> first_stack;
 // There are as many as threads were ever in shields at one time. A forked child loses those that were in use.
 constinit std::array<Stack, 1024> stacks{Stack{first_stack.data(), 0}};
 uint64_t shields_begun;

@@ -97,7 +97,8 @@ size_t RecentStacks::write_shape(Shape& shape, Caller caller, const Memento& sta
 
   // All are written where the further groups belong, so that one loop does; the first are then moved.
   Group* const all = &more_groups_[used_groups_ + 1];
-  all[groups - 1] = all[groups] = {};
+  all[groups - 1].fill(checks.empty() ? 0 : distance(checks.back()));
+  all[groups] = {};
   uint16_t* word = all->data();
   for (const Memento::Check& check : Checks(checks.begin(), compared.begin())) *word++ = distance(check);
   for (const Memento::Check& check : Checks(compared.end(), checks.end())) *word++ = distance(check);

@@ -57,7 +57,7 @@ class RecentStacks {
   static constexpr unsigned kShapeBits = 10, kNameBits = 12, kSmallShift = 2;
   static constexpr uint64_t kStep = 0x6c8e9cf5;
 
-  // Distances in words from the innermost return address. That one is in the key, so 0 is padding.
+  // Distances in words from the word below the stack pointer. The last group is filled up by repeating one.
   using Group = std::array<uint16_t, kGroupWords>;
 
   // Takes the place of a shape's last group if it has more to tell.

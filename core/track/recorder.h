@@ -104,7 +104,7 @@ class alignas(64) Recorder : public ThreadHandshake {
   void note_nested_call() const;
   // For a hook that will never finish, and holds no lock. The thread is at rest afterwards.
   void abandon_event();
-  void note_diverted_return(uintptr_t* place) { namer_.note_diverted_return(place); }
+  void note_diverted_return(DivertedReturn diverted) { namer_.note_diverted_return(diverted); }
 
   // What the general path saw last, whether or not it was recorded.
   void note_seen(AddressRange block) { last_seen_ = block; }

@@ -72,12 +72,10 @@ TaggedRow StackNamer::row_of_memento(uint64_t size, format::Kind kind, bool& is_
 }
 
 TaggedRow StackNamer::row_after_miss(Caller caller, uint64_t size, format::Kind kind, const OpenBuffer& open_buffer) {
-  if (const auto [place, true_address] = diverted_; place != nullptr) [[unlikely]] {
-    const uintptr_t replacement = std::exchange(*place, true_address);
-    diverted_ = {};
-    const TaggedRow row = row_after_miss(caller, size, kind, open_buffer);
-    *place = replacement;
-    return row;
+  if (diverted_.place != nullptr) [[unlikely]] {
+    return std::exchange(diverted_, {}).undone(caller, [&](Caller true_caller) {
+      return row_after_miss(true_caller, size, kind, open_buffer);
+    });
   }
   if (const TaggedRow row = recent_.find_otherwise(caller, salt(size, kind)); row.id != 0) return row;
   memento_.unwind(caller);

@@ -35,8 +35,8 @@ class StackNamer {
   bool start(Tracker& tracker, Tally& tally);
   // After anything that may have changed the thread's group, its scope or the code's epoch.
   void update(uint16_t thread, uint16_t scope);
-  // While a hook's return address is replaced, this has its place and its true value. Null for none.
-  void note_diverted_return(uintptr_t* place) { diverted_ = {place, place != nullptr ? *place : 0}; }
+  // While a hook's return address is replaced. Its place is null for none.
+  void note_diverted_return(DivertedReturn diverted) { diverted_ = diverted; }
   void forget_stacks() {
     memento_.forget();
     recent_.forget_shapes();
@@ -78,7 +78,7 @@ class StackNamer {
   [[nodiscard]] bool agrees(uint32_t row, std::span<void* const> reference) const;
 
   uint64_t heap_salt_;
-  std::pair<uintptr_t*, uintptr_t> diverted_;
+  DivertedReturn diverted_;
   Tracker* tracker_;
   Tally* tally_;
   Context context_;

@@ -137,7 +137,7 @@ class Tracker {
   [[nodiscard]] uint64_t cleared_ns() const { return load_relaxed(cleared_ns_); }
   uint64_t next_seed() { return mix(seed_, fetch_add(seeds_drawn_, 1)); }
 
-  alignas(kLargestPage) Tables tables;
+  alignas(kSmallestPage) Tables tables;
   OwnMemory memory;
   ThreadRegistry registry;
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/arch/instructions.h"
+#include "core/arch/frame_guess.h"
 #include "core/os/shield.h"
 #include "core/unwind/registered_frames.h"
 

@@ -74,7 +74,7 @@ std::optional<FrameDialect> read_dialect(ByteReader& entry) {
   dialect.code_unit = entry.unsigned_leb();
   dialect.data_unit = entry.signed_leb();
   const uint64_t return_register = version == 1 ? entry.fixed<uint8_t>() : entry.unsigned_leb();
-  if ((version != 1 && version != 3 && version != 4) || return_register != kProgramCounter) return std::nullopt;
+  if ((version != 1 && version != 3 && version != 4) || return_register != kReturnAddress) return std::nullopt;
 
   const auto first = letters.fixed<char>();
   dialect.has_extras = first == 'z';
@@ -89,7 +89,7 @@ std::optional<FrameDialect> read_dialect(ByteReader& entry) {
       extras.take(1);
     } else if (letter == 'S') {
       dialect.is_signal_frame = true;
-    } else {
+    } else if (letter != 'B' && letter != 'G') {  // AArch64's second key for return addresses, and its tagged stacks.
       return std::nullopt;
     }
   }

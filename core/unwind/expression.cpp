@@ -1,5 +1,6 @@
 #include "core/unwind/expression.h"
 
+#include <algorithm>
 #include <array>
 
 namespace heapmon {
@@ -29,7 +30,7 @@ enum Operation : uint8_t {
 
 std::optional<uintptr_t> read_operand(uint8_t operation, ByteReader& code, const Registers& registers) {
   if (operation >= kLiteral && operation < kLiteral + 32) return operation - kLiteral;
-  if (operation >= kOperationRegisterPlus && operation < kOperationRegisterPlus + kRegisters) {
+  if (operation >= kOperationRegisterPlus && operation < kOperationRegisterPlus + std::min<size_t>(kRegisters, 32)) {
     return registers[operation - kOperationRegisterPlus] + static_cast<uintptr_t>(code.signed_leb());
   }
   switch (operation) {

@@ -33,6 +33,8 @@ enum Instruction : uint8_t {
   kValueOffset = 0x14,
   kValueOffsetSigned = 0x15,
   kValueExpression = 0x16,
+  kToggleSigningWithPc = 0x2c,
+  kToggleSigning = 0x2d,
   kArgumentsSize = 0x2e,
   kAdvance = 0x40,
   kOffset = 0x80,
@@ -98,6 +100,9 @@ class FrameProgram {
       case kArgumentsSize:
         reader_.unsigned_leb();
         return true;
+      case kToggleSigning:
+      case kToggleSigningWithPc:
+        return kHasLinkRegister;  // Every return address is stripped, whether it is signed or not.
       default:
         return instruction == kNop;
     }

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 
+#include "core/arch/frame_guess.h"
 #include "core/unwind/eh_frame.h"
 #include "core/unwind/stack_memory.h"
 
@@ -13,6 +14,8 @@ namespace heapmon {
 struct FullFrame {
   Registers registers;
   bool was_interrupted;  // Its pc is an instruction yet to run, not a return address.
+  // Where kReturnAddress's value was read: the return address that led here, or after a signal the link register.
+  uintptr_t return_address_slot = 0;
 
   // As a return address: one past a byte of the instruction that the frame is executing.
   [[nodiscard]] uintptr_t pc() const { return registers[kProgramCounter] + (was_interrupted ? 1 : 0); }
@@ -20,6 +23,12 @@ struct FullFrame {
 };
 
 enum class StepResult : uint8_t { stepped, outermost, unknown };
+
+// False if there is no guess.
+bool recipes_of(const std::optional<FrameGuess>& guess, FrameRecipes& recipes);
+
+// As find_recipes(), for the frame that will return to `pc`. It also knows a signal's frame that has no unwind data.
+bool find_step_recipes(const UnwindTables& tables, uintptr_t pc, FrameRecipes& recipes);
 
 StepResult step_fully(FullFrame& frame, const UnwindTables& tables, StackMemory& memory);
 

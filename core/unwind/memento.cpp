@@ -35,28 +35,38 @@ uintptr_t Memento::find_change(uint32_t checks) const {
 [[gnu::always_inline]] inline bool Memento::step_out(Step& step, Rule rule, uintptr_t& sp, uintptr_t& pc,
                                                      uintptr_t& bp) {
   step.uses_bp = rule.kind != Rule::Kind::from_sp;
-  uintptr_t base = plus(step.uses_bp ? bp : sp, rule.offset);
-  step.bp_slot = rule.bp_slot != 0 ? plus(base, rule.bp_slot * int64_t{sizeof base}) : 0;
+  const FrameLayout layout = rule.layout();
+  uintptr_t base = plus(step.uses_bp ? bp : sp, layout.base());
+  step.bp_slot = rule.bp_slot != 0 ? plus(base, layout.bp()) : 0;
   step.base_slot = 0;
   if (rule.kind == Rule::Kind::through_bp) [[unlikely]] {
     step.bp_slot = bp;
     step.base_slot = base;
     if (!memory_.read(sp, step.base_slot, base)) return false;
   }
-  if (base <= sp || !memory_.read(sp, plus(base, kReturnAddressOffset), pc)) return false;
-  if (step.bp_slot != 0 && !memory_.read(sp, step.bp_slot, bp)) return false;
+  const uintptr_t proven = kHasLinkRegister ? proven_ : sp;
+  const uintptr_t slot = plus(base, layout.return_address());
+  if (base <= sp || !memory_.read(proven, slot, pc)) return false;
+  if (step.bp_slot != 0 && !memory_.read(proven, step.bp_slot, bp)) return false;
+  for (Check& check : step.return_address) {
+    check = {slot, pc};
+    pc = without_signature(pc);
+    proven_ = slot + sizeof slot;
+  }
   sp = base;
   return pc != 0;
 }
 
 // If the guess does not hold, the stack ends here.
 bool Memento::step_by_guess(Step& step, Rule rule, Interrupted& caller) {
+  const uintptr_t proven = proven_;
   const auto holds = [&](Rule guess) {
     if (!guess.is_guess()) return false;
     const bool is_from_bp = guess.kind == Rule::Kind::guessed_from_bp;
     guess.kind = is_from_bp ? Rule::Kind::from_bp : Rule::Kind::from_sp;
     caller = {step.sp, step.pc, step.bp};
-    return memory_.may_be_frame(step.sp, plus(is_from_bp ? step.bp : step.sp, guess.offset)) &&
+    proven_ = proven;
+    return memory_.may_be_frame(step.sp, plus(is_from_bp ? step.bp : step.sp, guess.layout().base())) &&
            step_out(step, guess, caller.sp, caller.pc, caller.bp) && code_->is_return_address(caller.pc);
   };
   // The guess may have led into a neighbouring stack, which may be gone by the next unwind.
@@ -66,17 +76,26 @@ bool Memento::step_by_guess(Step& step, Rule rule, Interrupted& caller) {
 
 // A timer's handler may allocate or map every few microseconds, so this must not need the full unwinder.
 bool Memento::step_over_signal(Step& step, Rule rule, Interrupted& interrupted) {
-  if (rule.kind != Rule::Kind::signal_frame) return false;
+  const bool is_interrupted_leaf = rule.kind == Rule::Kind::leaf && step.pc == link_.address;
+  if (rule.kind != Rule::Kind::signal_frame && !is_interrupted_leaf) return false;
   is_provable_ = false;
   step.uses_bp = false;
   step.bp_slot = step.base_slot = 0;
+  if (is_interrupted_leaf) {
+    interrupted = {plus(step.sp, rule.layout().base()), without_signature(link_.value) - 1, step.bp};
+    return true;
+  }
   uintptr_t unused = 0;
   const uintptr_t slot = plus(step.sp, rule.offset);
-  return memory_.read(step.sp, slot, interrupted.sp) &&
-         memory_.read(step.sp, plus(slot, kInterruptedPcOffset), interrupted.pc) &&
-         memory_.read(step.sp, plus(slot, kInterruptedBpOffset), interrupted.bp) &&
-         // Later reads take the page below a frame's stack pointer on trust, and the signal may be that of an overflow.
-         memory_.read(0, (interrupted.sp - sizeof slot) / sizeof slot * sizeof slot, unused);
+  const uintptr_t proven = kHasLinkRegister ? proven_ : step.sp;
+  const bool is_read = memory_.read(proven, slot, interrupted.sp) &&
+                       memory_.read(proven, plus(slot, kInterruptedPcOffset), interrupted.pc) &&
+                       memory_.read(proven, plus(slot, kInterruptedBpOffset), interrupted.bp) &&
+                       memory_.read(proven, plus(slot, kInterruptedLinkOffset), link_.value);
+  link_.address = interrupted.pc + 1;
+  proven_ = interrupted.sp;
+  // Later reads take the page below a frame's stack pointer on trust, and the signal may be that of an overflow.
+  return is_read && memory_.read(0, (interrupted.sp - sizeof slot) / sizeof slot * sizeof slot, unused);
 }
 
 [[gnu::noinline]] bool Memento::step_unusually(Step& step, Rule rule, Interrupted& next) {
@@ -99,6 +118,7 @@ void Memento::unwind(Caller caller) {
   uint32_t kept = is_provable_ && end_ != StackEnd::truncated ? size_ : 0;
   uintptr_t changed = 0;
   is_provable_ = true;
+  if (kHasLinkRegister) proven_ = sp;
   for (uint32_t steps = 0;; ++steps) {
     while (kept != 0 && frames_[kept - 1].sp < sp) --kept;
     if (kept != 0 && sp > changed && kept + steps <= depth_) {
@@ -161,7 +181,7 @@ void Memento::keep(uint32_t kept, uint32_t steps) {
     const bool saves_bp = step->bp_slot != 0;
     *check = {step->bp_slot, outer->bp};
     check += static_cast<int>(saves_bp) & static_cast<int>(outer->needs_bp);
-    *check++ = {plus(outer->sp, kReturnAddressOffset), outer->pc};
+    *check++ = kHasLinkRegister ? step->return_address.front() : Check{outer->sp - sizeof outer->sp, outer->pc};
     if (step->base_slot != 0) *check++ = {step->base_slot, outer->sp};
     outer[1] = {step->sp,
                 step->pc,
@@ -186,7 +206,7 @@ void Memento::keep_unprovable(uint32_t steps, StackEnd end) {
   const auto step = [&] {
     const StepResult result = code_->step(frame, memory_);
     if (result != StepResult::unknown) return result;
-    Step guessed{frame.sp(), frame.pc(), frame.registers[kFramePointer], 0, 0, 0, false};
+    Step guessed{frame.sp(), frame.pc(), frame.registers[kFramePointer], 0, 0, 0, false, {}};
     Interrupted next{};
     if (const Rule rule = code_->rule_for(frame.pc()); !rule.is_guess() || !step_by_guess(guessed, rule, next))
       return result;

@@ -7,6 +7,7 @@
 // Only the owning thread calls. It blocks only as CodeMap does.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -60,6 +61,8 @@ class Memento {
     Place place;
     uintptr_t bp_slot, base_slot;
     bool uses_bp;
+    // With a link register, the return address has no fixed place, and its word may hold a signature too.
+    std::array<Check, kHasLinkRegister ? 1 : 0> return_address;
   };
 
   struct Interrupted {
@@ -84,6 +87,8 @@ class Memento {
   uint32_t depth_, size_, reused_;
   StackEnd end_;
   bool is_provable_;
+  uintptr_t proven_;  // With a link register: the word below this has just been read.
+  Check link_;        // The pc that the last signal interrupted, and the link register there.
   StackMemory memory_;
 };
 

@@ -13,6 +13,7 @@ struct Rule {
     from_bp,       // It is bp + offset.
     through_bp,    // A realigned frame: it is stored at bp + offset, and the caller's bp at bp.
     signal_frame,  // The interrupted sp is stored at sp + offset, with the other registers around it.
+    leaf,          // As from_sp, with the return address in the link register. Only a signal makes that a caller.
     // As the first two, for code without unwind data. The step holds only if it leads to a return address.
     guessed_from_sp,
     guessed_from_bp,
@@ -21,11 +22,13 @@ struct Rule {
     unusual,  // Needs step_fully().
   };
 
+  // For an ordinary frame the processor decides how these two are spelled; see layout().
   int32_t offset;
-  int8_t bp_slot;  // The caller's bp is this many words from the frame base; 0 if bp is unchanged.
+  int8_t bp_slot;  // 0 if bp is unchanged.
   Kind kind;
   uint16_t module;
 
+  [[nodiscard]] FrameLayout layout() const { return {offset, bp_slot}; }
   [[nodiscard]] bool is_guess() const { return kind == Kind::guessed_from_sp || kind == Kind::guessed_from_bp; }
 };
 

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "core/arch/registers.h"
+#include "core/arch/thread_layout.h"
 #include "core/base/hash.h"
 #include "core/os/shield.h"
 
@@ -14,14 +16,14 @@ namespace {
 // pthread_getattr_np allocates and locks. glibc keeps a thread's descriptor at the top of its stack, and in it the
 // stack's address and size, side by side: the only pair of words that describes a block ending just past it.
 AddressRange find_in_descriptor() {
-  constexpr size_t kDescriptorBytes = 2048;
-  constexpr size_t kSlack = 2 * kSmallestPage;
+  constexpr size_t kDescriptorBytes = kAreThreadLocalsAbove ? 1536 : 2048;  // At least.
+  constexpr size_t kSlack = 2 * kSmallestPage, kMostAbove = kAreThreadLocalsAbove ? 256 << 20 : kSlack;
   const auto self = static_cast<uintptr_t>(pthread_self());  // 0 on an old glibc without libpthread.
   for (uintptr_t at = self; self != 0 && at < self + kDescriptorBytes - sizeof at; at += sizeof at) {
     const uintptr_t start = StackMemory::word_at(at);
     const uintptr_t size = StackMemory::word_at(at + sizeof at);
     const bool is_plausible = start > size && size > kSlack && start < self;
-    if (is_plausible && start + size - (self + kDescriptorBytes) < kSlack) return {start, self};
+    if (is_plausible && start + size - (self + kDescriptorBytes) < kMostAbove) return {start, self};
   }
   return {};
 }
@@ -37,7 +39,9 @@ bool StackMemory::may_read_elsewhere(uintptr_t sp, uintptr_t address) {
   uintptr_t& known = known_[key >> 32 & (known_.size() - 1)];
   if (known == key) return true;
   if (!is_readable(address)) return false;
-  const auto is_code = [&] { return LoadedObject::containing(reinterpret_cast<void*>(word_at(address))) != nullptr; };
+  const auto is_code = [&] {
+    return LoadedObject::containing(reinterpret_cast<void*>(without_signature(word_at(address)))) != nullptr;
+  };
   if (is_own || (sp != 0 && shielded(is_code))) known = key;
   return true;
 }

@@ -38,18 +38,20 @@ class PatchPlanner {
  public:
   explicit PatchPlanner(bool has_threads) : has_threads_(has_threads) {}
 
-  // False if the function cannot be patched safely.
+  // False if the function cannot be patched safely. Each processor's folder has its own.
   bool plan(Patch& patch, PatchSite site, void* hook);
   // Makes that memory executable. False if the system forbids it.
   bool finish();
 
  private:
+  static constexpr size_t kStubBytes = 128;
+
   struct Page {
     uint8_t* start;
     size_t used;
   };
 
-  uint8_t* stub_near(uintptr_t address);
+  uint8_t* stub_near(uintptr_t address, uintptr_t reach);
   uintptr_t take_padding_near(uintptr_t address);
 
   bool has_threads_;
@@ -61,5 +63,10 @@ class PatchPlanner {
 // False if the system forbids it.
 bool apply(const Patch& patch);
 bool revert(const Patch& patch);
+
+// Each processor's folder has these too. The first changes writable code so that every thread sees all or nothing.
+void store_at_once(const CodeChange& change);
+// What mprotect must be told besides, so that the module's code stays as well protected as it was.
+int guard_of_code(const LoadedObject& module);
 
 }  // namespace heapmon

@@ -148,10 +148,15 @@ HEAPMON_EXPORT int execle(const char* path, const char* first, ...) noexcept {
                        environment);                                                                                \
   }                                                                                                                 \
   HEAPMON_EXPORT_AS(function, symbol)
+#ifdef __x86_64__
 HEAPMON_SPAWN(posix_spawn, "posix_spawn@@GLIBC_2.15", false);
 HEAPMON_SPAWN(old_posix_spawn, "posix_spawn@GLIBC_2.2.5", false);
 HEAPMON_SPAWN(posix_spawnp, "posix_spawnp@@GLIBC_2.15", true);
 HEAPMON_SPAWN(old_posix_spawnp, "posix_spawnp@GLIBC_2.2.5", true);
+#else
+HEAPMON_SPAWN(posix_spawn, "posix_spawn@@GLIBC_2.17", false);
+HEAPMON_SPAWN(posix_spawnp, "posix_spawnp@@GLIBC_2.17", true);
+#endif
 #undef HEAPMON_SPAWN
 
 // A library that starts before this one may have found these two on a glibc that lacks them.

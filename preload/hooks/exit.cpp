@@ -34,7 +34,11 @@ HEAPMON_EXPORT void heapmon_versioned_old_quick_exit(int status) noexcept {
   remember_quick_exit_status(status);
   found_real().old_quick_exit(status);
 }
+#ifdef __x86_64__
 HEAPMON_EXPORT_AS(old_quick_exit, "quick_exit@GLIBC_2.10");
+#else
+HEAPMON_EXPORT_AS(old_quick_exit, "quick_exit@GLIBC_2.17");
+#endif
 
 // Many programs close standard error before they exit, to learn of a failed write.
 HEAPMON_EXPORT int fclose(FILE* stream) {

@@ -51,7 +51,7 @@ Way look_along(const Jump& jump) {
     const bool is_own = own_code.contains(frame.pc() - 1);
     has_left_this_hook |= !is_own;
     if (frame.was_interrupted && !is_in_hook) {
-      way.signal = reinterpret_cast<ucontext_t*>(start);
+      way.signal = reinterpret_cast<ucontext_t*>(start + kSignalContextOffset);
       way.was_in_own_code = true;
     }
     // The hooks read the clock through the vDSO.
@@ -59,7 +59,7 @@ Way look_along(const Jump& jump) {
       way.was_in_own_code = false;
     is_in_hook |= has_left_this_hook && is_own;
     if (is_in_hook && !is_own && return_address == nullptr) {
-      return_address = reinterpret_cast<uintptr_t*>(frame.sp() + kReturnAddressOffset);
+      return_address = reinterpret_cast<uintptr_t*>(frame.return_address_slot);
     }
   }
   way.leaves_hook = return_address != nullptr;
@@ -88,13 +88,12 @@ void give_up_event() {
   if (recorder != nullptr && !is_standing_by() && locks_held == 0) recorder->abandon_event();
 }
 
-// It is returned to, not called, so the stack is not aligned.
-[[noreturn, gnu::force_align_arg_pointer]] void hook_has_returned() {
+[[noreturn, HEAPMON_RETURNED_TO]] void hook_has_returned() {
   WaitingJump& own = *std::ranges::find(waiting, own_tid(), [](const WaitingJump& it) { return load_relaxed(it.tid); });
   const Jump jump = own.jump;
   const uint64_t mask = own.mask;
   store_release(own.tid, 0);
-  if (this_recorder != nullptr && !is_standing_by()) this_recorder->note_diverted_return(nullptr);
+  if (this_recorder != nullptr && !is_standing_by()) this_recorder->note_diverted_return({});
   // The allocator may have called that hook from within another.
   if (this_recorder != nullptr && this_recorder->mode() >= Mode::in_allocator) give_up_event();
   change_signal_mask(SIG_SETMASK, mask);
@@ -118,8 +117,9 @@ void finish_hook(const Jump& jump, const Way& way) {
     place.jump = jump;
     place.mask = mask;
     way.signal->uc_sigmask.__val[0] |= mask | newly_blocked;
-    if (!is_standing_by()) this_recorder->note_diverted_return(way.return_address);
-    *way.return_address = reinterpret_cast<uintptr_t>(&hook_has_returned);
+    const auto replacement = reinterpret_cast<uintptr_t>(&hook_has_returned);
+    if (!is_standing_by()) this_recorder->note_diverted_return({way.return_address, *way.return_address, replacement});
+    *way.return_address = replacement;
     resume(*way.signal);
   }
   unblock_signals(newly_blocked);

@@ -150,7 +150,7 @@ bool needs_way_made(long number, long first, long second) {
   switch (number) {
     case SYS_clone:
       return (first & (CLONE_VM | CLONE_FILES | CLONE_SETTLS)) == 0 && second == 0;  // A fork by another name.
-    case SYS_fork:
+    case kOldFork:
     case SYS_execve:
     case SYS_exit:
     case SYS_exit_group:
@@ -181,7 +181,7 @@ bool needs_way_made(long number, long first, long second) {
   if (number == SYS_unshare) return enter_namespaces(static_cast<int>(arguments[0]), call);
   if (number == SYS_setns) return enter_namespaces(static_cast<int>(arguments[1]), call);
   if (number == SYS_mlockall) return lock_programs_memory(static_cast<int>(arguments[0]));
-  if (number == SYS_fork || number == SYS_clone) return fork_with_handlers(call);
+  if (number == kOldFork || number == SYS_clone) return fork_with_handlers(call);
   if (number == SYS_execve) {
     return execve(reinterpret_cast<char*>(arguments[0]), reinterpret_cast<char**>(arguments[1]),
                   reinterpret_cast<char**>(arguments[2]));

@@ -1,8 +1,11 @@
 #include "preload/inspect/leak_roots.h"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <string_view>
 
+#include "core/arch/thread_layout.h"
 #include "core/host/loaded_modules.h"
 #include "preload/bind/allocator_list.h"
 #include "preload/inspect/sleeping_frames.h"
@@ -32,9 +35,11 @@ uintptr_t add_registers(const StoppedRegisters& registers, SleepingFrames& sleep
 // glibc keeps the stack for the next thread, with the table of thread-local blocks. Until it is joined, the
 // descriptor also holds the thread's result.
 Root root_of_ended_thread(const Piece& stack, const ProcessMemory& memory) {
+  const uintptr_t pointer = stack.thread + (reinterpret_cast<uintptr_t>(__builtin_thread_pointer()) - pthread_self());
+  const Root vector{pointer + kThreadVectorOffset, pointer + kThreadVectorOffset + sizeof(uintptr_t)};
   pid_t tid = 0;
-  if (!memory.read(stack.thread + kThreadIdOffset, tid) || tid != -1) return {stack.thread, stack.end};
-  return {stack.thread + kThreadVectorOffset, stack.thread + kThreadVectorOffset + sizeof(uintptr_t)};
+  if (memory.read(stack.thread + kThreadIdOffset, tid) && tid == -1) return vector;
+  return {stack.thread, kAreThreadLocalsAbove ? vector.end : stack.end};
 }
 
 // What the threads tell of the pieces that are their stacks.

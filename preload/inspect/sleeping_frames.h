@@ -13,7 +13,7 @@
 
 #include "core/os/scratch_vector.h"
 #include "core/unwind/full_step.h"
-#include "preload/inspect/registers_x86_64.h"
+#include "preload/inspect/stopped_registers.h"
 
 namespace heapmon::inspect {
 

@@ -15,7 +15,7 @@
 #include "core/host/address_space.h"
 #include "core/os/deadline.h"
 #include "core/os/scratch_vector.h"
-#include "preload/inspect/registers_x86_64.h"
+#include "preload/inspect/stopped_registers.h"
 
 namespace heapmon::inspect {
 

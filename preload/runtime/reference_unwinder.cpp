@@ -2,6 +2,7 @@
 
 #include <cerrno>
 
+#include "core/arch/instructions.h"
 #include "core/host/libc.h"
 #include "preload/runtime/launch.h"
 #include "preload/runtime/messages.h"
@@ -22,6 +23,10 @@ int take_backtrace(void** addresses, int capacity) {
   const int count = unw_backtrace(addresses, capacity);
   pthread_setcancelstate(cancel_state, nullptr);
   errno = saved_errno;
+  // On AArch64, libunwind 1.6 gives the byte before each return address.
+  for (int i = 0; i < count; ++i) {
+    addresses[i] = reinterpret_cast<void*>(round_up(reinterpret_cast<uintptr_t>(addresses[i]), kInstructionAlignment));
+  }
   return count;
 }
 

@@ -6,7 +6,7 @@
 #include "core/format/thread_sample.h"
 #include "report/live/thread_stacks.h"
 #include "report/support/text.h"
-#include "report/trace/frame_pointer_x86_64.h"
+#include "report/trace/blocked_stack.h"
 #include "report/trace/stack_search.h"
 
 namespace heapmon {
@@ -107,7 +107,7 @@ void answer_thread_sample(int descriptor, Output& out) {
         threads.emplace_back(RawThread{static_cast<int>(thread.id), std::string(text_in(thread.name)), {}});
     if (thread.registers.known == 0) continue;
     if (thread.registers.has(kProgramCounter)) {
-      raw.stack = trace::unwind_finding_frame_pointer(sample, images, thread.registers, sample.header().depth);
+      raw.stack = trace::unwind_blocked(sample, images, thread.registers, sample.header().depth);
     } else {
       if (!search) search.emplace(sample, images);
       raw.stack = search->find(thread.registers.values[kStackPointer], sample.header().depth);

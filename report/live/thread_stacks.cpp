@@ -5,9 +5,9 @@
 #include "core/format/attachment.h"
 #include "report/support/text.h"
 #include "report/symbols/standard_library.h"
-#include "report/trace/frame_pointer_x86_64.h"
+#include "report/trace/blocked_stack.h"
 #include "report/trace/interruption.h"
-#include "report/trace/x86_64.h"
+#include "report/trace/processor.h"
 
 namespace heapmon {
 namespace {
@@ -21,8 +21,7 @@ std::optional<trace::RawStack> unwind_if_asleep(const trace::Target& target, tra
   const uint64_t switches = status_of(thread).switches();
   const auto blocked = trace::where_blocked(thread);
   if (!blocked || status_of(thread).state == 'D') return std::nullopt;
-  trace::RawStack stack =
-      trace::unwind_finding_frame_pointer(target, images, format::SampledRegisters::of(*blocked), depth);
+  trace::RawStack stack = trace::unwind_blocked(target, images, format::SampledRegisters::of(*blocked), depth);
   const bool has_stayed = trace::where_blocked(thread) && status_of(thread).switches() == switches;
   return has_stayed ? std::optional(std::move(stack)) : std::nullopt;
 }

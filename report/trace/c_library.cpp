@@ -56,14 +56,14 @@ bool is_one_of(long number, Numbers... numbers) {
 // The C library's internal locks use FUTEX_WAIT; condition variables, semaphores and joins use the other wait.
 bool is_long_wait(const SystemCall& call) {
   if (call.number == SYS_futex) return (call.arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET;
-  return is_one_of(call.number, SYS_wait4, SYS_waitid, SYS_clock_nanosleep, SYS_nanosleep, SYS_poll, SYS_ppoll,
+  return is_one_of(call.number, SYS_wait4, SYS_waitid, SYS_clock_nanosleep, SYS_nanosleep, kOldPoll, SYS_ppoll,
                    SYS_pselect6, SYS_rt_sigtimedwait, SYS_restart_syscall);
 }
 
 // Calls that the C library makes with its own locks held, or that concern the number of threads.
 bool is_internal(const SystemCall& call) {
   return is_one_of(call.number, SYS_mmap, SYS_munmap, SYS_mremap, SYS_mprotect, SYS_madvise, SYS_brk, SYS_clone,
-                   SYS_clone3, SYS_fork, SYS_vfork, SYS_execve, SYS_execveat, SYS_rt_sigprocmask, SYS_tgkill,
+                   SYS_clone3, kOldFork, kOldVfork, SYS_execve, SYS_execveat, SYS_rt_sigprocmask, SYS_tgkill,
                    SYS_setuid, SYS_setgid, SYS_setreuid, SYS_setregid, SYS_setresuid, SYS_setresgid, SYS_setgroups);
 }
 
@@ -110,7 +110,8 @@ std::unique_ptr<CLibrary> CLibrary::find(const Target& target, const Images& ima
     return Error(fmt::format("cannot attach to {}: {}", target.label(), cause));
   };
   const Image* program = images.at(target.auxiliary_value(AT_PHDR).value_or(0));
-  if (program == nullptr) throw refuse("it is not a 64-bit ELF program; rebuild it for x86-64");
+  if (program == nullptr)
+    throw refuse(fmt::format("it is not a 64-bit ELF program; rebuild it for {}", kProcessorName));
   const uint64_t interpreter = target.auxiliary_value(AT_BASE).value_or(0);
   const Image* loader = interpreter == 0 ? program : images.at(interpreter);
   if (loader == nullptr || !is_loader_file(base_name(loader->path))) {

@@ -15,7 +15,7 @@
 #include <vector>
 
 #include "report/trace/images.h"
-#include "report/trace/x86_64.h"
+#include "report/trace/processor.h"
 
 namespace heapmon::trace {
 

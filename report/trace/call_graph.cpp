@@ -109,6 +109,21 @@ void CallGraph::add_function(uint64_t start, Targets& targets) {
   }
 }
 
+std::vector<uint64_t> CallGraph::calls_between(uint64_t caller, uint64_t callee) {
+  std::vector<uint64_t> calls;
+  const Module* module = module_at(caller);
+  if (module == nullptr) return calls;
+  const auto next = std::ranges::upper_bound(module->starts, caller - module->bias);
+  const uint64_t end = next != module->starts.end() ? *next : UINT64_MAX;
+  for (auto step = symbols::decode(module->file(), caller - module->bias); step && step->address < end;
+       step = symbols::decode(module->file(), step->next)) {
+    if (step->operation == symbols::Operation::call &&
+        targets_of_call(module->bias + step->next).functions.contains(callee))
+      calls.push_back(module->bias + step->next);
+  }
+  return calls;
+}
+
 const CallGraph::Targets& CallGraph::targets_of_call(uint64_t return_address) {
   const auto [entry, is_new] = calls_.try_emplace(return_address);
   if (!is_new) return entry->second;

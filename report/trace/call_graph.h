@@ -26,6 +26,8 @@ class CallGraph {
   ~CallGraph();
 
   const Targets& targets_of_call(uint64_t return_address);
+  // The return addresses of the calls in the function at `caller` that can lead to the one at `callee`.
+  std::vector<uint64_t> calls_between(uint64_t caller, uint64_t callee);
   uint64_t function_around(uint64_t address);  // Where it starts; 0 if unknown.
   [[nodiscard]] std::vector<uint64_t> functions_named(std::string_view name) const;
 

@@ -64,7 +64,7 @@ std::optional<CallTimeout> forgotten_timeout_of(const Target& target, int thread
     return in_timespec(target, call.arguments[argument], Form::timespec, argument);
   };
   switch (call.number) {
-    case SYS_epoll_wait:
+    case kOldEpollWait:
     case SYS_epoll_pwait: {
       const std::chrono::milliseconds length(static_cast<int>(call.arguments[3]));
       return length.count() > 0 ? std::optional(CallTimeout{length, Form::milliseconds, 3}) : std::nullopt;

@@ -9,13 +9,14 @@
 
 #include <cstring>
 #include <set>
+#include <utility>
 
+#include "core/arch/processor.h"
 #include "core/arch/registers.h"
 #include "core/host/libc_files.h"
 #include "report/support/descriptor.h"
 #include "report/support/proc.h"
 #include "report/support/text.h"
-#include "report/trace/x86_64.h"
 
 namespace heapmon::trace {
 namespace {
@@ -89,6 +90,7 @@ Descriptor copy_of_vdso(const ProcessView& target, const Image& image) {
 struct UnwindRule {
   uint64_t start;
   bool uses_frame_pointer, is_outermost;
+  std::optional<int64_t> frame_pointer_place;
 };
 
 std::optional<UnwindRule> unwind_rule_at(const Image& image, uint64_t address) {
@@ -100,14 +102,32 @@ std::optional<UnwindRule> unwind_rule_at(const Image& image, uint64_t address) {
   dwarf_frame_info(rule, &start, nullptr, nullptr);
   Dwarf_Op* base = nullptr;
   size_t steps = 0;
-  const bool uses_frame_pointer = dwarf_frame_cfa(rule, &base, &steps) == 0 && steps == 1 &&
-                                  base->atom == DW_OP_bregx && base->number == kFramePointer;
+  const bool has_base = dwarf_frame_cfa(rule, &base, &steps) == 0 && steps == 1 && base->atom == DW_OP_bregx;
+  const bool uses_frame_pointer = has_base && base->number == kFramePointer;
   std::array<Dwarf_Op, 3> room{};
   Dwarf_Op* caller = nullptr;
   const bool is_outermost =
-      dwarf_frame_register(rule, kProgramCounter, room.data(), &caller, &steps) == 0 && steps == 0 && caller != nullptr;
+      dwarf_frame_register(rule, kReturnAddress, room.data(), &caller, &steps) == 0 && steps == 0 && caller != nullptr;
+  std::optional<int64_t> frame_pointer_place;
+  if (has_base && base->number == kStackPointer &&
+      dwarf_frame_register(rule, kFramePointer, room.data(), &caller, &steps) == 0 && steps == 2 &&
+      caller[1].atom == DW_OP_plus_uconst) {
+    frame_pointer_place = base->number2 + caller[1].number;
+  }
   std::free(rule);
-  return UnwindRule{start + bias, uses_frame_pointer, is_outermost};
+  return UnwindRule{start + bias, uses_frame_pointer, is_outermost, frame_pointer_place};
+}
+
+// If that is where a signal's handler returns to and elfutils cannot tell, the registers that the signal interrupted.
+std::optional<format::SampledRegisters> step_over_signal(const ProcessView& target, uint64_t address,
+                                                         uint64_t stack_pointer) {
+  if (kIsSignalReturnDescribed) return std::nullopt;
+  // Another signal, or the tracer, may have come between its two instructions.
+  const auto code = target.read<std::array<uint32_t, 3>>(address - sizeof(uint32_t));
+  if (!code || !(is_signal_return((*code)[0], (*code)[1]) || is_signal_return((*code)[1], (*code)[2])))
+    return std::nullopt;
+  const auto saved = target.read<heapmon::Registers>(stack_pointer + place_in_signal_frame(0));
+  return saved ? std::optional(format::SampledRegisters{*saved, UINT64_MAX}) : std::nullopt;
 }
 
 }  // namespace
@@ -138,13 +158,18 @@ struct Callbacks {
     return true;
   }
   static bool read_word(Dwfl*, Dwarf_Addr address, Dwarf_Word* word, void* images) {
-    return static_cast<Images*>(images)->target_.read_bytes(address, word, sizeof *word);
+    if (!static_cast<Images*>(images)->target_.read_bytes(address, word, sizeof *word)) return false;
+    // elfutils before 0.192 does not know signed return addresses. No word that it reads has those bits otherwise.
+    *word = without_signature(*word);
+    return true;
   }
   static bool set_registers(Dwfl_Thread* thread, void* images) {
     const format::SampledRegisters& registers = static_cast<Images*>(images)->registers_;
     for (int number = 0; number < std::ssize(registers.values); ++number) {
-      if (registers.has(number)) dwfl_thread_state_registers(thread, number, 1, &registers.values[number]);
+      const Dwarf_Word value = without_signature(registers.values[number]);
+      if (registers.has(number)) dwfl_thread_state_registers(thread, number, 1, &value);
     }
+    dwfl_thread_state_register_pc(thread, registers.values[kProgramCounter]);
     return true;
   }
 
@@ -187,20 +212,25 @@ RawStack Images::unwind(const format::SampledRegisters& registers, size_t max_fr
     const Images& images;
     size_t max_frames;
     RawStack stack;
-  } walk{*this, max_frames, {}};
+    std::optional<format::SampledRegisters> interrupted;  // The walk starts again from these.
+  } walk{*this, max_frames, {}, registers};
   const auto visit = [](Dwfl_Frame* frame, void* context) -> int {
-    auto& [images, limit, stack] = *static_cast<Walk*>(context);
+    auto& [images, limit, stack, interrupted] = *static_cast<Walk*>(context);
     Dwarf_Addr address = 0;
     bool is_exact = false;
     if (stack.frames.size() == limit || !dwfl_frame_pc(frame, &address, &is_exact)) return DWARF_CB_ABORT;
-    if (!is_exact) --address;
     Dwarf_Word stack_pointer = 0;
     dwfl_frame_reg(frame, kStackPointer, &stack_pointer);
+    interrupted = step_over_signal(images.target_, address, stack_pointer);
+    if (!is_exact && !interrupted) --address;
     stack.frames.push_back({address, images.at(address), is_exact && !stack.frames.empty(), stack_pointer});
-    return DWARF_CB_OK;
+    return interrupted ? DWARF_CB_ABORT : DWARF_CB_OK;
   };
-  registers_ = registers;
-  const bool has_ended = dwfl_getthread_frames(dwfl_, kAnyThread, visit, &walk) == 0;
+  bool has_ended = false;
+  while (walk.interrupted) {
+    registers_ = *std::exchange(walk.interrupted, std::nullopt);
+    has_ended = dwfl_getthread_frames(dwfl_, kAnyThread, visit, &walk) == 0;
+  }
   RawStack& stack = walk.stack;
   if (const uint64_t address = registers.values[kProgramCounter]; stack.frames.empty()) {
     stack.frames.push_back({address, at(address), false, registers.values[kStackPointer]});
@@ -282,6 +312,11 @@ std::optional<uint64_t> room_for_code(const Image& image, size_t size) {
 std::optional<uint64_t> start_of_unwind_rule(const Image& image, uint64_t address) {
   const auto rule = unwind_rule_at(image, address);
   return rule ? std::optional(rule->start) : std::nullopt;
+}
+
+std::optional<int64_t> place_of_saved_frame_pointer(const Image& image, uint64_t address) {
+  const auto rule = unwind_rule_at(image, address);
+  return rule ? rule->frame_pointer_place : std::nullopt;
 }
 
 std::optional<uint64_t> start_of_frame_pointer_rule(const Image& image, uint64_t address) {

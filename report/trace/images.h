@@ -85,5 +85,7 @@ std::optional<uint64_t> room_for_code(const Image& image, size_t size);
 std::optional<uint64_t> start_of_unwind_rule(const Image& image, uint64_t address);
 // The same, if that rule finds the frame base from the frame pointer.
 std::optional<uint64_t> start_of_frame_pointer_rule(const Image& image, uint64_t address);
+// How far above the stack pointer the caller's frame pointer is kept there, if the rule tells.
+std::optional<int64_t> place_of_saved_frame_pointer(const Image& image, uint64_t address);
 
 }  // namespace heapmon::trace

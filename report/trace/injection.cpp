@@ -89,6 +89,10 @@ class Injection {
           library_->hazard_of(images_->unwind(dwarf_registers(*registers), kMaxFrames), system_call_of(*registers));
     if (hazard == Hazard::unknown_callers && Clock::now() - start_ > kWholeStacksOnly) hazard = Hazard::none;
     if (hazard != Hazard::none) ++obstacles_[place_of(hazard)];
+    if (!can_be_diverted(*registers)) {
+      ++obstacles_["using registers that heapmon cannot keep for it"];
+      return;
+    }
     if (hazard != Hazard::none || tracee.is_in_restartable_sequence(target_) || !target_.has_same_image()) return;
 
     check_surroundings(tracee);
@@ -127,18 +131,17 @@ class Injection {
     const uint64_t code = place_for(words.size() * sizeof(uint64_t));
     const auto own_mask = tracee.signal_mask();
     if (!own_mask) return std::nullopt;
-    const Diversion diversion = divert(own, *own_mask,
-                                       {library_->function("__errno_location"), library_->function("pthread_create"),
-                                        library_->function("pthread_detach")},
-                                       code);
+    const Departure departure =
+        Departure::of({library_->function("__errno_location"), library_->function("pthread_create"),
+                       library_->function("pthread_detach")},
+                      *own_mask);
+    const Diversion diversion = divert(own, departure, code);
     // The registers change in one step. Before it the thread has lost nothing; after it, it can return by itself.
-    if (!tracee.write_code(code, words) ||
-        !target_.write(diversion.departure_address, &diversion.departure, sizeof(Departure)) ||
-        !tracee.set_registers(diversion.registers) || !tracee.set_signal_mask(diversion.departure.working_mask) ||
-        !run_to_checkpoint(tracee, code, *own_mask)) {
+    if (!tracee.write_code(code, words) || !diversion.write_to(target_) || !tracee.set_registers(diversion.registers) ||
+        !tracee.set_signal_mask(departure.working_mask) || !run_to_checkpoint(tracee, code, own, *own_mask)) {
       return std::nullopt;
     }
-    const auto outcome = target_.read<Departure>(diversion.departure_address);
+    const auto outcome = target_.read<Departure>(diversion.address);
     if (!outcome || !tracee.set_signal_mask(*own_mask) || !tracee.set_registers(own)) return std::nullopt;
     if (outcome->error != 0) {
       throw Error(
@@ -149,12 +152,13 @@ class Injection {
     return outcome->mailbox;
   }
 
-  bool run_to_checkpoint(Tracee& tracee, uint64_t code, uint64_t own_mask) {
+  bool run_to_checkpoint(Tracee& tracee, uint64_t code, const Registers& own, uint64_t own_mask) {
     const auto is_stopped = [](Stop stop) { return stop == Stop::interrupted || stop == Stop::suspended; };
     Stop stop = Stop::ended;
     while ((stop = tracee.run_to_system_call(std::max(kLockLimit, options_.limit))) == Stop::system_call) {
       const auto registers = tracee.registers();
-      if (registers && is_at_checkpoint(*registers, code)) return is_stopped(tracee.interrupt(options_.limit));
+      if (registers && is_at_checkpoint(*registers, code))
+        return is_stopped(tracee.leave_checkpoint(own, options_.limit));
     }
     if (stop == Stop::ended) return false;
     // It waits for a lock, whose holder may wait for it to take a signal, as a garbage collector does.

@@ -1,7 +1,7 @@
 #include "report/trace/interruption.h"
 
 #include "report/trace/partial_transfer.h"
-#include "report/trace/x86_64.h"
+#include "report/trace/processor.h"
 
 namespace heapmon::trace {
 namespace {
@@ -62,8 +62,8 @@ Stop Interruption::stop(Duration limit) {
   const Stop stop = tracee_.seize(target_, limit);
   registers_ = tracee_.registers();
   if (stop != Stop::interrupted || !registers_) return stop;
-  // The stop itself counts as one. Any more, and this is a later call with the same arguments.
-  if (timeout_ && system_call_of(*registers_) == timed_call_ && sleeps_of(tracee_.id()) <= sleeps_ + 1) {
+  // Each stop counts as one. Any more, and this is a later call with the same arguments.
+  if (timeout_ && system_call_of(*registers_) == timed_call_ && sleeps_of(tracee_.id()) <= sleeps_ + tracee_.stops()) {
     pass_time_left();
     tracee_.before_release([this] { pass_time_left(); });
   }
@@ -107,11 +107,10 @@ void Interruption::finish_transfer(Registers& own) {
   if (!call || done == 0 || allow_short_transfer_) return;
   const auto rest = rest_of_transfer(target_, tracee_.id(), *call, done, below_red_zone(own));
   if (!rest) return;
-  const Detour detour = enter_transfer(own, rest->call, rest->address, *code);
+  const Diversion detour = enter_transfer(own, rest->call, rest->address, *code);
   is_finishing_transfer_ = tracee_.write_code(*code, injected_code()) &&
                            target_.write(rest->address, rest->words.data(), rest->words.size() * sizeof(uint64_t)) &&
-                           target_.write(detour.address, &detour.way_back, sizeof detour.way_back) &&
-                           tracee_.set_registers(detour.registers);
+                           detour.write_to(target_) && tracee_.set_registers(detour.registers);
 }
 
 }  // namespace heapmon::trace

@@ -2,7 +2,6 @@ report_sources += files(
   'c_library.cpp',
   'call_graph.cpp',
   'call_timeout.cpp',
-  'frame_pointer_x86_64.cpp',
   'helper_thread.cpp',
   'images.cpp',
   'injection.cpp',
@@ -14,5 +13,5 @@ report_sources += files(
   'target_file.cpp',
   'tracee.cpp',
   'transfer.cpp',
-  'x86_64.cpp',
 )
+subdir(processor)

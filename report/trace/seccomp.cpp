@@ -17,9 +17,17 @@ namespace {
 // What the injected code and libc's pthread_create and dlopen call, beside the library's own list.
 #define CALL(name) \
   ListedCall { SYS_##name, #name, Need::filing }
-constexpr std::array kCallsToLoad{
-    CALL(brk),  CALL(fstat),       CALL(clone3),          CALL(getrandom),  CALL(readlink),    CALL(recvmsg),
-    CALL(rseq), CALL(sched_yield), CALL(set_robust_list), CALL(socketpair), CALL(rt_sigreturn)};
+constexpr std::array kCallsToLoad{CALL(brk),
+                                  CALL(fstat),
+                                  CALL(clone3),
+                                  CALL(getrandom),
+                                  ListedCall{kOldReadlink, "readlink", Need::filing},
+                                  CALL(recvmsg),
+                                  CALL(rseq),
+                                  CALL(sched_yield),
+                                  CALL(set_robust_list),
+                                  CALL(socketpair),
+                                  CALL(rt_sigreturn)};
 #undef CALL
 
 // Under a filter, an attached library leaves out its other calls.
@@ -44,7 +52,7 @@ void check_seccomp(const Target& target, const Tracee& stopped) {
     if (size < 0 && (errno == ENOENT || errno == ESRCH)) return;
     if (size < 0) break;
     for (const auto& [number, name, need] : needed_calls()) {
-      if (!may_be_fatal({filter.data(), static_cast<size_t>(size)}, number)) continue;
+      if (number < 0 || !may_be_fatal({filter.data(), static_cast<size_t>(size)}, number)) continue;
       throw refuse(fmt::format("its seccomp filter may kill it for calling {}; start it without the filter", name));
     }
   }

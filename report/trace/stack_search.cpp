@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/host/libc_waits.h"
-#include "report/trace/frame_pointer_x86_64.h"
+#include "report/trace/blocked_stack.h"
 
 namespace heapmon::trace {
 namespace {
@@ -39,10 +39,8 @@ std::optional<StackSearch::Chain> StackSearch::chain_from(uint64_t slot, uint64_
   const auto wait = std::ranges::find_if(called, [&](uint64_t start) { return waits_.contains(start); });
   if (wait == called.end()) return std::nullopt;
 
-  format::SampledRegisters registers{};
-  registers.set(kProgramCounter, return_address - 1);
-  registers.set(kStackPointer, slot - kReturnAddressOffset);
-  const RawStack stack = unwind_finding_frame_pointer(process_, images_, registers, kMostFrames);
+  const format::SampledRegisters registers = registers_at_call(process_, images_, slot, return_address);
+  const RawStack stack = unwind_blocked(process_, images_, registers, kMostFrames);
   // A signal handler that has returned leaves a chain that is right in every link.
   if (!stack.is_whole || std::ranges::any_of(stack.frames, &RawFrame::is_interrupted_by_signal)) return std::nullopt;
 
@@ -72,7 +70,7 @@ bool StackSearch::is_likelier(const Chain& one, const Chain& other) {
 RawStack StackSearch::find(uint64_t lowest, size_t max_frames) {
   std::vector<Chain> chains;
   for (uint64_t slot = lowest; const auto word = process_.read<uint64_t>(slot); slot += sizeof *word) {
-    if (std::optional<Chain> chain = chain_from(slot, *word)) chains.push_back(*std::move(chain));
+    if (std::optional<Chain> chain = chain_from(slot, without_signature(*word))) chains.push_back(*std::move(chain));
   }
   for (const Chain& chain : chains) {
     if (!std::ranges::all_of(chains, [&](const Chain& other) { return is_likelier(chain, other); })) continue;

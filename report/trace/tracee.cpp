@@ -33,7 +33,8 @@ Stop Tracee::seize(const Target& target, Duration limit) {
     if (attempt > 0) throw target.refusal(thread_);
   }
   is_seized_ = true;
-  return interrupt(limit);
+  const Stop stop = interrupt(limit);
+  return stop == Stop::interrupted ? find_call(target, limit) : stop;
 }
 
 Stop Tracee::interrupt(Duration limit) {
@@ -46,8 +47,10 @@ Stop Tracee::run_to_system_call(Duration limit) {
   return await(Wanted::system_call, limit);
 }
 
-Stop Tracee::await(Wanted wanted, Duration limit) {
+Stop Tracee::await(Wanted wanted, Duration limit, const std::function<void(int)>& before_signal) {
   Stop stop = Stop::late;
+  facts_ = {};
+  ++stops_;
   wait_for(limit, [&] {
     siginfo_t event{};
     const bool is_gone = waitid(P_PID, thread_, &event, WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL) != 0;
@@ -74,15 +77,11 @@ Stop Tracee::await(Wanted wanted, Duration limit) {
       }
       ptrace(PTRACE_INTERRUPT, thread_, 0L, 0L);  // Any other stop cancels the request.
     }
+    if (before_signal && signal_held(event) != 0) before_signal(signal);
     ptrace(wanted == Wanted::system_call ? PTRACE_SYSCALL : PTRACE_CONT, thread_, 0L, signal_held(event));
     return false;
   });
   return stop;
-}
-
-// Some calls fail with EINTR after any stop. They should do so only if a handler runs.
-void Tracee::keep_waiting() const {
-  if (auto state = registers(); state && make_restartable(*state)) static_cast<void>(set_registers(*state));
 }
 
 void Tracee::release() {
@@ -91,15 +90,6 @@ void Tracee::release() {
   siginfo_t event{};
   waitid(P_PID, thread_, &event, WSTOPPED | WNOHANG | WNOWAIT | __WALL);
   if (event.si_pid != 0) ptrace(PTRACE_DETACH, thread_, 0L, signal_held(event));
-}
-
-std::optional<Registers> Tracee::registers() const {
-  Registers state{};
-  return ptrace(PTRACE_GETREGS, thread_, 0L, &state) == 0 ? std::optional(state) : std::nullopt;
-}
-
-bool Tracee::set_registers(const Registers& registers) const {
-  return ptrace(PTRACE_SETREGS, thread_, 0L, &registers) == 0;
 }
 
 // In sigsuspend, ppoll and their like this is the mask that the call will put back, not the one that it waits with.

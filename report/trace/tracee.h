@@ -5,16 +5,14 @@
 // of the kernel's hands (stops are looked at with WNOWAIT, which leaves the signal with the thread).
 #pragma once
 
-#include <sys/user.h>
-
 #include <cstdint>
 #include <functional>
 #include <optional>
 #include <span>
 
+#include "report/trace/processor.h"
 #include "report/trace/target.h"
 #include "report/trace/wait_for.h"
-#include "report/trace/x86_64.h"
 
 namespace heapmon::trace {
 
@@ -39,6 +37,9 @@ class Tracee {
   Stop seize(const Target& target, Duration limit);
   Stop interrupt(Duration limit);  // From a `system_call` stop it goes on to the next `interrupted`.
   Stop run_to_system_call(Duration limit);
+  // From the injected code's checkpoint, to a stop at which the thread can be given `own` back.
+  Stop leave_checkpoint(const Registers& own, Duration limit);
+  [[nodiscard]] uint64_t stops() const { return stops_; }
   void release();
   void before_release(std::function<void()> step) { before_release_ = std::move(step); }
 
@@ -52,11 +53,16 @@ class Tracee {
 
  private:
   enum class Wanted : uint8_t { interruption, system_call };
-  Stop await(Wanted wanted, Duration limit);
+  // `before_signal(number)` is called at each signal that the thread takes on the way.
+  Stop await(Wanted wanted, Duration limit, const std::function<void(int)>& before_signal = nullptr);
+  // Each processor's folder has these, leave_checkpoint(), and the functions that read and write registers.
   void keep_waiting() const;
+  Stop find_call(const Target& target, Duration limit);
 
   int thread_;
   bool is_seized_ = false;
+  uint64_t stops_ = 0;
+  [[maybe_unused]] StopFacts facts_;
   std::function<void()> before_release_;
 };
 

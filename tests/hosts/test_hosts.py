@@ -30,16 +30,23 @@ EXACT_MODES = {"default": {}, "watched": {"interval": "100ms", "leaks": 1},
 INEXACT_MODES = {"sampled": {"sample": "4KiB"}, "paused": {"collect": 0}}
 
 
+def stated_in(source):
+    """The program's status, whether it writes its reports as it ends, and the true figures."""
+    status, reports_at_exit, truth = 0, True, {}
+    for key, first, rest in re.findall(r"^// (exit|signal|report|expect\S*): (\S+)(.*)$", source.read_text(), re.M):
+        if key in ("exit", "signal"):
+            status = int(first) if key == "exit" else -int(first)
+        elif key == "report":
+            reports_at_exit = False
+        else:
+            truth[first] = {name: int(number) for name, number in (word.split("=") for word in rest.split())}
+    return status, reports_at_exit, truth
+
+
 class Host:
     def __init__(self, source, folder):
-        self.folder, self.status, self.reports_at_exit, self.truth = folder, 0, True, {}
-        for key, first, rest in re.findall(r"^// (exit|signal|report|expect\S*): (\S+)(.*)$", source.read_text(), re.M):
-            if key in ("exit", "signal"):
-                self.status = int(first) if key == "exit" else -int(first)
-            elif key == "report":
-                self.reports_at_exit = False
-            else:
-                self.truth[first] = {name: int(number) for name, number in (word.split("=") for word in rest.split())}
+        self.folder = folder
+        self.status, self.reports_at_exit, self.truth = stated_in(source)
         plugins = [compile_program(plugin, "-shared", "-fPIC", name=f"{plugin.stem}.so")
                    for plugin in PROGRAMS.glob(f"{source.stem}.plugin*")]
         self.files = [*plugins, compile_program(source, "-w", *(f"-L{plugin.parent}" for plugin in plugins))]

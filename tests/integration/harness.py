@@ -11,6 +11,7 @@ import hashlib
 import io
 import json
 import os
+import platform
 import re
 import signal
 import socket
@@ -27,6 +28,7 @@ CHECKED_LIBRARY = BUILD / "libheapmon-checked.so"  # With its assertions.
 COMMAND = BUILD / "heapmon"
 PROGRAMS = ROOT / "tests/integration/programs"
 TIMEOUT = 120  # Seconds after which a process counts as hung.
+PROCESSOR = platform.machine()
 
 csv.field_size_limit(sys.maxsize)
 
@@ -34,12 +36,13 @@ csv.field_size_limit(sys.maxsize)
 def compile_program(source, *flags, compiler=None, name=None):
     """Returns the executable for a C, C++ or Rust file in programs/ (or at a full path), built once and kept.
 
-    The flags follow `-O2 -g` and those of a `// flags:` line in the source, so they win.
+    The flags follow `-O2 -g` and those of `// flags:` or `// flags on x86_64:` lines in the source, so they win.
     """
     source = PROGRAMS / source
     compiler = compiler or {".c": "gcc", ".cpp": "g++", ".rs": "/usr/bin/rustc"}[source.suffix]
     text = source.read_text()
-    own_flags = " ".join(re.findall(r"^// flags: (.*)$", text, re.M)).split()
+    processor = "aarch64" if str(compiler).startswith("aarch64-") else PROCESSOR
+    own_flags = " ".join(re.findall(rf"^// flags(?: on {processor})?: (.*)$", text, re.M)).split()
     usual = ["-g"] if source.suffix == ".rs" else [
         "-O2", "-g", "-pthread", f"-I{ROOT}", f"-I{ROOT}/preload/include",
         "-std=c++20" if source.suffix == ".cpp" else "-D_GNU_SOURCE="]
@@ -51,8 +54,12 @@ def compile_program(source, *flags, compiler=None, name=None):
     with open(target.parent / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not target.exists():
-            subprocess.run([*command, "-o", target], cwd=target.parent, check=True)
+            run_compiler(command, target)
     return target
+
+
+def run_compiler(command, target):
+    subprocess.run([*command, "-o", target], cwd=target.parent, check=True)
 
 
 def environment(env=None, **settings):

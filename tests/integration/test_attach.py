@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from attaching import UNSHARE, ask, attached, end, only_child, outward_state, server, target, wait_until_asleep
-from harness import (COMMAND, TIMEOUT, compile_program, environment, free_port, heapmon, is_listening, only_row,
-                     preloaded, read_csv, report_json, run, started, wait_until)
+from harness import (COMMAND, PROCESSOR, TIMEOUT, compile_program, environment, free_port, heapmon, is_listening,
+                     only_row, preloaded, read_csv, report_json, run, started, wait_until)
 
 
 def assert_one_request(done):
@@ -248,10 +248,10 @@ def test_a_process_that_cannot_open_the_output(tmp_path):
 
 def test_a_process_whose_c_library_was_upgraded(tmp_path):
     with tempfile.TemporaryDirectory() as folder:
-        shutil.copy("/lib/x86_64-linux-gnu/libc.so.6", folder)
+        shutil.copy(f"/lib/{PROCESSOR}-linux-gnu/libc.so.6", folder)
         with server(env=environment({"LD_LIBRARY_PATH": folder})) as process:
             os.unlink(f"{folder}/libc.so.6")
-            shutil.copy("/lib/x86_64-linux-gnu/libm.so.6", f"{folder}/libc.so.6")
+            shutil.copy(f"/lib/{PROCESSOR}-linux-gnu/libm.so.6", f"{folder}/libc.so.6")
             with attached(process.pid, tmp_path) as command:
                 ask(process, "allocate")
             end(process)

@@ -10,8 +10,8 @@ import pytest
 
 from attaching import (NOBODY, UNSHARE, ask, attached, end, outward_state, sabotage, server, status_field, target,
                        wait_until_asleep)
-from harness import (COMMAND, TIMEOUT, compile_program, heapmon, only_row, preloaded, read_csv, report_json, run,
-                     started, wait_until)
+from harness import (COMMAND, PROCESSOR, TIMEOUT, compile_program, heapmon, only_row, preloaded, read_csv, report_json,
+                     run, started, wait_until)
 
 WAITS = ["pause", "nanosleep", "poll", "select", "epoll_wait", "epoll_pwait", "sem_wait", "recv", "sigtimedwait",
          "sigsuspend"]
@@ -114,8 +114,10 @@ def test_a_blocked_call_resumes(tmp_path, call):
             wait_until_asleep(process.pid)
             attach_briefly(process.pid, tmp_path)
         wait_until_asleep(process.pid)
-        if call in ("nanosleep", "poll"):  # The kernel goes on with the time that is left.
-            assert Path(f"/proc/{process.pid}/syscall").read_text().startswith("219 ")
+        # The kernel goes on with the time that is left, by restart_syscall. Elsewhere poll is made with ppoll.
+        if call == "nanosleep" or (call, PROCESSOR) == ("poll", "x86_64"):
+            number = {"x86_64": "219 ", "aarch64": "128 "}[PROCESSOR]
+            assert Path(f"/proc/{process.pid}/syscall").read_text().startswith(number)
         process.send_signal(signal.SIGUSR1)
         assert process.wait(TIMEOUT) == 0
 

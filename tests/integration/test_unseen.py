@@ -5,7 +5,7 @@ import pytest
 
 from allocators import ARCHIVES, LIBRARIES, prefixed_jemalloc
 from attaching import ask, attached, end, target
-from harness import LIBRARY, compile_program, heapmon, only_row, preloaded, profile, report_json, run
+from harness import LIBRARY, PROCESSOR, compile_program, heapmon, only_row, preloaded, profile, report_json, run
 
 PROLOGUES = {
     "long": "cmpq $0, used(%rip)",
@@ -18,7 +18,18 @@ PROLOGUES = {
     "call": "push %rbx; .cfi_adjust_cfa_offset 8; call nothing; pop %rbx; .cfi_adjust_cfa_offset -8",
     "inner padding": "test %rdi, %rdi; jnz 1f; jmp 1f; .balign 16; 1: .fill 160, 1, 0xfc",
     "loop": "mov $2, %al; 1: dec %al; jnz 1b",
+} if PROCESSOR == "x86_64" else {
+    "plain": "nop",
+    "marked": "bti c",
+    "signed": "paciasp; .cfi_negate_ra_state; autiasp; .cfi_negate_ra_state",
+    "page": "adrp x17, used; ldr x17, [x17, :lo12:used]",
+    "address": "adr x17, sixteen; ldr x17, [x17]; cmp x17, #16; b.eq 1f; udf #0; 1:",
+    "literal": "ldr x17, sixteen; cmp x17, #16; b.eq 1f; udf #0; 1:",
+    "branch taken": "tbz x0, #63, 1f; udf #0; 1:",
+    "branch not taken": "tbnz x0, #63, 1f; b 2f; 1: udf #0; 2:",
+    "jump": "b 1f; udf #0; 1:",
 }
+UNMOVABLE = "cld" if PROCESSOR == "x86_64" else "ldr d31, sixteen"
 
 
 def with_prologue(instructions):
@@ -55,7 +66,7 @@ def test_a_prologue_is_moved_and_registers_are_kept(name, tmp_path):
 
 
 def test_a_prologue_that_cannot_be_moved_is_left_alone(tmp_path):
-    done = profile([with_prologue("cld")], tmp_path, stdin="work\n")
+    done = profile([with_prologue(UNMOVABLE)], tmp_path, stdin="work\n")
     assert done.stdout == "ok\nok\n"
     assert "cannot be moved safely" in assert_verdict(done.profile, False)
 

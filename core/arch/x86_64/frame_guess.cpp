@@ -1,4 +1,4 @@
-#include "core/arch/x86_64/frame_guess.h"
+#include "core/arch/frame_guess.h"
 
 #include <algorithm>
 #include <array>

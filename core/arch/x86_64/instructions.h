@@ -7,6 +7,8 @@
 
 namespace heapmon {
 
+inline constexpr uintptr_t kInstructionAlignment = 1;
+
 // Calls `visit(target)` for each direct jump in the code. Bytes inside other instructions may look like a jump too, so
 // the caller must check the target.
 template <class Visit>

@@ -11,7 +11,12 @@
 
 namespace heapmon {
 
+inline constexpr const char* kProcessorName = "x86-64";
 inline constexpr uint32_t kAuditArchitecture = AUDIT_ARCH_X86_64;
+
+// Calls that newer processors do without.
+inline constexpr long kOldEpollWait = SYS_epoll_wait, kOldFork = SYS_fork, kOldPause = SYS_pause, kOldPoll = SYS_poll,
+                      kOldReadlink = SYS_readlink, kOldSelect = SYS_select, kOldVfork = SYS_vfork;
 
 // The kernel chooses between these: see core/os/page_size.h.
 inline constexpr size_t kSmallestPage = 4096, kLargestPage = 4096;
@@ -92,6 +97,18 @@ template <class T>
 #pragma GCC unroll 32
   for (size_t i = 0; i < sizeof object / sizeof(Word); ++i) reinterpret_cast<volatile Word*>(&object)[i] = 0;
 }
+
+// For core/arch/string_functions.cpp. These return false where a loop does as well.
+inline bool copy_upward(char* target, const char* source, size_t size) {
+  asm volatile("rep movsb" : "+D"(target), "+S"(source), "+c"(size) : : "memory");
+  return true;
+}
+inline bool fill(char* target, int value, size_t size) {
+  asm volatile("rep stosb" : "+D"(target), "+c"(size) : "a"(value) : "memory");
+  return true;
+}
+
+inline constexpr uint32_t kChosenFunctionRelocation = R_X86_64_IRELATIVE;
 
 // Whether a relocation of this type stores a symbol's address in a word.
 constexpr bool stores_symbol_address(uint64_t type) {

@@ -8,6 +8,9 @@
 #include <csetjmp>
 #include <cstdint>
 
+// For a function that is returned to instead of called, and so finds the stack out of alignment.
+#define HEAPMON_RETURNED_TO gnu::force_align_arg_pointer
+
 namespace heapmon {
 
 // glibc scrambles it with a word from the thread's descriptor.

@@ -8,6 +8,12 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#ifdef __x86_64__
+enum { STACK_BYTES = 1024 };
+#else
+enum { STACK_BYTES = 2048 };  // Every frame saves about twice as many registers.
+#endif
+
 static void* volatile sink;
 static void (*leave)(int);
 
@@ -18,11 +24,11 @@ __attribute__((noinline)) static void site_last(void) {
 
 static void end_on_coroutine(void (*how)(int)) {
   static ucontext_t coroutine;
-  char* pages = mmap(NULL, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  mprotect(pages, 4096, PROT_NONE);
+  char* pages = mmap(NULL, 2 * getpagesize(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  mprotect(pages, getpagesize(), PROT_NONE);
   leave = how;
   getcontext(&coroutine);
-  coroutine.uc_stack = (stack_t){.ss_sp = pages + 4096, .ss_size = 1024};
+  coroutine.uc_stack = (stack_t){.ss_sp = pages + getpagesize(), .ss_size = STACK_BYTES};
   makecontext(&coroutine, site_last, 0);
   setcontext(&coroutine);
 }

@@ -8,6 +8,12 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#ifdef __x86_64__
+enum { STACK_BYTES = 1024 };
+#else
+enum { STACK_BYTES = 2048 };  // Every frame saves about twice as many registers.
+#endif
+
 static void* volatile sink;
 static ucontext_t coroutine, caller;
 static int turn;
@@ -28,11 +34,11 @@ static void work(void) {
 
 int main(void) {
   free(sink = malloc(100));
-  char* pages = mmap(NULL, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  mprotect(pages, 4096, PROT_NONE);
+  char* pages = mmap(NULL, 2 * getpagesize(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  mprotect(pages, getpagesize(), PROT_NONE);
   for (turn = 0; turn < 30000; turn++) {
     getcontext(&coroutine);
-    coroutine.uc_stack = (stack_t){.ss_sp = pages + 4096, .ss_size = 1024};
+    coroutine.uc_stack = (stack_t){.ss_sp = pages + getpagesize(), .ss_size = STACK_BYTES};
     coroutine.uc_link = &caller;
     makecontext(&coroutine, work, 0);
     swapcontext(&caller, &coroutine);

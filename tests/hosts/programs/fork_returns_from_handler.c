@@ -8,6 +8,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#ifdef SYS_fork
+#define SYS_FORK SYS_fork
+#else
+#define SYS_FORK SYS_clone
+#endif
+
 static volatile sig_atomic_t is_child, children, failures;
 static void* volatile kept;
 
@@ -16,7 +22,7 @@ static void arm(void) { setitimer(ITIMER_REAL, &(struct itimerval){{0, 0}, {0, 5
 static void on_timer(int number) {
   (void)number;
   const int way = children % 3;
-  is_child = (way == 0 ? fork() : way == 1 ? _Fork() : syscall(SYS_fork)) == 0;
+  is_child = (way == 0 ? fork() : way == 1 ? _Fork() : syscall(SYS_FORK, SIGCHLD, 0, 0, 0, 0)) == 0;
   if (is_child) return;
   int status = 0;
   wait(&status);

@@ -5,6 +5,7 @@
 
 // Calls `function` with the other arguments, and without the usual adjustment of the stack.
 void* call_misaligned(long a, long b, long c, long d, long e, void* function);
+#ifdef __x86_64__
 __asm__(
     ".text\n"
     ".type call_misaligned, @function\n"
@@ -16,6 +17,22 @@ __asm__(
     "ret\n"
     ".cfi_endproc\n"
     ".size call_misaligned, . - call_misaligned\n");
+#else
+// The processor forbids that. Hand-written code may keep its return address in another register instead.
+__asm__(
+    ".text\n"
+    ".type call_misaligned, %function\n"
+    "call_misaligned:\n"
+    ".cfi_startproc\n"
+    "str x19, [sp, #-16]!; .cfi_def_cfa_offset 16; .cfi_offset x19, -16\n"
+    "mov x19, x30; .cfi_register x30, x19\n"
+    "mov x9, x5; mov x5, #0; blr x9\n"
+    "mov x30, x19; .cfi_restore x30\n"
+    "ldr x19, [sp], #16; .cfi_def_cfa_offset 0; .cfi_restore x19\n"
+    "ret\n"
+    ".cfi_endproc\n"
+    ".size call_misaligned, . - call_misaligned\n");
+#endif
 
 static void* volatile sink;
 

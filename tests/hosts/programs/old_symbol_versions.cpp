@@ -12,9 +12,13 @@
 #include <fstream>
 #include <string>
 
+#ifdef __x86_64__
 __asm__(".symver posix_spawn, posix_spawn@GLIBC_2.2.5");
 __asm__(".symver posix_spawnp, posix_spawnp@GLIBC_2.2.5");
 __asm__(".symver quick_exit, quick_exit@GLIBC_2.10");
+#else
+__asm__(".symver quick_exit, quick_exit@GLIBC_2.17");  // Its glibc never had the old posix_spawn.
+#endif
 
 struct Log {
   ~Log() { dprintf(1, "flushed %d\n", lines); }
@@ -28,7 +32,11 @@ extern "C" __attribute__((noinline)) void site_old() { sink = malloc(100); }
 int main() {
   site_old();
   std::string name = "./script";
+#ifdef __x86_64__
   std::ofstream(name) << "echo spawned\n";
+#else
+  std::ofstream(name) << "#!/bin/sh\necho spawned\n";
+#endif
   chmod(name.c_str(), 0700);
   std::array<char*, 2> arguments{name.data(), nullptr};
   for (auto* spawn : {posix_spawn, posix_spawnp}) {

@@ -21,11 +21,13 @@ int main(void) {
   keep_one_of(100, site_before, 32);
   struct sock_filter rules[] = {
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+#ifdef __x86_64__
       DENY(SYS_open),
+      DENY(SYS_vfork),
+#endif
       DENY(SYS_openat),
       DENY(SYS_clone),
       DENY(SYS_clone3),
-      DENY(SYS_vfork),
       DENY(SYS_execve),
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
   };

@@ -30,9 +30,10 @@ MARKER void normal_path(void) {
 }
 
 int main(void) {
-  stack_size = (SIGSTKSZ + 4095) & ~4095L;
-  char* area = mmap(NULL, stack_size + 8192, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  CHECK(area != MAP_FAILED && !mprotect(stack_base = area + 4096, stack_size, PROT_READ | PROT_WRITE));
+  const long page = getpagesize();
+  stack_size = (SIGSTKSZ + page - 1) & -page;
+  char* area = mmap(NULL, stack_size + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  CHECK(area != MAP_FAILED && !mprotect(stack_base = area + page, stack_size, PROT_READ | PROT_WRITE));
   stack_t stack = {.ss_sp = stack_base, .ss_size = stack_size};
   struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_ONSTACK};
   CHECK(!sigaltstack(&stack, NULL) && !sigaction(SIGUSR1, &action, NULL));

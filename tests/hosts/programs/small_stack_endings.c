@@ -15,12 +15,12 @@ static void work(int ends_by_exec) {
 }
 
 int main(void) {
-  char* area = mmap(NULL, 3 * 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  CHECK(area != MAP_FAILED && !mprotect(area, 4096, PROT_NONE));
+  char* area = mmap(NULL, 3 * getpagesize(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  CHECK(area != MAP_FAILED && !mprotect(area, getpagesize(), PROT_NONE));
   for (int ends_by_exec = 0; ends_by_exec < 2; ends_by_exec++) {
     ucontext_t context;
     getcontext(&context);
-    context.uc_stack = (stack_t){.ss_sp = area + 4096, .ss_size = 5 << 10};
+    context.uc_stack = (stack_t){.ss_sp = area + getpagesize(), .ss_size = 5 << 10};
     makecontext(&context, (void (*)(void))work, 1, ends_by_exec);
     const pid_t pid = fork();
     if (pid == 0) setcontext(&context);

@@ -9,7 +9,7 @@
 
 SITE(site_task)
 
-enum { STACK = 32768 };
+enum { STACK = 65536 };
 
 MARKER void task(void) {
   for (int i = 0; i < 100; i++) {
@@ -19,10 +19,14 @@ MARKER void task(void) {
 }
 
 MARKER void run_on(char* top) {
+#ifdef __x86_64__
   __asm__ volatile("mov %%rsp, %%rbx; mov %0, %%rsp; call task; mov %%rbx, %%rsp"
                    : "+D"(top)
                    :
                    : "rax", "rbx", "rcx", "rdx", "rsi", "r8", "r9", "r10", "r11", "memory");
+#else
+  __asm__ volatile("mov x19, sp; mov sp, %0; bl task; mov sp, x19" : "+r"(top) : : "x19", "x20", "x30", "memory");
+#endif
 }
 
 int main(void) {

@@ -62,7 +62,7 @@ MARKER void timeout(void) {
   if (is("epoll_pwait")) epoll_pwait(epoll_create1(0), &event, 1, kSeconds * 1000, &none);
   if (is("epoll_pwait2")) epoll_pwait2(epoll_create1(0), &event, 1, &limit, &none);
   if (is("sigtimedwait")) sigtimedwait(&none, NULL, &limit);
-  if (is("syscall")) syscall(SYS_epoll_wait, epoll_create1(0), &event, 1, kSeconds * 1000);
+  if (is("syscall")) syscall(SYS_epoll_pwait, epoll_create1(0), &event, 1, kSeconds * 1000, NULL, 0);
   if (is("recv")) {
     const struct timeval minute = {60, 0};
     CHECK(setsockopt(0, SOL_SOCKET, SO_RCVTIMEO, &minute, sizeof minute) == 0 && recv(0, &event, 1, 0) == 0);
@@ -72,7 +72,11 @@ MARKER void timeout(void) {
 }
 
 void hide(void (*work)(void));
+#ifdef __x86_64__
 __asm__(".text; hide: push %rbp; xor %ebp, %ebp; call *%rdi; pop %rbp; ret");
+#else
+__asm__(".text; hide: stp x29, x30, [sp, #-16]!; mov x29, #0; blr x0; ldp x29, x30, [sp], #16; ret");
+#endif
 
 MARKER void show(void (*work)(void)) { work(); }
 

@@ -1,6 +1,5 @@
 // Spins with a pattern in every register and in the red zone until SIGTERM, and then checks them, errno and its
 // signal mask. Prints how many SIGRTMIN it got.
-#include <cpuid.h>
 #include <errno.h>
 #include <signal.h>
 #include <stdint.h>
@@ -8,14 +7,22 @@
 
 #include "tests/program.h"
 
+volatile int is_done;
+static volatile sig_atomic_t signals;
+void spin(void);
+
+static void fill(unsigned char* bytes, size_t size) {
+  for (size_t i = 0; i < size; i++) bytes[i] = (unsigned char)(random() | 1);
+}
+
+#ifdef __x86_64__
+#include <cpuid.h>
+
 enum { kGeneral = 15, kRedZone = 16, kStateBytes = 16384, kDirection = 0x400, kVectorParts = 0xe7 };
 
-volatile int is_done;
 uint64_t words_before[kGeneral + kRedZone], words_after[kGeneral + kRedZone], flags_after;
 _Alignas(64) unsigned char state_before[kStateBytes], state_after[kStateBytes];
-static volatile sig_atomic_t signals;
 
-void spin(void);
 __asm__(
     ".intel_syntax noprefix\n"
     ".macro each_register operation\n"
@@ -47,10 +54,6 @@ __asm__(
     "  ret; .cfi_endproc\n"
     ".att_syntax\n");
 
-static void fill(unsigned char* bytes, size_t size) {
-  for (size_t i = 0; i < size; i++) bytes[i] = (unsigned char)(random() | 1);
-}
-
 // Fills the SSE registers and, where the processor has them, those of AVX and AVX-512.
 static void fill_vector_state(void) {
   unsigned enabled = 0, unused = 0;
@@ -65,6 +68,53 @@ static void fill_vector_state(void) {
   }
   state_before[512] = enabled & kVectorParts;
 }
+#else
+#include <sys/auxv.h>
+#include <sys/prctl.h>
+
+enum { kStateBytes = 16384, kCarry = 1 << 29 };
+
+uint64_t words_before[29], words_after[29], flags_after;
+_Alignas(16) unsigned char state_before[kStateBytes], state_after[kStateBytes];
+int is_scalable;
+
+// x29 is the one register without a pattern. The state is fpcr, and then the vector registers.
+__asm__(
+    ".arch_extension sve\n"
+    ".macro point symbol; adrp x29, \\symbol; add x29, x29, :lo12:\\symbol; .endm\n"
+    ".macro each_register operation, prefix, end, step, suffix\n"
+    "  .irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n"
+    "    .if \\n < \\end; \\operation \\prefix\\n, [x29, #\\n * \\step \\suffix]; .endif\n"
+    "  .endr\n"
+    ".endm\n"
+    ".macro each_vector operation\n"
+    "  adrp x0, is_scalable; ldr w0, [x0, :lo12:is_scalable]; cbnz w0, 1f\n"
+    "  each_register \\operation, q, 32, 16; b 2f\n"
+    "  1: each_register \\operation, z, 32, 1, \", mul vl\"; addvl x29, x29, #16; addvl x29, x29, #16\n"
+    "  each_register \\operation, p, 16, 1, \", mul vl\"; 2:\n"
+    ".endm\n"
+    ".text\n"
+    "spin: .cfi_startproc\n"
+    "  sub sp, sp, #96; .cfi_def_cfa_offset 96\n"
+    "  .irp n, 19,20,21,22,23,24,25,26,27,28,29,30\n"
+    "    str x\\n, [sp, #(\\n - 19) * 8]; .cfi_rel_offset x\\n, (\\n - 19) * 8\n"
+    "  .endr\n"
+    "  point state_before; ldr x0, [x29], #16; msr fpcr, x0; each_vector ldr\n"
+    "  point words_before; each_register ldr, x, 29, 8\n"
+    "  cmp x0, x0\n"
+    ".Lagain: adrp x29, is_done; ldr w29, [x29, :lo12:is_done]; cbz w29, .Lagain\n"
+    "  point words_after; each_register str, x, 29, 8\n"
+    "  point flags_after; mrs x0, nzcv; str x0, [x29]\n"
+    "  point state_after; mrs x0, fpcr; str x0, [x29], #16; each_vector str\n"
+    "  .irp n, 19,20,21,22,23,24,25,26,27,28,29,30; ldr x\\n, [sp, #(\\n - 19) * 8]; .endr\n"
+    "  add sp, sp, #96; ret; .cfi_endproc\n");
+
+static void fill_vector_state(void) {
+  is_scalable = (getauxval(AT_HWCAP) & HWCAP_SVE) != 0;
+  state_before[2] = 0xc0;  // Round towards zero.
+  fill(state_before + 16, is_scalable ? 34 * (prctl(PR_SVE_GET_VL) & PR_SVE_VL_LEN_MASK) : 32 * 16);
+}
+#endif
 
 static void on_signal(int signal) {
   if (signal == SIGTERM) is_done = 1;
@@ -87,8 +137,12 @@ int main(void) {
   spin();
   CHECK(errno == EXDEV);
   CHECK(memcmp(words_before, words_after, sizeof words_before) == 0);
+#ifdef __x86_64__
   CHECK(flags_after & kDirection);
   state_before[512] = state_after[512];  // Which parts are in use; the kernel may set more.
+#else
+  CHECK(flags_after & kCarry);
+#endif
   CHECK(memcmp(state_before, state_after, kStateBytes) == 0);
   sigprocmask(SIG_SETMASK, NULL, &mask);
   for (int signal = 1; signal <= SIGRTMAX; signal++) CHECK(sigismember(&mask, signal) == (signal == SIGUSR2));

@@ -32,11 +32,20 @@ int main(int count, char** arguments) {
   const struct sock_fprog filter = {length, steps};
   prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
   prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+#ifdef __x86_64__
   long result = SYS_seccomp;
   __asm__ volatile("syscall"
                    : "+a"(result)
                    : "D"(SECCOMP_SET_MODE_FILTER), "S"(0), "d"(&filter)
                    : "rcx", "r11", "memory");
+#else
+  register long result __asm__("x0") = SECCOMP_SET_MODE_FILTER;
+  register const void* program __asm__("x2") = &filter;
+  __asm__ volatile("mov x1, #0; mov x8, %2; svc #0"
+                   : "+r"(result)
+                   : "r"(program), "i"(SYS_seccomp)
+                   : "x1", "x8", "memory");
+#endif
   if (result != 0) return 99;
   if (count > 3) return execvp(arguments[3], arguments + 3);
   char byte = '.';

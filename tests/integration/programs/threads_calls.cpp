@@ -45,7 +45,12 @@ MARKER void nap_deep_down(int depth) {
 
 MARKER void jump_to_wait() { sem_wait(&never); }
 
+#ifdef __x86_64__
 SLEEPER(in_raw_poll, syscall(SYS_poll, nullptr, 0, 3600000))
+#else
+const timespec hour{3600, 0};
+SLEEPER(in_raw_poll, syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &hour, nullptr))  // There is no such call.
+#endif
 SLEEPER(in_sleep, sleep(3600))
 SLEEPER(in_write, KEEP(write(unread[1], data.data(), data.size())))
 SLEEPER(in_fgets, KEEP(fgets(data.data(), 2, fdopen(silent[0], "r"))))

@@ -25,7 +25,11 @@ static void arm(void) { setitimer(ITIMER_REAL, &(struct itimerval){{0, 0}, {0, 1
 
 static void on_timer(int number, siginfo_t* info, void* interrupted) {
   (void)info;
+#ifdef __x86_64__
   void* at = (void*)((ucontext_t*)interrupted)->uc_mcontext.gregs[REG_RIP];
+#else
+  void* at = (void*)((ucontext_t*)interrupted)->uc_mcontext.pc;
+#endif
   if (number == SIGALRM && at >= libc.dlfo_map_start && at < libc.dlfo_map_end) return arm();
   if (uses_context) setcontext(&context);
   siglongjmp(target, 1);

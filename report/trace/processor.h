@@ -1,4 +1,5 @@
-// All that tracing needs to know of the processor: its registers, and the code that is put into the target.
+// All that tracing needs to know of the processor: its registers, and the code that is put into the target. Each
+// processor's folder implements it.
 //
 // The borrowed thread runs that code on a stack of its own making, with its signals held back. It starts a helper
 // thread, puts back errno and the vector state, and reaches a checkpoint. There the tracer puts back the signal mask
@@ -6,27 +7,27 @@
 // meanwhile. If the tracer has died the code goes on and does both without it.
 #pragma once
 
-#include <sys/user.h>
-
-#include <elf.h>
-
 #include <array>
 #include <cstdint>
+#include <cstring>
 #include <optional>
-#include <span>
 #include <vector>
 
 #include "core/format/thread_sample.h"
 #include "report/trace/target.h"
 
+#if defined(__x86_64__)
+#include "report/trace/x86_64/registers.h"
+#else
+#include "report/trace/aarch64/registers.h"
+#endif
+
 namespace heapmon::trace {
-
-using Registers = user_regs_struct;
-
-inline constexpr uint32_t kChosenFunctionRelocation = R_X86_64_IRELATIVE;
 
 format::SampledRegisters dwarf_registers(const Registers& registers);
 bool can_borrow_threads();  // Whether this processor has what the code needs.
+
+bool can_be_diverted(const Registers& registers);  // Whether the code can put back all of this state.
 
 // The call that a thread was stopped in, or had just finished.
 std::optional<SystemCall> system_call_of(const Registers& registers);
@@ -39,23 +40,27 @@ std::optional<uint64_t> count_returned(const Registers& registers);  // By a cal
 void set_arguments(Registers& registers, const SystemCall& call);
 uint64_t below_red_zone(const Registers& registers);
 
+// Sends a thread into the injected code, which finds `words` at `address`, on the thread's stack.
+struct Diversion {
+  std::vector<uint64_t> words;
+  uint64_t address;
+  Registers registers;
+
+  template <class Value>
+  void append(const Value& value) {
+    words.resize(words.size() + sizeof value / sizeof(uint64_t));
+    std::memcpy(&*(words.end() - sizeof value / sizeof(uint64_t)), &value, sizeof value);
+  }
+  [[nodiscard]] bool write_to(const Target& target) const {
+    return target.write(address, words.data(), words.size() * sizeof(uint64_t));
+  }
+};
+
 // A thread that finishes a transfer makes one more call in the injected code, and returns the sum of both counts to the
 // program. It needs no tracer for that. If a signal handler runs first, it returns the first count, as the kernel
 // would.
-struct Detour {
-  struct WayBack {
-    uint64_t done;
-    std::array<uint64_t, 4> arguments;
-    uint64_t flags, address, stack_pointer;
-  };
-
-  WayBack way_back;
-  uint64_t address;  // Of `way_back`, on the thread's stack.
-  Registers registers;
-};
-
 // `own` has just returned the first count. The stack below `free_below` is unused.
-Detour enter_transfer(const Registers& own, const SystemCall& rest, uint64_t free_below, uint64_t code);
+Diversion enter_transfer(const Registers& own, const SystemCall& rest, uint64_t free_below, uint64_t code);
 
 // Of a thread that is stopped in that one more call: the registers with which the program's call would return now.
 std::optional<Registers> leave_transfer(const Target& target, const Registers& registers, uint64_t code);
@@ -78,7 +83,7 @@ struct Mailbox {
   std::array<char, 32768 - 104> data;
 };
 
-// What the borrowed thread finds on its stack, under the red zone.
+// What the borrowed thread finds on its stack, under the red zone. Its registers follow.
 struct Departure {
   struct Functions {
     uint64_t errno_location, pthread_create, pthread_detach;
@@ -88,17 +93,15 @@ struct Departure {
   uint64_t own_mask, working_mask;
   uint64_t mailbox;  // Set by the thread, like `error`.
   uint64_t error;
-  std::array<uint64_t, 17> registers;  // In the order in which they are popped.
-};
 
-struct Diversion {
-  Departure departure;
-  uint64_t departure_address;
-  Registers registers;
+  // glibc's setuid waits for every thread to take signal 33, and holds a lock that pthread_create needs.
+  static Departure of(const Functions& functions, uint64_t own_mask) {
+    return {functions, own_mask, own_mask | ~(uint64_t{1} << (33 - 1)), 0, 0};
+  }
 };
 
 std::vector<uint64_t> injected_code();
-Diversion divert(const Registers& own, uint64_t own_mask, const Departure::Functions& functions, uint64_t code);
+Diversion divert(const Registers& own, const Departure& departure, uint64_t code);
 bool is_in_injected_code(const Registers& registers, uint64_t code);
 bool is_at_checkpoint(const Registers& registers, uint64_t code);
 

@@ -28,4 +28,8 @@ bool follows_call(const ReadableCode& code, uintptr_t pc);
 // For the frame that will return to `pc`. Its function is taken to start no lower than `lowest_start`.
 std::optional<FrameGuess> guess_frame(const ReadableCode& code, uintptr_t pc, uintptr_t lowest_start);
 
+// Only for a processor with a link register, whose vDSO and whose stubs for imports have no unwind data: the frame that
+// a signal has interrupted at `pc`. Its `return_address` is 0 if that is still in the register.
+std::optional<FrameGuess> guess_interrupted_frame(const ReadableCode& code, uintptr_t pc);
+
 }  // namespace heapmon

@@ -1,4 +1,4 @@
-// All that the leak scan must know about the processor.
+// The registers of a thread that the leak scan has stopped. Each processor's folder reads them.
 #pragma once
 
 #include <sys/types.h>
@@ -10,15 +10,11 @@
 
 namespace heapmon::inspect {
 
-// In glibc's thread descriptor.
-inline constexpr uintptr_t kThreadVectorOffset = 8;  // The pointer to its table of thread-local blocks.
-inline constexpr uintptr_t kThreadIdOffset = 0x2d0;  // -1 once it is joined.
-
 struct StoppedRegisters {
-  uintptr_t thread = 0;  // Its descriptor.
+  uintptr_t thread = 0;  // Its thread pointer.
   long system_call = -1;
   Registers general{};
-  std::array<uintptr_t, 320> vector{};  // The XSAVE area, as far as AVX-512.
+  std::array<uintptr_t, 320> vector{};  // Enough for AVX-512, and for SVE of as many bits.
 
   [[nodiscard]] bool is_in_system_call() const { return system_call >= 0; }
 };

@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "core/arch/processor.h"
+
 namespace {
 
 // Below this a string instruction takes longer to start than a loop does to finish.
@@ -34,9 +36,7 @@ void* memmove(void* to, const void* from, size_t size) {
           *reinterpret_cast<const Word*>(source + size - sizeof(Word));
     }
     for (; size != 0; --size, stay_a_loop()) target[size - 1] = source[size - 1];
-  } else if (size >= kLongBytes) {
-    asm volatile("rep movsb" : "+D"(target), "+S"(source), "+c"(size) : : "memory");
-  } else {
+  } else if (size < kLongBytes || !heapmon::copy_upward(target, source, size)) {
     size_t done = 0;
     for (; done + sizeof(Word) <= size; done += sizeof(Word), stay_a_loop()) {
       *reinterpret_cast<Word*>(target + done) = *reinterpret_cast<const Word*>(source + done);
@@ -48,10 +48,7 @@ void* memmove(void* to, const void* from, size_t size) {
 
 void* memset(void* to, int value, size_t size) {
   auto* target = static_cast<char*>(to);
-  if (size >= kLongBytes) {
-    asm volatile("rep stosb" : "+D"(target), "+c"(size) : "a"(value) : "memory");
-    return to;
-  }
+  if (size >= kLongBytes && heapmon::fill(target, value, size)) return to;
   const uint64_t pattern = static_cast<uint8_t>(value) * uint64_t{0x0101010101010101};
   size_t done = 0;
   for (; done + sizeof(Word) <= size; done += sizeof(Word), stay_a_loop()) {

@@ -1,4 +1,4 @@
-#include "report/trace/x86_64.h"
+#include "report/trace/processor.h"
 
 #include <cpuid.h>
 #include <sys/syscall.h>
@@ -6,6 +6,8 @@
 #include <cstddef>
 #include <cstring>
 #include <tuple>
+
+#include "core/os/blocking_calls.h"
 
 // Position independent, and only ever copied. The numbers are checked against the structures below.
 asm(R"(
@@ -194,16 +196,16 @@ namespace {
 
 static_assert(offsetof(Mailbox, request) == 8 && offsetof(Mailbox::Request, int_result_to) == 56 &&
               offsetof(Mailbox, result) == 72 && offsetof(Mailbox, descriptors) == 80 && sizeof(Mailbox) == 32768);
-static_assert(offsetof(Departure, own_mask) == 24 && offsetof(Departure, mailbox) == 40 &&
-              offsetof(Departure, registers) == 56);
+static_assert(offsetof(Departure, own_mask) == 24 && offsetof(Departure, mailbox) == 40 && sizeof(Departure) == 56);
 
-// What the kernel leaves as the result of a call that it may restart.
-constexpr long kRestart = -512, kRestartAlways = -513, kRestartWithoutHandler = -514, kRestartFromBlock = -516;
 constexpr uint64_t kSystemCallBytes = 2;
 constexpr uint64_t kDirectionAndAlignmentFlags = 0x400 | 0x40000;
 
-// glibc's setuid waits for every thread to take this signal, and holds a lock that pthread_create needs.
-constexpr int kSetIdSignal = 33;
+struct WayBack {
+  uint64_t done;
+  std::array<uint64_t, 4> arguments;
+  uint64_t flags, address, stack_pointer;
+};
 
 uint64_t offset_of(const char* label) {
   return reinterpret_cast<uintptr_t>(label) - reinterpret_cast<uintptr_t>(heapmon_code_begin);
@@ -213,8 +215,7 @@ uint64_t offset_of(const char* label) {
 Registers resumable(Registers state) {
   if (!system_call_of(state)) return state;
   const auto result = static_cast<long>(state.rax);
-  if (result == kRestart || result == kRestartAlways || result == kRestartWithoutHandler ||
-      result == kRestartFromBlock) {
+  if (asks_for_restart(result)) {
     state.rax = result == kRestartFromBlock ? SYS_restart_syscall : state.orig_rax;
     state.rip -= kSystemCallBytes;
   }
@@ -235,6 +236,8 @@ bool can_borrow_threads() {
   return __get_cpuid(1, &unused, &unused, &features, &unused) != 0 && (features & bit_OSXSAVE) != 0;
 }
 
+bool can_be_diverted(const Registers& /*registers*/) { return true; }
+
 std::optional<SystemCall> system_call_of(const Registers& registers) {
   const auto number = static_cast<long>(registers.orig_rax);
   const Registers& r = registers;
@@ -242,15 +245,8 @@ std::optional<SystemCall> system_call_of(const Registers& registers) {
 }
 
 bool make_restartable(Registers& registers) {
-  // Those of signal(7), with the calls that wait on a socket that has a timeout. None has done anything when it fails.
-  constexpr std::array<long, 25> kNeverRestarted{
-      SYS_epoll_wait,     SYS_epoll_pwait, SYS_epoll_pwait2, SYS_rt_sigtimedwait, SYS_semop,
-      SYS_semtimedop,     SYS_accept,      SYS_accept4,      SYS_connect,         SYS_recvfrom,
-      SYS_recvmsg,        SYS_recvmmsg,    SYS_sendto,       SYS_sendmsg,         SYS_sendmmsg,
-      SYS_read,           SYS_readv,       SYS_write,        SYS_writev,          SYS_io_getevents,
-      SYS_io_uring_enter, SYS_splice,      SYS_sendfile,     SYS_preadv2,         SYS_pwritev2};
   const auto call = system_call_of(registers);
-  if (!call || static_cast<long>(registers.rax) != -EINTR || std::ranges::count(kNeverRestarted, call->number) == 0) {
+  if (!call || static_cast<long>(registers.rax) != -EINTR || !is_never_restarted(call->number)) {
     return false;
   }
   registers.rax = kRestartWithoutHandler;
@@ -273,10 +269,9 @@ void set_arguments(Registers& registers, const SystemCall& call) {
 
 uint64_t below_red_zone(const Registers& registers) { return registers.rsp - kRedZoneBytes; }
 
-Detour enter_transfer(const Registers& own, const SystemCall& rest, uint64_t free_below, uint64_t code) {
-  Detour detour{.way_back = {own.rax, {own.rdi, own.rsi, own.rdx, own.r10}, own.eflags, own.rip, own.rsp},
-                .address = free_below - sizeof(Detour::WayBack),
-                .registers = own};
+Diversion enter_transfer(const Registers& own, const SystemCall& rest, uint64_t free_below, uint64_t code) {
+  Diversion detour{.words = {}, .address = free_below - sizeof(WayBack), .registers = own};
+  detour.append(WayBack{own.rax, {own.rdi, own.rsi, own.rdx, own.r10}, own.eflags, own.rip, own.rsp});
   set_arguments(detour.registers, rest);
   detour.registers.rax = kRestartWithoutHandler;
   detour.registers.rip = code + offset_of(heapmon_code_transferred);
@@ -286,7 +281,7 @@ Detour enter_transfer(const Registers& own, const SystemCall& rest, uint64_t fre
 
 std::optional<Registers> leave_transfer(const Target& target, const Registers& registers, uint64_t code) {
   if (registers.rip != code + offset_of(heapmon_code_transferred)) return std::nullopt;
-  const auto way_back = target.read<Detour::WayBack>(registers.rsp);
+  const auto way_back = target.read<WayBack>(registers.rsp);
   if (!way_back) return std::nullopt;
   Registers own = registers;
   own.rax = way_back->done + count_returned(registers).value_or(0);
@@ -304,19 +299,15 @@ std::vector<uint64_t> injected_code() {
   return words;
 }
 
-Diversion divert(const Registers& own, uint64_t own_mask, const Departure::Functions& functions, uint64_t code) {
+Diversion divert(const Registers& own, const Departure& departure, uint64_t code) {
   const Registers r = resumable(own);
-  Diversion diversion{.departure = {.functions = functions,
-                                    .own_mask = own_mask,
-                                    .working_mask = own_mask | ~(uint64_t{1} << (kSetIdSignal - 1)),
-                                    .mailbox = 0,
-                                    .error = 0,
-                                    .registers = {r.rax, r.rbx, r.rcx, r.rdx, r.rsi, r.rdi, r.rbp, r.r8, r.r9, r.r10,
-                                                  r.r11, r.r12, r.r13, r.r14, r.r15, r.eflags, r.rip}},
-                      .departure_address = below_red_zone(own) - sizeof(Departure),
-                      .registers = own};
+  const std::array popped{r.rax, r.rbx, r.rcx, r.rdx, r.rsi, r.rdi, r.rbp,    r.r8, r.r9,
+                          r.r10, r.r11, r.r12, r.r13, r.r14, r.r15, r.eflags, r.rip};
+  Diversion diversion{.words = {}, .address = below_red_zone(own) - sizeof departure - sizeof popped, .registers = own};
+  diversion.append(departure);
+  diversion.append(popped);
   diversion.registers.rip = code;
-  diversion.registers.rsp = diversion.departure_address;
+  diversion.registers.rsp = diversion.address;
   diversion.registers.orig_rax = -1;  // Nothing to restart there.
   diversion.registers.eflags &= ~kDirectionAndAlignmentFlags;
   return diversion;

@@ -1,4 +1,4 @@
-#include "preload/inspect/registers_x86_64.h"
+#include "preload/inspect/stopped_registers.h"
 
 #include <elf.h>
 #include <sys/ptrace.h>
@@ -8,14 +8,10 @@
 
 #include <cerrno>
 
+#include "core/os/blocking_calls.h"
 #include "core/os/system.h"
 
 namespace heapmon::inspect {
-namespace {
-
-constexpr long kRestartUnlessHandled = 514;  // The kernel's ERESTARTNOHAND.
-
-}  // namespace
 
 bool read_registers_of_stopped(pid_t tid, StoppedRegisters& registers) {
   user_regs_struct all{};
@@ -30,7 +26,7 @@ bool read_registers_of_stopped(pid_t tid, StoppedRegisters& registers) {
   }
   // epoll_wait and a few others fail after any stop; test_sleeping_threads_notice_nothing.
   if (registers.is_in_system_call() && static_cast<long>(all.rax) == -EINTR && all.orig_rax != SYS_close) {
-    all.rax = -kRestartUnlessHandled;
+    all.rax = kRestartWithoutHandler;
     system_call(SYS_ptrace, PTRACE_SETREGS, tid, 0L, &all);
   }
   return true;

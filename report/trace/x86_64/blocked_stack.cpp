@@ -1,4 +1,4 @@
-#include "report/trace/frame_pointer_x86_64.h"
+#include "report/trace/blocked_stack.h"
 
 #include "core/arch/registers.h"
 #include "report/symbols/inference/instruction.h"
@@ -102,14 +102,22 @@ std::optional<uint64_t> find_frame_pointer(const ProcessView& process, const Ima
 
 }  // namespace
 
-RawStack unwind_finding_frame_pointer(const ProcessView& process, Images& images, format::SampledRegisters registers,
-                                      size_t max_frames) {
+RawStack unwind_blocked(const ProcessView& process, Images& images, format::SampledRegisters registers,
+                        size_t max_frames) {
   RawStack stack = images.unwind(registers, max_frames);
   if (stack.is_whole || stack.frames.size() == max_frames || registers.has(kFramePointer)) return stack;
   const std::optional<uint64_t> frame_pointer = find_frame_pointer(process, images, stack);
   if (!frame_pointer) return stack;
   registers.set(kFramePointer, *frame_pointer);
   return images.unwind(registers, max_frames);
+}
+
+format::SampledRegisters registers_at_call(const ProcessView& /*process*/, const Images& /*images*/, uint64_t slot,
+                                           uint64_t return_address) {
+  format::SampledRegisters registers{};
+  registers.set(kProgramCounter, return_address - 1);
+  registers.set(kStackPointer, slot - kReturnAddressOffset);
+  return registers;
 }
 
 }  // namespace heapmon::trace

@@ -1,14 +1,10 @@
 #include "preload/bind/patch.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <cstring>
 
 #include "core/arch/instructions.h"
 #include "core/arch/resume.h"
-#include "core/base/atomic.h"
-#include "core/os/system.h"
 #include "core/unwind/full_step.h"
 
 namespace heapmon {
@@ -17,7 +13,7 @@ namespace {
 using Flow = Instruction::Flow;
 
 // A stub has the code that undoes, a far jump to the hook, and then the trampoline.
-constexpr size_t kStubBytes = 128, kTrampolineAt = 48, kMostMovedBytes = 64;
+constexpr size_t kTrampolineAt = 48, kMostMovedBytes = 64;
 static_assert(Undo::kMostBytes + kFarJumpBytes <= kTrampolineAt);
 // A short jump from a moved instruction reaches no further into a function.
 constexpr uintptr_t kFirstBytes = kMostMovedBytes + INT8_MAX;
@@ -28,7 +24,6 @@ constexpr uintptr_t kNear = uintptr_t{1} << 30;
 
 uint8_t* code_at(uintptr_t address) { return reinterpret_cast<uint8_t*>(address); }
 uintptr_t address_of(const void* code) { return reinterpret_cast<uintptr_t>(code); }
-uintptr_t page_of(uintptr_t address) { return address / page_bytes() * page_bytes(); }
 
 bool is_in_one_block(uintptr_t start, size_t bytes) { return start % kFetchBytes + bytes <= kFetchBytes; }
 
@@ -134,50 +129,7 @@ uintptr_t end_of_padding(uintptr_t start) {
   return is_described(end) ? end : start;
 }
 
-// A change that spans two blocks is made only while there is one thread.
-void store_at_once(const CodeChange& change) {
-  const uintptr_t start = address_of(change.place);
-  const uintptr_t last_word = start / kFetchBytes * kFetchBytes + kFetchBytes - sizeof(uint64_t);
-  uint8_t* const place = is_in_one_block(start, change.size) ? code_at(std::min(start, last_word)) : change.place;
-  uint64_t word = 0;
-  std::memcpy(&word, place, sizeof word);
-  std::memcpy(reinterpret_cast<uint8_t*>(&word) + (change.place - place), change.bytes.data(), change.size);
-  asm volatile("movq %1, (%0)" : : "r"(place), "r"(word) : "memory");
-}
-
-bool make(const CodeChange& change) {
-  if (change.place == nullptr) return true;
-  const uintptr_t start = page_of(address_of(change.place));
-  const size_t bytes = round_up(address_of(change.place) + change.size, kFetchBytes) - start;
-  if (system_call(SYS_mprotect, start, bytes, PROT_READ | PROT_WRITE | PROT_EXEC) != 0) return false;
-  store_at_once(change);
-  system_call(SYS_mprotect, start, bytes, PROT_READ | PROT_EXEC);
-  return true;
-}
-
 }  // namespace
-
-// It looks below the module, because the heap grows from above the executable, and the stack from above the libraries.
-uint8_t* PatchPlanner::stub_near(uintptr_t address) {
-  const AddressRange near{address - std::min(address, kNear), address + kNear};
-  Page* page = page_count_ != 0 ? &pages_[page_count_ - 1] : nullptr;
-  if (page != nullptr && (page->used == page_bytes() || !near.contains(address_of(page->start)))) page = nullptr;
-  const uintptr_t module = page_of(LoadedObject(LoadedObject::containing(code_at(address))).extent().start);
-  for (uintptr_t below = page_bytes(); page == nullptr; below += round_up(below / 4, page_bytes())) {
-    if (page_count_ == pages_.size() || below >= std::min(module, kNear)) return nullptr;
-    // The kernel takes that place if it is free, and otherwise chooses for itself.
-    const long start =
-        system_call(SYS_mmap, module - below, page_bytes(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (start < 0) return nullptr;
-    if (near.contains(static_cast<uintptr_t>(start))) {
-      page = &(pages_[page_count_++] = {code_at(start), 0});
-    } else {
-      system_call(SYS_munmap, start, page_bytes());
-    }
-  }
-  page->used += kStubBytes;
-  return page->start + page->used - kStubBytes;
-}
 
 // Room for a jump, which a short jump that ends at `address` can reach. 0 if there is none.
 uintptr_t PatchPlanner::take_padding_near(uintptr_t address) {
@@ -193,7 +145,7 @@ uintptr_t PatchPlanner::take_padding_near(uintptr_t address) {
 
 bool PatchPlanner::plan(Patch& patch, PatchSite site, void* hook) {
   const uintptr_t start = site.function.start;
-  uint8_t* stub = stub_near(start);
+  uint8_t* stub = stub_near(start, kNear);
   if (stub == nullptr) return false;
   const uint64_t targets = jump_targets_in(site);
   uintptr_t landing = 0;
@@ -236,14 +188,17 @@ bool PatchPlanner::plan(Patch& patch, PatchSite site, void* hook) {
   return true;
 }
 
-bool PatchPlanner::finish() {
-  return std::all_of(pages_.data(), pages_.data() + page_count_, [](const Page& page) {
-    return system_call(SYS_mprotect, page.start, page_bytes(), PROT_READ | PROT_EXEC) == 0;
-  });
+// A change that spans two blocks is made only while there is one thread.
+void store_at_once(const CodeChange& change) {
+  const uintptr_t start = address_of(change.place);
+  const uintptr_t last_word = start / kFetchBytes * kFetchBytes + kFetchBytes - sizeof(uint64_t);
+  uint8_t* const place = is_in_one_block(start, change.size) ? code_at(std::min(start, last_word)) : change.place;
+  uint64_t word = 0;
+  std::memcpy(&word, place, sizeof word);
+  std::memcpy(reinterpret_cast<uint8_t*>(&word) + (change.place - place), change.bytes.data(), change.size);
+  asm volatile("movq %1, (%0)" : : "r"(place), "r"(word) : "memory");
 }
 
-bool apply(const Patch& patch) { return make(patch.landing) && make(patch.entry); }
-
-bool revert(const Patch& patch) { return make(patch.original); }
+int guard_of_code(const LoadedObject& /*module*/) { return 0; }
 
 }  // namespace heapmon
