@@ -42,6 +42,8 @@ class OpenBuffer {
 
   [[nodiscard]] bool is_past_limit() const { return buffer_->net > high_limit_ || buffer_->net < low_limit_; }
 
+  [[nodiscard]] bool may_fall_by(uint64_t bytes) const { return buffer_->net - static_cast<int64_t>(bytes) >= low_limit_; }
+
   // A row's record, and its stack's tag.
   struct Line {
     format::Record* record;
@@ -75,7 +77,9 @@ class OpenBuffer {
     keep_value_at_high(record, buffer);
     add_to_pair(record.counts.allocations, count, bytes);
     const int64_t net = buffer.net += static_cast<int64_t>(bytes);
-    if (net <= buffer.high) return false;
+    if (net <= buffer.high) [[likely]] {
+      return false;
+    }
     buffer.high = net;
     ++buffer.high_epoch;
     return net > high_limit_;
@@ -95,7 +99,9 @@ class OpenBuffer {
   };
 
   [[gnu::always_inline]] static void keep_value_at_high(format::Record& record, const format::Buffer& buffer) {
-    if (record.high_epoch == buffer.high_epoch) return;
+    if (record.high_epoch == buffer.high_epoch) [[likely]] {
+      return;
+    }
     record.at_high = record.counts.live_bytes();
     store_release(record.high_epoch, buffer.high_epoch);
     keep_order();

@@ -33,51 +33,25 @@ Checks find_run(Checks checks) {
   return longest;
 }
 
-template <class Groups>
-uint64_t digest_groups(uint64_t digest, const Groups& groups) {
-  for (const auto& group : groups) digest = digest * kGoldenRatio + std::bit_cast<uint64_t>(group);
-  return digest;
-}
-
 }  // namespace
 
 // What is cached stays true, and is found again if its place is the same.
 void RecentStacks::set_size(unsigned shift) {
-  shape_mask_ = ((shapes_.size() >> shift) - 1) * sizeof(Shape);
-  name_mask_ = (names_.size() >> shift) - 1;
+  shape_mask_ = static_cast<uint32_t>((sizeof shapes_ >> shift) - sizeof(Shape));
+  name_mask_ = static_cast<uint32_t>((sizeof names_ >> shift) - sizeof(Name));
   most_groups_ = more_groups_.size() >> shift;
 }
 
-uint64_t RecentStacks::digest_of(const Shape& shape) const {
-  if ((shape.extras & kHasRest) != 0 && shape.rest().more != 0) {
-    return std::bit_cast<uint64_t>(more_groups_[shape.rest().more]);
-  }
-  return digest_groups(shape.key + shape.extras, shape.distances);
-}
-
-bool RecentStacks::find_name(Shape& shape, uint64_t hash) {
-  const uint64_t whole = mix(digest_of(shape), hash);
-  const Name& name = name_place(whole);
-  if (name.hash != whole) return false;
-  shape.hash = hash;
-  shape.row = name.row.id;
-  shape.tag = name.row.tag;
-  return true;
-}
-
-TaggedRow RecentStacks::find_otherwise(Caller caller, uint64_t salt) {
+const TaggedRow* RecentStacks::find_otherwise(Caller caller, uint64_t salt) {
   const uint64_t key = key_of(caller, salt);
-  Shape& first = first_place(key);
   Shape& second = second_place(key);
-  if (second.key != key) return {};
-  const uint64_t hash = hash_words(second, caller);
-  if (hash != second.hash && !find_name(second, hash)) return {};
-  std::swap(first, second);
-  return {first.row, first.tag};
+  const TaggedRow* row = second.key == key ? find_name(second, caller) : nullptr;
+  if (row != nullptr) std::swap(first_place(key), second);
+  return row;
 }
 
-// Writes any further groups past those in use. Returns how many, and does not claim them.
-size_t RecentStacks::write_shape(Shape& shape, Caller caller, const Memento& stack) {
+// The shape has its key, and its seed but for the run. There must be room for its further groups.
+void RecentStacks::write_shape(Shape& shape, Caller caller, const Memento& stack) {
   const auto origin = reinterpret_cast<uintptr_t>(caller.sp - 1);
   const auto distance = [&](const Memento::Check& check) {
     return static_cast<uint16_t>((check.address - origin) / sizeof origin);
@@ -104,52 +78,64 @@ size_t RecentStacks::write_shape(Shape& shape, Caller caller, const Memento& sta
   for (const Memento::Check& check : Checks(compared.end(), checks.end())) *word++ = distance(check);
   for (size_t group = 0; group < kOwnGroups; ++group)
     shape.distances[group] = group < own_groups ? all[group] : Group{};
-  if (!has_rest) return 0;
+  if (!has_rest) return;
 
   Rest rest{};
   if (!run.empty()) {
     rest = {distance(run[compared.size()]), static_cast<uint16_t>(distance(run[0]) - distance(run[1])),
             static_cast<uint16_t>(run_groups), 0};
   }
+  if (groups != own_groups) {
+    rest.more = static_cast<uint16_t>(used_groups_ + 1 + own_groups);
+    used_groups_ += groups + 1;
+  }
   shape.distances.back() = std::bit_cast<Group>(rest);
-  if (groups == own_groups) return 0;
-  const std::span more(all + own_groups, groups - own_groups);
-  all[own_groups - 1] = std::bit_cast<Group>(digest_groups(digest_of(shape), more));
-  shape.distances.back().back() = static_cast<uint16_t>(used_groups_ + own_groups);
-  return groups + 1;
+  shape.seed += rest.run();
+}
+
+// False if the stack has another shape.
+bool RecentStacks::add_name(const Shape& shape, Caller caller, uint64_t seed, TaggedRow row) {
+  if (shape.key == 0 || shape.seed != seed + ((shape.extras & kHasRest) != 0 ? shape.rest().run() : 0)) return false;
+  const uint64_t hash = hash_words(shape, caller);
+  if (hash != kBrokenRun) name_place(hash) = {hash, row};
+  return hash != kBrokenRun;
+}
+
+// Many shapes occur only once in a long while, and writing one costs more than an unwind.
+bool RecentStacks::was_offered(uint64_t seed) {
+  const auto bits = static_cast<uint16_t>(seed >> 48);
+  return std::exchange(offered_[seed % offered_.size()], bits) == bits;
 }
 
 bool RecentStacks::add(Caller caller, const Memento& stack, uint64_t salt, TaggedRow row) {
+  if (!stack.is_provable()) return false;
+  const uint64_t key = key_of(caller, salt);
+  const uint64_t seed = mix(key, stack.frames().back().layout + (stack.frames().back().needs_bp ? 1 : 0));
+  Shape& first = first_place(key);
+  Shape& second = second_place(key);
+  if (add_name(first, caller, seed, row)) return false;
+  if (add_name(second, caller, seed, row)) {
+    std::swap(first, second);
+    return false;
+  }
+  if (!was_offered(seed)) return false;
+
   const auto sp = reinterpret_cast<uintptr_t>(caller.sp);
   const AddressRange reach{sp, std::min(stack.own_stack().end, sp + (UINT16_MAX - 1) * sizeof sp)};
   const Checks checks = stack.checks();
   const size_t room = checks.size() / kGroupWords + 3;
-  if (!stack.is_provable() || !stack.own_stack().contains(sp) || room > most_groups_ ||
+  if (!stack.own_stack().contains(sp) || room > most_groups_ ||
       !std::ranges::all_of(checks, [&](const Memento::Check& check) { return reach.contains(check.address); })) {
     return false;
   }
   if (used_groups_ + room > most_groups_) forget_shapes();
-
-  Shape shape{.key = key_of(caller, salt), .hash = 0, .row = 0, .tag = 0, .groups = 0, .extras = 0, .distances = {}};
-  const size_t more_groups = write_shape(shape, caller, stack);
-  const uint64_t digest = digest_of(shape);
-  Shape& first = first_place(shape.key);
-  const auto is_known = [&] { return first.key == shape.key && digest_of(first) == digest; };
-  bool has_evicted = false;
-  if (!is_known()) {
-    if (first.key != 0) std::swap(first, second_place(shape.key));
-    if (!is_known()) {
-      has_evicted = first.key != 0;
-      first = shape;
-      used_groups_ += more_groups;
-      has_shapes_ = true;
-    }
-  }
-  first.hash = hash_words(first, caller);
-  first.row = row.id;
-  first.tag = row.tag;
-  const uint64_t whole = mix(digest, first.hash);
-  name_place(whole) = {whole, row};
+  const bool has_evicted = first.key != 0 && second.key != 0;
+  if (first.key != 0) second = first;
+  first.key = key;
+  first.seed = seed;
+  write_shape(first, caller, stack);
+  has_shapes_ = true;
+  add_name(first, caller, seed, row);
   return has_evicted;
 }
 

@@ -5,8 +5,7 @@
 // unwind, then an unwind now would read the same words, and give the same stack. The loads do not depend on one
 // another, and callers with frames of equal size share a shape.
 //
-// A shape fills one cache line, with the row that it gave last: the processor works on that row while it is still
-// checking the hash. The shape's other rows are found by their hashes in a second table.
+// A shape fills one cache line. A second table has the *names*: the row for each hash that was seen.
 //
 // Every word is read whether or not those before it matched, so only shapes on the thread's own stack are kept.
 // A thread uses only the first quarter of the tables, unless it is told to enlarge them.
@@ -29,23 +28,17 @@ class RecentStacks {
   void enlarge() { set_size(0); }
   [[nodiscard]] bool is_large() const { return shape_mask_ == sizeof shapes_ - sizeof(Shape); }
 
-  // `salt` stands for all else that picks the row. These give row 0 for a stack that is not known.
-  [[gnu::always_inline]] TaggedRow find_quickly(Caller caller, uint64_t salt) {
+  // `salt` stands for all else that picks the row. For a stack that is not known, these give null.
+  [[gnu::always_inline]] const TaggedRow* find_quickly(Caller caller, uint64_t salt) {
     const uint64_t key = key_of(caller, salt);
-    Shape& shape = first_place(key);
+    const Shape& shape = first_place(key);
     if (shape.key != key) [[unlikely]] {
-      return {};
+      return nullptr;
     }
-    const uint64_t hash = hash_words(shape, caller);
-    if (hash != shape.hash && !find_name(shape, hash)) [[unlikely]] {
-      return {};
-    }
-    return load_row(shape);
+    return find_name(shape, caller);
   }
-  TaggedRow find_otherwise(Caller caller, uint64_t salt);
+  const TaggedRow* find_otherwise(Caller caller, uint64_t salt);
 
-  // Whether the stack that was just unwound is so deep that keeping it displaces much.
-  static bool is_long(const Memento& stack) { return stack.checks().size() > kOwnGroups * kGroupWords; }
   // `stack` has just been unwound from `caller`. Returns whether another shape had to make way.
   bool add(Caller caller, const Memento& stack, uint64_t salt, TaggedRow row);
 
@@ -64,21 +57,24 @@ class RecentStacks {
   struct Rest {
     // Equal return addresses at equal distances, as recursion leaves them. Comparing is cheaper than hashing.
     uint16_t run_first, run_stride, run_groups;
-    // In `more_groups_`: the shape's digest, then groups until one that starts with 0. 0 if there are none.
+    // In `more_groups_`: groups until one that starts with 0. 0 if there are none.
     uint16_t more;
+
+    [[nodiscard]] uint64_t run() const { return uint64_t{run_first} << 32 | uint64_t{run_stride} << 16 | run_groups; }
   };
 
   struct alignas(64) Shape {
-    uint64_t key, hash;
-    uint32_t row;
-    uint16_t tag;
+    uint64_t key;
+    uint64_t seed;  // Of its hashes. It stands for the key and the distances.
     uint8_t groups;
     uint8_t extras;
-    std::array<Group, kOwnGroups> distances;
+    alignas(8) std::array<Group, kOwnGroups> distances;
 
     [[nodiscard]] const Rest& rest() const { return reinterpret_cast<const Rest&>(distances.back()); }
   };
   static constexpr uint8_t kNeedsBp = 1, kHasRest = 2;
+  // What hash_words() gives if a run is broken. No name has it.
+  static constexpr uint64_t kBrokenRun = 1;
 
   struct Name {
     uint64_t hash;
@@ -88,8 +84,8 @@ class RecentStacks {
   // Four polynomials, which the processor works on side by side.
   class Hash {
    public:
-    [[gnu::always_inline]] Hash(const uintptr_t* words, const Group& group)
-        : a_(at(words, group[0])), b_(at(words, group[1])), c_(at(words, group[2])), d_(at(words, group[3])) {}
+    [[gnu::always_inline]] Hash(uint64_t seed, const uintptr_t* words, const Group& group)
+        : a_(at(words, group[0]) + seed), b_(at(words, group[1])), c_(at(words, group[2])), d_(at(words, group[3])) {}
     [[gnu::always_inline]] void add(const uintptr_t* words, const Group& group) {
       a_ = a_ * kStep + at(words, group[0]);
       b_ = b_ * kStep + at(words, group[1]);
@@ -109,16 +105,19 @@ class RecentStacks {
     return StackMemory::word_at(reinterpret_cast<uintptr_t>(words + distance));
   }
   [[gnu::always_inline]] static uint64_t key_of(Caller caller, uint64_t salt) {
-    return caller.pc() * 0xd6e8feb86659fd93 + (reinterpret_cast<uintptr_t>(caller.sp) + salt) * kGoldenRatio;
+    return caller.pc() * 0x7feb352d + (reinterpret_cast<uintptr_t>(caller.sp) * 8 + salt);
   }
-  // Spelled in bytes, so that the mask costs no instruction.
-  [[gnu::always_inline]] Shape& first_place(uint64_t key) {
-    static_assert(sizeof shapes_ == size_t{1} << 16);
-    return *reinterpret_cast<Shape*>(reinterpret_cast<char*>(shapes_.data()) + (key >> 48 & shape_mask_));
+  // An offset in bytes into a table of 64 KiB, so that its mask is the only other instruction.
+  template <class Table>
+  [[gnu::always_inline]] static auto& place_in(Table& table, uint64_t key, uint32_t mask) {
+    static_assert(sizeof table == size_t{1} << 16);
+    const uint32_t offset = static_cast<uint32_t>(key) * 0x9e3779b1 >> 16 & mask;
+    return *reinterpret_cast<typename Table::value_type*>(reinterpret_cast<char*>(table.data()) + offset);
   }
+  [[gnu::always_inline]] Shape& first_place(uint64_t key) { return place_in(shapes_, key, shape_mask_); }
   // The other line of the same pair.
   Shape& second_place(uint64_t key) { return shapes_[static_cast<size_t>(&first_place(key) - shapes_.data()) ^ 1]; }
-  Name& name_place(uint64_t whole) { return names_[whole >> (64 - kNameBits) & name_mask_]; }
+  [[gnu::always_inline]] Name& name_place(uint64_t hash) { return place_in(names_, hash, name_mask_); }
   void set_size(unsigned shift);
 
   [[gnu::always_inline]] static bool is_unbroken(const uintptr_t* words, const Rest& rest) {
@@ -136,40 +135,44 @@ class RecentStacks {
 
   [[nodiscard, gnu::always_inline]] uint64_t hash_words(const Shape& shape, Caller caller) const {
     const uintptr_t* words = caller.sp - 1;
-    Hash hash(words, shape.distances[0]);
+    Hash hash(shape.seed, words, shape.distances[0]);
 #pragma GCC unroll 4
     for (size_t group = 1; group < kOwnGroups; ++group) {
       if (group == shape.groups) break;
       hash.add(words, shape.distances[group]);
     }
-    if (shape.extras == 0) return hash.value();
+    if (shape.extras == 0) [[likely]] {
+      return hash.value();
+    }
     if ((shape.extras & kNeedsBp) != 0) hash.add(caller.bp);
     if ((shape.extras & kHasRest) == 0) return hash.value();
     if (shape.rest().more != 0) {
-      for (const Group* group = &more_groups_[shape.rest().more + 1]; (*group)[0] != 0; ++group)
+      for (const Group* group = &more_groups_[shape.rest().more]; (*group)[0] != 0; ++group)
         hash.add(words, *group);
     }
     const uint64_t value = hash.value();
-    return is_unbroken(words, shape.rest()) ? value : ~value;
+    return is_unbroken(words, shape.rest()) ? value : kBrokenRun;
   }
 
-  // In one load: what follows the tag lands in padding.
-  [[gnu::always_inline]] static TaggedRow load_row(const Shape& shape) {
-    TaggedRow row;
-    __builtin_memcpy(&row, &shape.row, sizeof row);
-    return row;
+  [[gnu::always_inline]] const TaggedRow* find_name(const Shape& shape, Caller caller) {
+    const uint64_t hash = hash_words(shape, caller);
+    const Name& name = name_place(hash);
+    if (name.hash != hash) [[unlikely]] {
+      return nullptr;
+    }
+    return &name.row;
   }
 
-  // Makes the row with this hash the shape's own, if there is one.
-  bool find_name(Shape& shape, uint64_t hash);
-  [[nodiscard]] uint64_t digest_of(const Shape& shape) const;
-  size_t write_shape(Shape& shape, Caller caller, const Memento& stack);
+  bool add_name(const Shape& shape, Caller caller, uint64_t seed, TaggedRow row);
+  bool was_offered(uint64_t seed);
+  void write_shape(Shape& shape, Caller caller, const Memento& stack);
 
-  size_t shape_mask_, name_mask_, most_groups_;
+  uint32_t shape_mask_, name_mask_;
+  size_t most_groups_, used_groups_;
+  bool has_shapes_;
   std::array<Shape, size_t{1} << kShapeBits> shapes_;
   std::array<Name, size_t{1} << kNameBits> names_;
-  size_t used_groups_;
-  bool has_shapes_;
+  std::array<uint16_t, 512> offered_;  // Some bits of the seeds of shapes that were not kept.
   std::array<Group, 4096> more_groups_;
 };
 

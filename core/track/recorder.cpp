@@ -142,9 +142,10 @@ void Recorder::choose_mode() {
   }
 }
 
-void Recorder::submit_and_leave() {
+void* Recorder::submit_and_leave(void* block) {
   buffers_.submit(buffers_.heap());
   leave();
+  return block;
 }
 
 uint64_t Recorder::hand_in() {

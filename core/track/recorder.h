@@ -53,12 +53,13 @@ class alignas(64) Recorder : public ThreadHandshake {
     return tracker_->tables.sparse_blocks.may_hold(reinterpret_cast<uintptr_t>(block));
   }
   [[gnu::always_inline]] bool skips_timing() { return timing_.skips(); }
-  // Asked before the real allocator runs, so that the two overlap. The row is 0 if the stack is not at hand.
-  TaggedRow recent_row(Caller caller, uint64_t size);
+  // Returns the block, so that every call that it makes can be a jump.
   template <SpanSource kSource>
-  void record_allocation_quickly(void* block, uint64_t size, size_t span, Caller caller, TaggedRow row);
+  void* record_allocation_quickly(void* block, uint64_t size, size_t span, Caller caller);
+  // If this returns false, record_free_slowly() must follow.
   template <SpanSource kSource>
   bool record_free_quickly(void* block, size_t span);
+  bool record_free_slowly(void* block, size_t span);
 
   // The general path, between enter() and leave().
   Plan plan_allocation(uint64_t size);
@@ -122,23 +123,16 @@ class alignas(64) Recorder : public ThreadHandshake {
   void hand_over();
 
   void drop_stale_block(void* block);
-  // In one register, so that the quick path can end in a jump.
-  struct SmallSize {
-    uint32_t size, span;
-  };
-
   void add_time(uint32_t row, Plan plan, uint64_t nanoseconds);
   bool put(void* block, size_t span, const Block& entry);
   template <SpanSource kSource>
-  uint64_t* enter_quickly(void* block, size_t span);
+  bool enter_quickly(uintptr_t address, size_t span);
   // These end the quick paths, and leave.
-  void record_allocation_slowly(void* block, SmallSize small, Caller caller, TaggedRow row);
-  bool record_free_slowly(void* block, size_t span);
-  void record_unusual_allocation(void* block, uint64_t size, Caller caller, TaggedRow row, uint64_t& word);
-  void record_unusual_free(void* block, uint64_t word);
-  void add_allocation(OpenBuffer::Line line, uint64_t& word, void* block, uint64_t size);
-  void add_free(OpenBuffer::Line line, void* block, const Block& entry);
-  void submit_and_leave();
+  void* record_allocation_generally(void* block, uint64_t size, size_t span, Caller caller);
+  void* record_unnamed_allocation(void* block, uint64_t size, size_t span, Caller caller);
+  void* record_named_allocation(void* block, uint64_t size, size_t span, TaggedRow row);
+  void* add_allocation(format::Record& record, uint16_t tag, void* block, uint64_t size);
+  void* submit_and_leave(void* block);
 
   alignas(64) Tracker* tracker_;
   uint32_t birth_;

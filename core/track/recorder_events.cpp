@@ -32,17 +32,31 @@ void Recorder::abandon_event() {
   leave();
 }
 
-void Recorder::record_unusual_allocation(void* block, uint64_t size, Caller caller, TaggedRow row, uint64_t& word) {
-  if (namer_.has_forgotten_rows() || row.id == 0)
-    row = namer_.row_after_miss(caller, size, format::Kind::heap, buffers_.heap());
-  const OpenBuffer::Line line = buffers_.line_for(MemoryKind::heap, row);
-  line.record != nullptr ? add_allocation(line, word, block, size) : leave();
+void* Recorder::record_allocation_generally(void* block, uint64_t size, size_t span, Caller caller) {
+  if (enter()) allocated({block, size, caller, span}, {is_collecting_ && !is_sampling_ ? 1U : 0U, 0}, 0);
+  leave();
+  return block;
 }
 
-void Recorder::record_unusual_free(void* block, uint64_t word) {
-  const Block entry = Shadow::unpack(word);
-  const OpenBuffer::Line line = buffers_.line_for(MemoryKind::heap, entry.row);
-  line.record != nullptr ? add_free(line, block, entry) : leave();
+void* Recorder::record_unnamed_allocation(void* block, uint64_t size, size_t span, Caller caller) {
+  return record_named_allocation(block, size, span,
+                                 namer_.row_after_miss(caller, size, format::Kind::heap));
+}
+
+void* Recorder::record_named_allocation(void* block, uint64_t size, size_t span, TaggedRow row) {
+  format::Record* record = buffers_.line_for(MemoryKind::heap, row).record;
+  if (record != nullptr && put(block, span, {size, row.id, birth_, 1})) {
+    return add_allocation(*record, row.tag, block, size);
+  }
+  leave();
+  return block;
+}
+
+bool Recorder::record_free_slowly(void* block, size_t span) {
+  const bool is_quick = has_seen_tick() && span < Shadow::kSpanLimit;
+  if (is_quick) freed(block, take(block, span));
+  leave();
+  return is_quick;
 }
 
 Plan Recorder::plan_allocation(uint64_t size) {
@@ -91,7 +105,7 @@ void Recorder::allocated(const Allocation& allocation, Plan plan, uint64_t nanos
   HEAPMON_ASSERT(mode() == Mode::recording && recording_ == tracker_->recording());
   if (plan.weight == 0) return;
   if (allocation.span == 0) drop_stale_block(allocation.block);
-  const TaggedRow row = namer_.row(allocation.caller, allocation.size, format::Kind::heap, buffers_.heap());
+  const TaggedRow row = namer_.row(allocation.caller, allocation.size, format::Kind::heap);
   format::Record* record = buffers_.line_for(MemoryKind::heap, row).record;
   if (record == nullptr || !put(allocation.block, allocation.span, {allocation.size, row.id, birth_, plan.weight})) {
     return;
@@ -108,26 +122,6 @@ void Recorder::allocated(const Allocation& allocation, Plan plan, uint64_t nanos
   }
   if (buffers_.heap().add_allocations(*record, plan.weight, plan.weight * allocation.size))
     buffers_.submit(buffers_.heap());
-}
-
-// A small block that has no leaf in the shadow is usual in some heaps, so it is spared the general path.
-void Recorder::record_allocation_slowly(void* block, SmallSize small, Caller caller, TaggedRow row) {
-  const auto [size, span] = small;
-  format::Record* record = has_seen_tick() && row.id != 0 ? buffers_.heap().find(row.id).record : nullptr;
-  if (record == nullptr) {
-    if (enter()) allocated({block, size, caller, span}, {is_collecting_ && !is_sampling_ ? 1U : 0U, 0}, 0);
-  } else if (put(block, span, {size, row.id, birth_, 1})) {
-    waste_.note_allocation(row.tag, block, size);
-    if (buffers_.heap().add_allocations(*record, 1, size)) buffers_.submit(buffers_.heap());
-  }
-  leave();
-}
-
-bool Recorder::record_free_slowly(void* block, size_t span) {
-  const bool is_quick = has_seen_tick() && span < Shadow::kSpanLimit;
-  if (is_quick) freed(block, take(block, span));
-  leave();
-  return is_quick;
 }
 
 Block Recorder::take(void* block, size_t span) {
@@ -151,7 +145,7 @@ void Recorder::freed(void* block, const Block& entry) {
   format::Record* record = line.record;
   if (record == nullptr) return;
   if (is_sampling_ && sampler_.position() != last_sample_position_) waste_.set_last_block(nullptr);
-  waste_.note_free(line, block, entry);
+  waste_.note_free(line, block, entry.weight, entry.size);
   const uint64_t weight = entry.weight;
   if (buffers_.heap().add_frees(*record, weight, weight * entry.size, weight * Birth::decode(entry.birth)))
     buffers_.submit(buffers_.heap());
@@ -175,7 +169,7 @@ void Recorder::add_time(uint32_t row, Plan plan, uint64_t nanoseconds) {
 Block Recorder::charge(format::Kind kind, uint64_t size, Caller caller, const uint64_t* old_size) {
   if (!is_collecting_) return {};
   const MemoryKind memory_kind = format::memory_kind_of(kind);
-  const TaggedRow row = namer_.row(caller, size, kind, buffers_.of(memory_kind));
+  const TaggedRow row = namer_.row(caller, size, kind);
   format::Record* record = buffers_.line_for(memory_kind, row).record;
   if (record == nullptr) return {};
   add_resize(*record, 1, old_size);

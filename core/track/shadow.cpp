@@ -64,13 +64,13 @@ uint64_t* Shadow::find_in_patch(uintptr_t address, size_t shift) {
   return load_acquire(patch.key) == key ? patch.words + (address >> shift) % kPatchWords : nullptr;
 }
 
-uint64_t* Shadow::find(uintptr_t address, size_t span) {
+uint64_t* Shadow::find_otherwise(uintptr_t address, size_t span) {
   uint64_t* word = find_in_leaf(address, shift_for(span));
   return word != nullptr ? word : find_in_patch(address, shift_for(span));
 }
 
 // A block stays where it was put, so it may be in a patch that a leaf has since covered.
-uint64_t Shadow::take(uintptr_t address, size_t span) {
+uint64_t Shadow::take_otherwise(uintptr_t address, size_t span) {
   uint64_t* word = find_in_leaf(address, shift_for(span));
   if (word == nullptr || *word == 0) word = find_in_patch(address, shift_for(span));
   return word != nullptr ? std::exchange(*word, 0) : 0;

@@ -15,6 +15,7 @@
 #include <array>
 #include <cstdint>
 #include <span>
+#include <utility>
 
 #include "core/base/assert.h"
 #include "core/os/own_memory.h"
@@ -54,16 +55,31 @@ class Shadow {
     }
     return region.find(address, shift_for(span));
   }
+  // The same, for a block that may be cold. Its span then comes from a cache miss, and the word from a second. Most
+  // blocks are small, so the word for that case is fetched meanwhile.
+  [[gnu::always_inline]] uint64_t* find_to_take(uintptr_t address, size_t span) {
+    constexpr size_t kUsualShift = 5;
+    const uint64_t* words = load_relaxed(directory_[home_of(address)].leaf(kUsualShift));
+    const uintptr_t offset = (address % kRegionBytes >> kUsualShift) * sizeof *words;
+    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(words) + offset));
+    return find_quickly(address, span);
+  }
 
   // The word for a new block; null if there is neither a leaf nor a patch.
-  uint64_t* find(uintptr_t address, size_t span);
+  uint64_t* find(uintptr_t address, size_t span) {
+    uint64_t* word = find_quickly(address, span);
+    return word != nullptr ? word : find_otherwise(address, span);
+  }
   // What decides whether one can be afforded.
   struct Means {
     uint64_t live_blocks, hash_table_bytes, time_ms;
   };
   uint64_t* add(uintptr_t address, size_t span, const Means& means);
   // Empties a block's word, and returns what it held. 0 if the block is not here.
-  uint64_t take(uintptr_t address, size_t span);
+  uint64_t take(uintptr_t address, size_t span) {
+    uint64_t* word = find_quickly(address, span);
+    return word != nullptr && *word != 0 ? std::exchange(*word, 0) : take_otherwise(address, span);
+  }
   [[nodiscard]] uint64_t bytes() const { return load_relaxed(used_words_) * sizeof(uint64_t); }
 
   // These two need the other threads to keep out. `visit(address, block)` returns whether to go on.
@@ -144,6 +160,8 @@ class Shadow {
     return true;
   }
 
+  uint64_t* find_otherwise(uintptr_t address, size_t span);
+  uint64_t take_otherwise(uintptr_t address, size_t span);
   Region* place_of(uintptr_t address);
   Patch& patch_place(uintptr_t key);
   uint64_t* find_in_leaf(uintptr_t address, size_t shift);

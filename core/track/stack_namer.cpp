@@ -47,7 +47,6 @@ void StackNamer::update(uint16_t thread, uint16_t scope) {
   const uint32_t code_epoch = tracker_->code_epoch();
   if (code_epoch != code_epoch_) {
     memento_.forget();
-    has_forgotten_rows_ = true;
     tally_->add(Statistic::stack_cache_purges);
   }
   code_epoch_ = code_epoch;
@@ -55,12 +54,12 @@ void StackNamer::update(uint16_t thread, uint16_t scope) {
   heap_salt_ = mix(mix(tracker_->recording(), code_epoch), context_.word());
 }
 
-TaggedRow StackNamer::row_of_memento(uint64_t size, format::Kind kind, bool& is_new) {
+TaggedRow StackNamer::row_of_memento(uint64_t size, format::Kind kind) {
   const Context context{context_.thread, context_.scope, kind};
   StackTable& stacks = tracker_->tables.stacks;
   const uint64_t key = StackTable::key_of(memento_, context, size);
   const uint32_t row = stacks.find(key);
-  is_new = row == 0;
+  const bool is_new = row == 0;
   if (is_new && tracker_->host().on_new_stack != nullptr) tracker_->host().on_new_stack(tracker_->header());
   tally_->add(Statistic::stack_cache_misses);
   // All frames are counted as reused when their buffer is submitted, so this takes away those that were not.
@@ -71,20 +70,16 @@ TaggedRow StackNamer::row_of_memento(uint64_t size, format::Kind kind, bool& is_
   return {added, StackTable::tag_of(memento_)};
 }
 
-TaggedRow StackNamer::row_after_miss(Caller caller, uint64_t size, format::Kind kind, const OpenBuffer& open_buffer) {
+TaggedRow StackNamer::row_after_miss(Caller caller, uint64_t size, format::Kind kind) {
   if (diverted_.place != nullptr) [[unlikely]] {
     return std::exchange(diverted_, {}).undone(caller, [&](Caller true_caller) {
-      return row_after_miss(true_caller, size, kind, open_buffer);
+      return row_after_miss(true_caller, size, kind);
     });
   }
-  if (const TaggedRow row = recent_.find_otherwise(caller, salt(size, kind)); row.id != 0) return row;
+  if (const TaggedRow* row = recent_.find_otherwise(caller, salt(size, kind))) return *row;
   memento_.unwind(caller);
-  bool is_new = false;
-  const TaggedRow row = row_of_memento(size, kind, is_new);
-  // Many stacks occur only once.
-  const bool is_worth_keeping = RecentStacks::is_long(memento_) ? open_buffer.find(row.id).record != nullptr : !is_new;
-  if (!is_worth_keeping) return row;
-  if (!recent_.is_large() && ++stacks_cached_ % kStacksForLargeCache == 0 &&
+  const TaggedRow row = row_of_memento(size, kind);
+  if (!recent_.is_large() && ++misses_ % kMissesForLargeCache == 0 &&
       tracker_->tables.budget.grant_large_cache()) {
     recent_.enlarge();
   }
@@ -92,18 +87,17 @@ TaggedRow StackNamer::row_after_miss(Caller caller, uint64_t size, format::Kind 
   return row;
 }
 
-TaggedRow StackNamer::row(Caller caller, uint64_t size, format::Kind kind, const OpenBuffer& open_buffer) {
+TaggedRow StackNamer::row(Caller caller, uint64_t size, format::Kind kind) {
   const Backtrace backtrace = tracker_->reference_unwinder();
   if (backtrace != nullptr && tracker_->settings().unwinder == UnwinderKind::libunwind) {
     const std::span<void* const> reference = reference_stack(caller, backtrace);
     if (!reference.empty()) {
       memento_.assign(reference);
-      bool is_new = false;
-      return row_of_memento(size, kind, is_new);
+      return row_of_memento(size, kind);
     }
   }
-  TaggedRow row = recent_.find_quickly(caller, salt(size, kind));
-  if (row.id == 0) row = row_after_miss(caller, size, kind, open_buffer);
+  const TaggedRow* recent = recent_.find_quickly(caller, salt(size, kind));
+  const TaggedRow row = recent != nullptr ? *recent : row_after_miss(caller, size, kind);
   if (backtrace != nullptr && tracker_->settings().unwinder == UnwinderKind::verify) {
     tally_->add(Statistic::verified_stacks);
     if (!agrees(row.id, reference_stack(caller, backtrace))) tally_->add(Statistic::unwinder_disagreements);

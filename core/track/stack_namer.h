@@ -6,7 +6,6 @@
 #include <cstdint>
 #include <utility>
 
-#include "core/track/open_buffer.h"
 #include "core/track/recent_stacks.h"
 #include "core/track/tracker.h"
 
@@ -42,18 +41,13 @@ class StackNamer {
     recent_.forget_shapes();
   }
 
-  // Gives row 0 unless the stack is at hand; then row_after_miss() finds it. Reads nothing of the recording, so the
-  // thread need not be up to date, and the row is good if it then finds that it is.
-  [[gnu::always_inline]] TaggedRow recent_heap_row(Caller caller, uint64_t size) {
+  // Null unless the stack is at hand; then row_after_miss() finds it.
+  [[gnu::always_inline]] const TaggedRow* recent_heap_row(Caller caller, uint64_t size) {
     return recent_.find_quickly(caller, salt(size, format::Kind::heap));
   }
-  // `open_buffer` tells which rows are in use.
-  TaggedRow row_after_miss(Caller caller, uint64_t size, format::Kind kind, const OpenBuffer& open_buffer);
-  TaggedRow row(Caller caller, uint64_t size, format::Kind kind, const OpenBuffer& open_buffer);
+  TaggedRow row_after_miss(Caller caller, uint64_t size, format::Kind kind);
+  TaggedRow row(Caller caller, uint64_t size, format::Kind kind);
 
-  // True once after the cached rows were forgotten. A signal handler may have brought that about while the thread was
-  // in the allocator, with a row from recent_heap_row() in its hands.
-  bool has_forgotten_rows() { return std::exchange(has_forgotten_rows_, false); }
   [[nodiscard]] uint32_t code_epoch() const { return code_epoch_; }
 
   ThreadOrigin origin(Caller caller, uintptr_t start_routine);
@@ -62,7 +56,7 @@ class StackNamer {
   [[nodiscard]] bool is_in_reference_unwinder() const { return is_in_reference_unwinder_; }
 
  private:
-  static constexpr uint32_t kUsualDepth = 256, kStacksForLargeCache = 256;
+  static constexpr uint32_t kUsualDepth = 256, kMissesForLargeCache = 2048;
   // More than the hooks ever put between the reference unwinder and their caller.
   static constexpr uint32_t kOwnFrames = 16;
   static constexpr size_t storage_bytes(uint32_t depth) {
@@ -71,9 +65,9 @@ class StackNamer {
 
   // The highest bit stands for the size class.
   [[nodiscard]] uint64_t salt(uint64_t size, format::Kind kind) const {
-    return heap_salt_ + (highest_bit(size | 1) << 48) + (static_cast<uint64_t>(kind) << 56);
+    return heap_salt_ + highest_bit(size | 1) + (static_cast<uint64_t>(kind) << 56);
   }
-  TaggedRow row_of_memento(uint64_t size, format::Kind kind, bool& is_new);
+  TaggedRow row_of_memento(uint64_t size, format::Kind kind);
   std::span<void* const> reference_stack(Caller caller, Backtrace backtrace);
   [[nodiscard]] bool agrees(uint32_t row, std::span<void* const> reference) const;
 
@@ -83,8 +77,8 @@ class StackNamer {
   Tally* tally_;
   Context context_;
   uint32_t code_epoch_, depth_, storage_recording_;
-  bool is_in_reference_unwinder_, has_forgotten_rows_;
-  uint32_t stacks_cached_;
+  bool is_in_reference_unwinder_;
+  uint32_t misses_;
   void* large_storage_;
   void** addresses_;
   Memento memento_;

@@ -14,19 +14,18 @@ class WasteWatch {
   // `tag` stands for the block's call stack.
   [[gnu::always_inline]] void note_allocation(uint16_t tag, void* block, uint64_t size) {
     last_block_ = block;
-    newest_[tag % newest_.size()] = {frees_stamp_ + tag, size};
+    newest(tag) = {frees_stamp_ + tag, size};
   }
 
-  [[gnu::always_inline]] void note_free(OpenBuffer::Line line, void* block, const Block& entry) {
+  [[gnu::always_inline]] void note_free(OpenBuffer::Line line, void* block, uint64_t weight, uint64_t size) {
     format::Counts& counts = line.record->counts;
     if (block == last_block_) {
-      counts.temporaries += entry.weight;
+      counts.temporaries += weight;
       last_block_ = nullptr;
     }
-    const Newest& newest = newest_[line.tag % newest_.size()];
-    if (newest.stamp == frees_stamp_ + line.tag && newest.size > entry.size) [[unlikely]] {
-      counts.outgrown += entry.weight;
-      counts.outgrown_bytes += entry.weight * entry.size;
+    if (newest(line.tag).stamp == frees_stamp_ + line.tag && newest(line.tag).size > size) [[unlikely]] {
+      counts.outgrown += weight;
+      counts.outgrown_bytes += weight * size;
     }
     frees_stamp_ += uint64_t{1} << 16;
   }
@@ -39,6 +38,11 @@ class WasteWatch {
   struct Newest {
     uint64_t stamp, size;
   };
+
+  // Spelled in bytes, so that it takes one instruction.
+  [[gnu::always_inline]] Newest& newest(uint64_t tag) {
+    return *reinterpret_cast<Newest*>(reinterpret_cast<char*>(newest_.data()) + (tag & (sizeof newest_ - sizeof(Newest))));
+  }
 
   void* last_block_;
   uint64_t frees_stamp_;

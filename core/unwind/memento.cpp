@@ -173,21 +173,24 @@ void Memento::keep(uint32_t kept, uint32_t steps) {
   if (kept == 0) {
     const Step& step = steps_[--steps];
     frames_[kept++] = {step.sp, step.pc,     step.bp, step.place, mix(static_cast<uint64_t>(end_), step.place),
-                       0,       step.uses_bp};
+                       0, 0, step.uses_bp};
   }
   Frame* outer = frames_ + kept - 1;
   Check* check = checks_ + outer->checks;
   for (const Step* step = steps_ + steps; step-- != steps_; ++outer) {
     const bool saves_bp = step->bp_slot != 0;
+    const uintptr_t checked_bp = outer->needs_bp ? step->bp_slot : 0;
     *check = {step->bp_slot, outer->bp};
     check += static_cast<int>(saves_bp) & static_cast<int>(outer->needs_bp);
     *check++ = kHasLinkRegister ? step->return_address.front() : Check{outer->sp - sizeof outer->sp, outer->pc};
+    const uint64_t layout = mix(outer->layout, check[-1].address + (checked_bp << 21) + (step->base_slot << 42));
     if (step->base_slot != 0) *check++ = {step->base_slot, outer->sp};
     outer[1] = {step->sp,
                 step->pc,
                 step->bp,
                 step->place,
                 mix(outer->hash, step->place),
+                layout,
                 static_cast<uint32_t>(check - checks_),
                 step->uses_bp || (!saves_bp && outer->needs_bp)};
   }

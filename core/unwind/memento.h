@@ -25,6 +25,7 @@ class Memento {
     uintptr_t sp, pc, bp;
     Place place;
     uint64_t hash;    // Of this frame's place, its callers' and the stack's end.
+    uint64_t layout;  // A hash of where the checks beyond this frame's pc lie.
     uint32_t checks;  // How many of them lie beyond this frame's pc.
     bool needs_bp;
   };

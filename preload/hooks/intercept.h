@@ -125,16 +125,14 @@ template <Manner kManner, class Call>
 template <SpanSource kSource, Manner kManner, class Call>
 [[gnu::noinline]] void* allocate_exactly(size_t size, Caller caller, Recorder& recorder, Call call) {
   constexpr bool kIsGlibc = kSource == SpanSource::glibc_header;
-  const TaggedRow row = recorder.recent_row(caller, size);
   if (!kIsGlibc || !kManner.is_leaf) recorder.set_mode(Mode::in_allocator);
   void* block = call(size);
-  if (block != nullptr) [[likely]] {
-    const size_t span = kIsGlibc ? glibc_span(block) : sizes_of(call).span(block);
-    recorder.record_allocation_quickly<kSource>(block, size, span, caller, row);
-  } else {
+  if (block == nullptr) [[unlikely]] {
     recorder.leave();
+    return block;
   }
-  return block;
+  const size_t span = kIsGlibc ? glibc_span(block) : sizes_of(call).span(block);
+  return recorder.record_allocation_quickly<kSource>(block, size, span, caller);
 }
 
 // The thread's mode tells the spans of the allocator behind the exports. An entry has a function for them.
@@ -200,17 +198,29 @@ template <format::Call kCall, class Call>
   call(block);
 }
 
+template <SpanSource kSource, class Call>
+[[gnu::always_inline]] inline void release_recorded(void* block, Recorder& recorder, Call call) {
+  if (kSource == SpanSource::glibc_header) return call(block);
+  recorder.set_mode(Mode::in_allocator);
+  call(block);
+  recorder.leave();
+}
+
+template <SpanSource kSource, format::Call kCall, class Call>
+[[gnu::noinline]] void release_slowly(void* block, Recorder& recorder, size_t span, Call call) {
+  if (!recorder.record_free_slowly(block, span)) return release_generally<kCall>(block, false, call);
+  release_recorded<kSource>(block, recorder, call);
+}
+
+// With glibc it makes no call but by a jump, and so needs no frame.
 template <SpanSource kSource, format::Call kCall, class Call>
 [[gnu::noinline]] void release_exactly(void* block, Recorder& recorder, Call call) {
   if (kSource != SpanSource::glibc_header) recorder.set_mode(Mode::in_allocator);
   const size_t span = kSource == SpanSource::glibc_header ? glibc_span(block) : sizes_of(call).span(block);
   if (!recorder.record_free_quickly<kSource>(block, span)) [[unlikely]] {
-    return release_generally<kCall>(block, false, call);
+    return release_slowly<kSource, kCall>(block, recorder, span, call);
   }
-  if (kSource == SpanSource::glibc_header) return call(block);
-  recorder.set_mode(Mode::in_allocator);
-  call(block);
-  recorder.leave();
+  release_recorded<kSource>(block, recorder, call);
 }
 
 // `call(block)` runs the real allocator. Only `free` can be called by the loader.

@@ -78,6 +78,8 @@ inline void relax_processor() { __builtin_ia32_pause(); }
 // a vector register, which the hook's caller must find as it was.
 [[gnu::always_inline]] inline void add_to_pair(uint64_t& pair, uint64_t first, uint64_t second) {
   std::array<uint64_t, 2> saved;
+  static constexpr uint64_t kOne = 1;  // From memory, it takes no register.
+  const uint64_t& addend = __builtin_constant_p(first) != 0 && first == 1 ? kOne : first;
   asm volatile(
       "movups %%xmm15, %[saved]\n"
       "movq %[first], %%xmm15\n"
@@ -86,7 +88,7 @@ inline void relax_processor() { __builtin_ia32_pause(); }
       "movaps %%xmm15, %[pair]\n"
       "movups %[saved], %%xmm15"
       : [pair] "+m"(reinterpret_cast<uint64_t(&)[2]>(pair)), [saved] "=m"(saved)  // NOLINT(*-avoid-c-arrays)
-      : [first] "rm"(first), [second] "m"(second));
+      : [first] "m"(addend), [second] "m"(second));
 }
 
 // The compiler would choose a string instruction, which takes longer to start than these stores do to finish.
