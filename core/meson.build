@@ -51,6 +51,7 @@ core_sources = processor_sources + files(
   'os/substitutes.cpp',
   'track/aggregator.cpp',
   'track/buffer_queues.cpp',
+  'track/early_folds.cpp',
   'track/fold_plan.cpp',
   'track/folding.cpp',
   'track/library_code.cpp',

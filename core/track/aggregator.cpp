@@ -87,6 +87,7 @@ void Aggregator::fold_row(uint32_t id, uint32_t node, uint16_t thread) {
   row.node = node;
   row.thread = thread;
   row.depth = 0;
+  row.stack_tag = 0;
   commit_merge(0, id);
 }
 

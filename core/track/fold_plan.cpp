@@ -31,14 +31,17 @@ void sort_items(std::span<FoldPlan::Item> items) {
 
 bool FoldedPath::is_end(Place place) { return place == kWhole || place == kCut; }
 
+bool FoldedPath::is_uncut(Place end) { return end == kWhole; }
+
 bool FoldedPath::repeats(Place place) const {
   if (place == kRecursion) return true;
   return filter_[slot_of(place)] != 0 && std::ranges::find(places(), place) != places().end();
 }
 
-// The first repeat stays, because a frame's caller can tell that the frame is only a wrapper's helper.
+// The first repeat stays, because a frame's caller can tell that the frame is only a wrapper's helper. If more stayed,
+// a recursion would fold to many more stacks.
 Place FoldedPath::next(uint32_t& node) const {
-  const bool follows_repeat = size_ != 0 && is_repeat_[size_ - 1];
+  const bool follows_repeat = has_repeat_[size_];
   for (bool has_skipped = false;; has_skipped = true) {
     if (node == 0) return kWhole;
     const format::Node& stored = profile_.at<TableId::nodes>(node);
@@ -57,7 +60,7 @@ Place FoldedPath::next(uint32_t& node) const {
 }
 
 void FoldedPath::push(Place place) {
-  is_repeat_[size_] = repeats(place);
+  has_repeat_[size_ + 1] = has_repeat_[size_] || repeats(place);
   places_[size_++] = place;
   ++filter_[slot_of(place)];
 }

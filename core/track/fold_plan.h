@@ -33,6 +33,7 @@ class FoldedPath {
   // The frame that would come next, for a stack that goes on at `node`. Moves `node` past it.
   Place next(uint32_t& node) const;
   static bool is_end(Place place);
+  static bool is_uncut(Place end);
 
   void push(Place place);
   void pop();
@@ -46,7 +47,7 @@ class FoldedPath {
   const CodeMap* code_;
   size_t size_ = 0;
   std::array<Place, kMostFrames + 1> places_{};
-  std::array<bool, kMostFrames + 1> is_repeat_{};
+  std::array<bool, kMostFrames + 2> has_repeat_{};  // Among the first so many.
   std::array<uint8_t, 1024> filter_{};
 };
 

@@ -11,12 +11,15 @@ namespace {
 
 using Item = FoldPlan::Item;
 
+constexpr size_t kStacksToFoldEarly = 8, kStacksToLearnFrom = 64;
+
 class Fold {
  public:
   Fold(Tracker& tracker, Aggregator& books)
       : tracker_(tracker),
         profile_(tracker.tables.profile),
         stacks_(tracker.tables.stacks),
+        early_folds_(tracker.tables.early_folds),
         books_(books),
         quota_(stacks_.begin_fold()),
         unloading_(quota_.forgets_unloaded_modules ? &tracker.tables.code : nullptr),
@@ -26,6 +29,7 @@ class Fold {
     const size_t branches = FoldPlan::branches_for(rows_);
     void* room = tracker_.memory.map(rows_ * sizeof(Item) + branches * sizeof(FoldPlan::Branch));
     if (room == nullptr) return false;
+    early_folds_.begin_fold(profile_, quota_.rows / 4, quota_.forgets_unloaded_modules);
     const std::span<Item> items = choose_rows(static_cast<Item*>(room));
     auto* after_items = static_cast<void*>(static_cast<Item*>(room) + rows_);
     FoldPlan(profile_, unloading_, tracker_.tables.modules.library_code(), quota_,
@@ -72,6 +76,7 @@ class Fold {
       format::Row& row = row_at(id);
       const format::Counts& counts = row.counts;
       if (row.node == 0 || counts.allocations != counts.frees || counts.live_bytes() != 0) continue;
+      if (EarlyFolds::takes_stacks(row)) continue;
       if (counts.allocations == 0 && counts.bytes == 0) {
         row = format::kFreeRow;
       } else if (!format::is_whole(row) || !is_notable(row)) {
@@ -108,18 +113,35 @@ class Fold {
   void fold_together(std::span<const Item> items) {
     const uint32_t node = folded_stack(items);
     if (node == 0) return;
-    uint32_t heir = 0;
+    const bool has_lost_only_repeats = FoldedPath::is_uncut(items[0].place) && unloading_ == nullptr;
+    while (!items.empty()) {
+      const auto end = std::ranges::find_if(items, [&](const Item& item) { return item.context != items[0].context; });
+      const auto count = static_cast<size_t>(end - items.begin());
+      fold_into_one_row(items.first(count), node, has_lost_only_repeats);
+      items = items.subspan(count);
+    }
+  }
+
+  void fold_into_one_row(std::span<const Item> items, uint32_t node, bool has_lost_only_repeats) {
+    const uint32_t heir = items[0].row;
+    format::Row& row = row_at(heir);
+    const bool drops_thread = stacks_.lessons().drops_threads;
+    const bool folds_early = has_lost_only_repeats && !drops_thread && items.size() >= kStacksToFoldEarly &&
+                             static_cast<format::Kind>(row.kind) == format::Kind::heap &&
+                             row.first_size < Shadow::kSpanLimit;
+    uint64_t state = EarlyFolds::kUnknown;
     for (size_t i = 0; i < items.size(); ++i) {
       const uint32_t id = items[i].row;
-      newly_folded_ += format::is_whole(row_at(id)) ? 1 : 0;
-      if (i == 0 || items[i].context != items[i - 1].context) {
-        heir = id;
-        books_.fold_row(id, node, stacks_.lessons().drops_threads ? 0 : row_at(id).thread);
-      } else {
-        books_.merge_rows(id, heir);
-        heirs_[id] = heir;
+      if (format::is_whole(row_at(id))) {
+        ++newly_folded_;
+        if (folds_early && i % (items.size() / kStacksToLearnFrom + 1) == 0) {
+          state = early_folds_.learn(profile_, tracker_.memory, row_at(id).node);
+        }
       }
+      id == heir ? books_.fold_row(id, node, drops_thread ? 0 : row.thread) : books_.merge_rows(id, heir);
+      heirs_[id] = heir;
     }
+    early_folds_.open(tracker_.memory, state, StackTable::choice_of({row.thread, row.scope, format::Kind::heap}, row.first_size), heir, row);
   }
 
   void free_unused() {
@@ -145,6 +167,7 @@ class Fold {
   Tracker& tracker_;
   ProfileFile& profile_;
   StackTable& stacks_;
+  EarlyFolds& early_folds_;
   Aggregator& books_;
   FoldQuota quota_;
   const CodeMap* unloading_;

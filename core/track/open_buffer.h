@@ -3,6 +3,7 @@
 // or one that has reclaimed it; nothing here blocks.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 
@@ -39,6 +40,8 @@ class OpenBuffer {
     high_limit_ = net_limit;
     low_limit_ = -net_limit;
   }
+
+  void limit_rise(int64_t bytes) { high_limit_ = std::min(high_limit_, bytes); }
 
   [[nodiscard]] bool is_past_limit() const { return buffer_->net > high_limit_ || buffer_->net < low_limit_; }
 

@@ -101,14 +101,14 @@ bool RecentStacks::add_name(const Shape& shape, Caller caller, uint64_t seed, Ta
   return hash != kBrokenRun;
 }
 
-// Many shapes occur only once in a long while, and writing one costs more than an unwind.
-bool RecentStacks::was_offered(uint64_t seed) {
-  const auto bits = static_cast<uint16_t>(seed >> 48);
-  return std::exchange(offered_[seed % offered_.size()], bits) == bits;
+// Many stacks occur only once in a long while, and keeping one costs more than an unwind.
+bool RecentStacks::was_offered(uint64_t stack) {
+  const auto bits = static_cast<uint16_t>(stack >> 48);
+  return std::exchange(offered_[stack & name_mask_ / sizeof(Name)], bits) == bits;
 }
 
 bool RecentStacks::add(Caller caller, const Memento& stack, uint64_t salt, TaggedRow row) {
-  if (!stack.is_provable()) return false;
+  if (!stack.is_provable() || !was_offered(mix(stack.frames().back().hash, salt))) return false;
   const uint64_t key = key_of(caller, salt);
   const uint64_t seed = mix(key, stack.frames().back().layout + (stack.frames().back().needs_bp ? 1 : 0));
   Shape& first = first_place(key);
@@ -118,7 +118,6 @@ bool RecentStacks::add(Caller caller, const Memento& stack, uint64_t salt, Tagge
     std::swap(first, second);
     return false;
   }
-  if (!was_offered(seed)) return false;
 
   const auto sp = reinterpret_cast<uintptr_t>(caller.sp);
   const AddressRange reach{sp, std::min(stack.own_stack().end, sp + (UINT16_MAX - 1) * sizeof sp)};

@@ -164,7 +164,7 @@ class RecentStacks {
   }
 
   bool add_name(const Shape& shape, Caller caller, uint64_t seed, TaggedRow row);
-  bool was_offered(uint64_t seed);
+  bool was_offered(uint64_t stack);
   void write_shape(Shape& shape, Caller caller, const Memento& stack);
 
   uint32_t shape_mask_, name_mask_;
@@ -172,7 +172,7 @@ class RecentStacks {
   bool has_shapes_;
   std::array<Shape, size_t{1} << kShapeBits> shapes_;
   std::array<Name, size_t{1} << kNameBits> names_;
-  std::array<uint16_t, 512> offered_;  // Some bits of the seeds of shapes that were not kept.
+  std::array<uint16_t, size_t{1} << kNameBits> offered_;  // Some bits of the hashes of stacks that were unwound.
   std::array<Group, 4096> more_groups_;
 };
 

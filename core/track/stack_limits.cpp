@@ -12,7 +12,7 @@ constexpr uint64_t kRowBytes = sizeof(format::Row) + 56, kNodeBytes = sizeof(for
 constexpr uint64_t kModules = 8192, kMostNodes = uint64_t{1} << 30;
 
 // In eighths of the budget. The last is for the frames that a fold stores before it can free any.
-constexpr uint64_t kBothShare = 7, kMostShare = 5, kLeastShare = kBothShare - kMostShare;
+constexpr uint64_t kBothShare = 7, kMostForRows = 6, kMostForNodes = 5;
 
 // Sites must not be lost to a small budget, so the folded stacks may always keep this much of heapmon's fixed memory.
 constexpr uint64_t kLeastFoldedRows = 5000, kLeastFoldedNodes = 64 << 10;
@@ -31,7 +31,7 @@ bool StackLimits::is_reached(const StackUsage& usage) {
     return usage.rows >= limits_.rows || usage.nodes >= limits_.nodes || usage.modules >= limits_.modules;
   const uint64_t rows = usage.rows * kRowBytes;
   const uint64_t nodes = usage.nodes * kNodeBytes;
-  const uint64_t needed = 8 * std::max((rows + nodes) / kBothShare, std::max(rows, nodes) / kMostShare);
+  const uint64_t needed = 8 * std::max({(rows + nodes) / kBothShare, rows / kMostForRows, nodes / kMostForNodes});
   budget_->note_stacks(needed);
   return needed >= budget_->for_stacks() || usage.rows >= max_stacks_ || usage.modules >= kModules;
 }
@@ -42,7 +42,7 @@ void StackLimits::divide(const StackUsage& usage) {
   const uint64_t eighth = budget_->for_stacks() / 8;
   budget_->note_stacks(budget_->for_stacks());
   const uint64_t unused = excess(kBothShare * eighth, usage.rows * kRowBytes + usage.nodes * kNodeBytes);
-  const uint64_t rows = std::clamp(usage.rows * kRowBytes + unused / 2, kLeastShare * eighth, kMostShare * eighth);
+  const uint64_t rows = std::clamp(usage.rows * kRowBytes + unused / 2, (kBothShare - kMostForNodes) * eighth, kMostForRows * eighth);
   shares_ = {rows / kRowBytes, std::min((kBothShare * eighth - rows) / kNodeBytes, kMostNodes), kModules};
   spare_nodes_ = eighth / kNodeBytes;
   limits_ = shares_;

@@ -28,12 +28,13 @@ bool StackNamer::start(Tracker& tracker, Tally& tally) {
   tally_ = &tally;
   depth_ = tracker.settings().depth;
   if (depth_ > kUsualDepth && storage_recording_ != tracker.recording()) {
-    large_storage_ = tracker.memory.map(storage_bytes(depth_));
+    large_storage_ = tracker.memory.map(namer_storage_bytes(depth_));
     if (large_storage_ == nullptr) return false;
     storage_recording_ = tracker.recording();
   }
   char* storage = depth_ > kUsualDepth ? static_cast<char*>(large_storage_) : storage_.data();
-  addresses_ = reinterpret_cast<void**>(storage + Memento::storage_bytes(depth_));
+  fold_states_ = reinterpret_cast<uint64_t*>(storage + Memento::storage_bytes(depth_));
+  addresses_ = reinterpret_cast<void**>(fold_states_ + depth_);
   const AddressRange before = memento_.own_stack();
   const AddressRange own_stack = find_own_stack();
   if (own_stack.start != before.start || own_stack.end != before.end) recent_.forget_shapes();
@@ -54,17 +55,29 @@ void StackNamer::update(uint16_t thread, uint16_t scope) {
   heap_salt_ = mix(mix(tracker_->recording(), code_epoch), context_.word());
 }
 
+uint32_t StackNamer::early_folded_row(uint64_t choice) {
+  const EarlyFolds& folds = tracker_->tables.early_folds;
+  const std::span<const Memento::Frame> frames = memento_.frames();
+  uint32_t known = std::min(known_fold_states_, memento_.reused_frames());
+  uint64_t state = known != 0 ? fold_states_[known - 1] : EarlyFolds::kFirstState;
+  for (; known != frames.size() && state != EarlyFolds::kUnknown; ++known) {
+    state = fold_states_[known] = folds.step(state, frames[known].place);
+  }
+  known_fold_states_ = known;
+  return state != EarlyFolds::kUnknown ? folds.row_of(state, choice) : 0;
+}
+
 TaggedRow StackNamer::row_of_memento(uint64_t size, format::Kind kind) {
   const Context context{context_.thread, context_.scope, kind};
   StackTable& stacks = tracker_->tables.stacks;
-  const uint64_t key = StackTable::key_of(memento_, context, size);
-  const uint32_t row = stacks.find(key);
-  const bool is_new = row == 0;
-  if (is_new && tracker_->host().on_new_stack != nullptr) tracker_->host().on_new_stack(tracker_->header());
   tally_->add(Statistic::stack_cache_misses);
-  // All frames are counted as reused when their buffer is submitted, so this takes away those that were not.
-  tally_->add(Statistic::frames_reused, memento_.reused_frames() - memento_.frames().size());
-  if (!is_new) return {row, StackTable::tag_of(memento_)};
+  uint32_t row = tracker_->tables.early_folds.is_empty() ? 0 : early_folded_row(StackTable::choice_of(context, size));
+  // A whole row's frames are all counted as reused when its buffer is submitted, so this takes away those that were not.
+  if (row == 0) tally_->add(Statistic::frames_reused, memento_.reused_frames() - memento_.frames().size());
+  const uint64_t key = StackTable::key_of(memento_, context, size);
+  if (row == 0) row = stacks.find(key);
+  if (row != 0) return {row, StackTable::tag_of(memento_)};
+  if (tracker_->host().on_new_stack != nullptr) tracker_->host().on_new_stack(tracker_->header());
   const uint32_t added = stacks.add(key, memento_, context, size);
   if (stacks.is_full()) tracker_->registry.alert_all();
   return {added, StackTable::tag_of(memento_)};
@@ -134,6 +147,7 @@ bool StackNamer::agrees(uint32_t row, std::span<void* const> reference) const {
 ThreadOrigin StackNamer::origin(Caller caller, uintptr_t start_routine) {
   Tables& tables = tracker_->tables;
   memento_.unwind(caller);
+  known_fold_states_ = 0;
   const Place start = tables.code.place_of(start_routine + 1);
   return {mix(memento_.frames().back().hash, start), tables.stacks.node_of(memento_), tables.stacks.node_of(start)};
 }

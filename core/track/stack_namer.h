@@ -28,6 +28,12 @@ struct Tally {
   format::Statistics counts;
 };
 
+// More than the hooks ever put between the reference unwinder and their caller.
+inline constexpr uint32_t kOwnFrames = 16;
+constexpr size_t namer_storage_bytes(uint32_t depth) {
+  return Memento::storage_bytes(depth) + depth * sizeof(uint64_t) + (depth + kOwnFrames) * sizeof(void*);
+}
+
 class StackNamer {
  public:
   // For a new thread or recording. False if there is no memory.
@@ -57,16 +63,12 @@ class StackNamer {
 
  private:
   static constexpr uint32_t kUsualDepth = 256, kMissesForLargeCache = 2048;
-  // More than the hooks ever put between the reference unwinder and their caller.
-  static constexpr uint32_t kOwnFrames = 16;
-  static constexpr size_t storage_bytes(uint32_t depth) {
-    return Memento::storage_bytes(depth) + (depth + kOwnFrames) * sizeof(void*);
-  }
 
   // The highest bit stands for the size class.
   [[nodiscard]] uint64_t salt(uint64_t size, format::Kind kind) const {
     return heap_salt_ + highest_bit(size | 1) + (static_cast<uint64_t>(kind) << 56);
   }
+  uint32_t early_folded_row(uint64_t choice);
   TaggedRow row_of_memento(uint64_t size, format::Kind kind);
   std::span<void* const> reference_stack(Caller caller, Backtrace backtrace);
   [[nodiscard]] bool agrees(uint32_t row, std::span<void* const> reference) const;
@@ -80,11 +82,12 @@ class StackNamer {
   bool is_in_reference_unwinder_;
   uint32_t misses_;
   void* large_storage_;
+  uint64_t* fold_states_;  // Of the memento's outer frames; see EarlyFolds.
+  uint32_t known_fold_states_;
   void** addresses_;
   Memento memento_;
   RecentStacks recent_;
-  alignas(
-      64) std::array<char, Memento::storage_bytes(kUsualDepth) + (kUsualDepth + kOwnFrames) * sizeof(void*)> storage_;
+  alignas(64) std::array<char, namer_storage_bytes(kUsualDepth)> storage_;
 };
 
 }  // namespace heapmon

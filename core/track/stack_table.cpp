@@ -68,6 +68,10 @@ bool StackTable::make_room() {
 }
 
 uint32_t StackTable::add(uint64_t key, const Memento& stack, Context context, uint64_t size) {
+  // Each would be a cache miss in turn.
+  for (const Memento::Frame& frame : stack.frames().last(std::min<size_t>(stack.frames().size(), 4))) {
+    prefetch(node_slot(frame.hash));
+  }
   const LockedUnstoppably locked(lock_);
   if (const uint32_t row = find(key)) return row;
   const uint32_t id = row_ids_.next();

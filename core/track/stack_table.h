@@ -36,8 +36,9 @@ class StackTable {
 
   void start(ProfileFile& profile, OwnMemory& memory, MemoryBudget& budget, uint32_t max_stacks, const IdPool& modules);
 
+  static uint64_t choice_of(Context context, uint64_t size) { return context.word() | format::size_class(size); }
   static uint64_t key_of(const Memento& stack, Context context, uint64_t size) {
-    return mix(stack.frames().back().hash, context.word() | format::size_class(size));
+    return mix(stack.frames().back().hash, choice_of(context, size));
   }
 
   static uint16_t tag_of(const Memento& stack) { return static_cast<uint16_t>(stack.frames().back().hash); }

@@ -44,6 +44,8 @@ OpenBuffer::Line ThreadBuffers::line_for(MemoryKind memory_kind, TaggedRow row) 
       return {};
     }
     open_buffer.open(*buffer, memory_kind, time_ms_, generation_, next_net_limit(memory_kind));
+    // In time to notice a row that should be closed.
+    if (!tracker_->tables.early_folds.is_empty()) open_buffer.limit_rise(tracker_->tables.early_folds.allowance());
   }
   // In time for the buffer's application.
   prefetch(tracker_->tables.profile.at<TableId::rows>(row.id));
@@ -55,6 +57,15 @@ OpenBuffer::Line ThreadBuffers::line_for(MemoryKind memory_kind, uint32_t row) {
   return line_for(memory_kind, {row, tracker_->tables.profile.at<TableId::rows>(row).stack_tag});
 }
 
+void ThreadBuffers::note_allocations(const format::Record& record) {
+  if (!is_sampling_) count_stack(record.row, record.counts.allocations);
+  const format::Row& row = tracker_->tables.profile.at<TableId::rows>(record.row);
+  const EarlyFolds& early_folds = tracker_->tables.early_folds;
+  if (!EarlyFolds::takes_stacks(row) || early_folds.is_empty()) return;
+  const auto drained = static_cast<int64_t>(load_relaxed(row.counts.bytes) - load_relaxed(row.counts.freed_bytes));
+  if (drained + record.counts.live_bytes() > early_folds.allowance()) tracker_->close_early_fold(record.row);
+}
+
 uint64_t ThreadBuffers::submit(OpenBuffer& open_buffer) {
   if (!open_buffer.is_open()) return 0;
   format::Buffer& buffer = open_buffer.buffer();
@@ -64,8 +75,8 @@ uint64_t ThreadBuffers::submit(OpenBuffer& open_buffer) {
   if (tracker_->tables.profile.has_lost_contents()) return 0;
   const std::span records(buffer.records.data(), buffer.used);
   HEAPMON_ASSERT(records.size() <= format::kBufferRecords);
-  if (!is_sampling_) {
-    for (const format::Record& record : records) count_stack(record.row, record.counts.allocations);
+  for (const format::Record& record : records) {
+    if (record.counts.allocations != 0) note_allocations(record);
   }
   tracker_->tables.buffers.submit(buffer, is_heap ? std::exchange(claim_, {}) : BufferQueues::Claim{});
   // Alone, a thread has nobody to hand the work to, and the buffer is still in its cache.

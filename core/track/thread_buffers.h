@@ -38,6 +38,7 @@ class ThreadBuffers {
   void lose_event() const;
 
  private:
+  void note_allocations(const format::Record& record);
   int64_t next_net_limit(format::MemoryKind memory_kind);
 
   std::array<OpenBuffer, format::kMemoryKinds> open_;

@@ -44,6 +44,8 @@ void Timeline::admit(uint32_t id, format::Row& row) {
   if (row.counts.live_bytes() <= entry_bytes_) return;
   profile_->at<TableId::rows>(smallest).on_timeline = 0;
   smallest = id;
+  // Where rows fill and empty all the time, the smallest holds nothing, and every row would apply.
+  if (++replacements_ > candidates_.size()) entry_bytes_ = row.counts.live_bytes();
   row.on_timeline = 1;
 }
 
@@ -67,6 +69,7 @@ void Timeline::add_point(uint64_t time_ms) {
   profile_->append<TableId::timeline>(point);
   highest_ = live;
   entry_bytes_ = 0;
+  replacements_ = 0;
 }
 
 void Timeline::rename_rows(std::span<const uint32_t> heirs) {

@@ -42,7 +42,7 @@ class Timeline {
   int64_t highest_;
   // Scanning every row for each point would cost too much, so rows that grow large apply for a place here.
   int64_t entry_bytes_;
-  size_t candidate_count_;
+  size_t candidate_count_, replacements_;  // Those since the last point.
   std::array<uint32_t, 2 * format::kTimelineRows> candidates_;
 };
 

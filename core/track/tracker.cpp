@@ -183,6 +183,11 @@ void Tracker::note_changed_code(AddressRange code) {
   if (tables.code.forget_code(code)) renew_code_epoch();
 }
 
+void Tracker::close_early_fold(uint32_t row) {
+  tables.early_folds.close(row, tables.profile.at<TableId::rows>(row));
+  renew_code_epoch();
+}
+
 void Tracker::note_second_thread() {
   if (is_threaded()) return;
   prepare_thread_fence();

@@ -12,6 +12,7 @@
 
 #include "core/os/clock.h"
 #include "core/track/buffer_queues.h"
+#include "core/track/early_folds.h"
 #include "core/track/module_names.h"
 #include "core/track/scopes.h"
 #include "core/track/shadow.h"
@@ -57,6 +58,7 @@ struct Tables {
   ThreadGroups threads;
   ScopeNames scopes;
   StackTable stacks;
+  EarlyFolds early_folds;
   CodeMap code;
   MemoryBudget budget;
 };
@@ -104,6 +106,7 @@ class Tracker {
   void note_collecting(bool is_on);
   void note_loader_free(const void* block);
   void note_possible_unload();
+  void close_early_fold(uint32_t row);
   void note_changed_code(AddressRange code);
 
   // From now on buffers are submitted often enough to bound the error of the peak.

@@ -117,6 +117,12 @@ static Cover *complement(Cover *cover) {
   if (cover->count == 0 || has_everything(cover)) {
     result = new_cover(0);
     if (cover->count == 0) append(result, kEverything);
+  } else if (cover->count == 1) {
+    result = new_cover(VARIABLES);
+    for (int variable = 0; variable < VARIABLES; variable++) {
+      const Cube bits = cover->cubes[0] >> 2 * variable & 3;
+      if (bits != 3) append(result, literal(variable, bits == 1));
+    }
   } else {
     bool is_unate = false;
     const int variable = best_split(cover, &is_unate);
