@@ -1,11 +1,14 @@
 // How a trace buffer changes the rows and totals. The process and the readers of its profile share this code.
 //
-// To complete a copy of a mapped profile, a reader copies the header, then the rows, then the buffers, and:
-//  1. if the journal shows progress, calls roll_back() and applies the rest of that buffer;
-//  2. applies the other submitted buffers by `sequence`, then the open ones by `time_ms`;
+// A buffer is applied in two steps. It is first *settled*, which changes the books and must be done in order. Its
+// records are then added to their rows, which gives the same result in any order, and so may be done by many threads.
+//
+// To complete a copy of a mapped profile, a reader copies the header, then the buffers, then the rows, and:
+//  1. undoes what the journals show to be in doubt, and applies the rest of each settled buffer;
+//  2. applies the submitted buffers by `sequence`, then the open ones by `time_ms`;
 // skipping buffers of another generation. If the journal shows a merge instead, it calls finish_merge(). A copy of a
-// live process is exact if `Journal::applications` did not move meanwhile; otherwise it may lack what was applied
-// during the copy.
+// live process is exact if neither `Journal::applications` nor a journal's progress moved meanwhile; otherwise it may
+// lack what was applied during the copy.
 //
 // The peak is exact for one thread because a buffer knows its own high point, and each record its value there.
 // With several threads, a buffer also knows how much the others may have hidden, which bounds the peak's error.
@@ -78,75 +81,76 @@ inline void add_row(Row& sum, Row more, const Books& books) {
   sum.deaths_ms += more.deaths_ms;
 }
 
-// Applies one buffer, whose `used` and `memory_kind` must be in range. Constructing it settles the totals; then each
-// record is passed, with its row, to apply().
-class Application {
- public:
-  Application(Books& books, const Buffer& buffer) : buffer_(buffer) {
-    Totals& totals = books.totals[static_cast<size_t>(buffer.memory_kind)];
-    // Summed from the records, not taken from the buffer's own figures, which a killed call may not have reached.
-    uint64_t high = 0;
-    uint64_t net = 0;
-    for (uint32_t i = 0; i < buffer.used; ++i) {
-      const Record& record = buffer.records[i];
-      totals.allocations += record.counts.allocations;
-      totals.bytes += record.counts.bytes;
-      totals.frees += record.counts.frees;
-      net += static_cast<uint64_t>(record.counts.live_bytes());
-      high += static_cast<uint64_t>(net_at_high(record, buffer));
-    }
-    highest_ = static_cast<int64_t>(static_cast<uint64_t>(totals.live_bytes) + high);
-    totals.live_bytes = static_cast<int64_t>(static_cast<uint64_t>(totals.live_bytes) + net);
-    is_new_peak_ = highest_ > totals.peak_bytes;
-    totals.peak_error = peak_error(totals, buffer);
-    books.latest_ms = std::max(books.latest_ms, buffer.time_ms);
-    if (is_new_peak_) {
-      totals.peak_bytes = highest_;
-      // An idle thread's buffer comes late, and its bytes count on top of all that has happened since.
-      totals.peak_ms = books.latest_ms;
-      ++totals.peak_epoch;
-    }
-    peak_epoch_ = totals.peak_epoch;
-    history_mark_ = history_mark(books.latest_ms);
+// From the records, not from the buffer's own figures, which a killed call may not have reached. `used` must be in
+// range.
+inline BufferSums sums_of(const Buffer& buffer) {
+  BufferSums sums{};
+  for (uint32_t i = 0; i < buffer.used; ++i) {
+    const Record& record = buffer.records[i];
+    sums.allocations += record.counts.allocations;
+    sums.bytes += record.counts.bytes;
+    sums.frees += record.counts.frees;
+    sums.net += static_cast<uint64_t>(record.counts.live_bytes());
+    sums.high += static_cast<uint64_t>(net_at_high(record, buffer));
   }
+  return sums;
+}
 
-  void apply(const Record& record, Row& row) const {
-    if (row.history_mark != history_mark_) advance_history(row, history_mark_);
-    auto at_peak = static_cast<uint64_t>(row.peak_epoch == peak_epoch_ ? row.at_peak : row.counts.live_bytes());
-    if (is_new_peak_) at_peak += static_cast<uint64_t>(net_at_high(record, buffer_));
-    row.at_peak = static_cast<int64_t>(at_peak);
-    row.peak_epoch = peak_epoch_;
-    add_counts(row.counts, record.counts);
-    row.births_ms += record.counts.allocations * buffer_.time_ms;
-    row.deaths_ms += record.counts.frees * buffer_.time_ms;
+// The live bytes at the high point of a buffer that is about to be settled.
+inline int64_t height_of(const BufferSums& sums, const Totals& totals) {
+  return static_cast<int64_t>(static_cast<uint64_t>(totals.live_bytes) + sums.high);
+}
+
+// The lower of the old peak and this buffer's high point matters only if its uncertainty reaches past the higher.
+inline uint32_t peak_error_after(const Buffer& buffer, int64_t height, const Totals& totals) {
+  const auto beyond = [](uint64_t error, int64_t lower, int64_t higher) {
+    return error - std::min(error, static_cast<uint64_t>(higher) - static_cast<uint64_t>(lower));
+  };
+  const uint64_t error = height > totals.peak_bytes ? std::max(uint64_t{buffer.hidden_bytes} + buffer.stale_bytes,
+                                                               beyond(totals.peak_error, totals.peak_bytes, height))
+                                                    : std::max(uint64_t{totals.peak_error},
+                                                               beyond(buffer.hidden_bytes, height, totals.peak_bytes));
+  return static_cast<uint32_t>(std::min<uint64_t>(error, UINT32_MAX));
+}
+
+// The buffer's `memory_kind` must be in range.
+inline Settlement settle(const Buffer& buffer, const BufferSums& sums, Books& books) {
+  Totals& totals = books.totals[static_cast<size_t>(buffer.memory_kind)];
+  const int64_t height = height_of(sums, totals);
+  const bool is_new_peak = height > totals.peak_bytes;
+  totals.allocations += sums.allocations;
+  totals.bytes += sums.bytes;
+  totals.frees += sums.frees;
+  totals.live_bytes = static_cast<int64_t>(static_cast<uint64_t>(totals.live_bytes) + sums.net);
+  totals.peak_error = peak_error_after(buffer, height, totals);
+  books.latest_ms = std::max(books.latest_ms, buffer.time_ms);
+  if (is_new_peak) {
+    totals.peak_bytes = height;
+    // An idle thread's buffer comes late, and its bytes count on top of all that has happened since.
+    totals.peak_ms = books.latest_ms;
+    ++totals.peak_epoch;
   }
+  return {totals.peak_epoch, static_cast<uint8_t>(history_mark(books.latest_ms)), static_cast<uint8_t>(is_new_peak), 0};
+}
 
-  // The live bytes of the buffer's kind at the buffer's high point.
-  [[nodiscard]] int64_t highest() const { return highest_; }
-
- private:
-  // The lower of the old peak and this buffer's high point matters only if its uncertainty reaches past the higher.
-  [[nodiscard]] uint32_t peak_error(const Totals& totals, const Buffer& buffer) const {
-    const auto beyond = [](uint64_t error, int64_t lower, int64_t higher) {
-      return error - std::min(error, static_cast<uint64_t>(higher) - static_cast<uint64_t>(lower));
-    };
-    const uint64_t error =
-        is_new_peak_ ? std::max(uint64_t{buffer.hidden_bytes} + buffer.stale_bytes,
-                                beyond(totals.peak_error, totals.peak_bytes, highest_))
-                     : std::max(uint64_t{totals.peak_error}, beyond(buffer.hidden_bytes, highest_, totals.peak_bytes));
-    return static_cast<uint32_t>(std::min<uint64_t>(error, UINT32_MAX));
+inline void apply_record(const Record& record, const Buffer& buffer, Settlement settlement, Row& row) {
+  if (row.history_mark < settlement.history_mark) advance_history(row, settlement.history_mark);
+  const auto lead = static_cast<int32_t>(row.peak_epoch - settlement.peak_epoch);
+  auto at_peak = static_cast<uint64_t>(lead >= 0 ? row.at_peak : row.counts.live_bytes());
+  if (lead > 0) {  // The row has learned of a peak that came after all of this record.
+    at_peak += static_cast<uint64_t>(record.counts.live_bytes());
+  } else {
+    if (settlement.is_new_peak != 0) at_peak += static_cast<uint64_t>(net_at_high(record, buffer));
+    row.peak_epoch = settlement.peak_epoch;
   }
+  row.at_peak = static_cast<int64_t>(at_peak);
+  add_counts(row.counts, record.counts);
+  row.births_ms += record.counts.allocations * buffer.time_ms;
+  row.deaths_ms += record.counts.frees * buffer.time_ms;
+}
 
-  const Buffer& buffer_;
-  int64_t highest_;
-  uint32_t peak_epoch_;
-  uint32_t history_mark_;
-  bool is_new_peak_;
-};
-
-constexpr uint64_t journal_progress(uint32_t buffer_id, uint32_t nth) { return uint64_t{buffer_id + 1} << 32 | nth; }
+constexpr uint64_t journal_settling(uint32_t buffer_id) { return uint64_t{buffer_id + 1} << 32; }
 constexpr uint32_t journal_buffer(uint64_t progress) { return static_cast<uint32_t>(progress >> 32) - 1; }
-constexpr uint32_t journal_record(uint64_t progress) { return static_cast<uint32_t>(progress) - 1; }
 
 // `from` is 0 if the row `into` only changes its stack.
 inline constexpr uint64_t kJournalMerge = uint64_t{1} << 63;
@@ -158,13 +162,6 @@ constexpr uint32_t merged_into(uint64_t progress) { return static_cast<uint32_t>
 inline void finish_merge(const Journal& journal, Row& from, Row& into) {
   if (merged_from(journal.progress) != 0) from = kFreeRow;
   into = journal.rows[0];
-}
-
-// Undoes the part of an interrupted application that is in doubt. `row` is that of record journal_record(), from
-// which a new Application goes on. Not for a buffer that is no longer `submitted`: that one was finished.
-inline void roll_back(const Journal& journal, Books& books, Row& row) {
-  books = journal.books;
-  row = journal.rows[journal.progress % 2];
 }
 
 }  // namespace heapmon::format

@@ -8,6 +8,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "core/base/atomic.h"
+
 // X(its name in format::Counts, its name in the command's Figures, its place in kFigureFields)
 //
 // The order belongs to the mapped format and the places to the compact one, so neither may change. A new line takes the
@@ -36,15 +38,19 @@ struct Counts {
 
   // Negative for a while if one thread's frees are applied before another's allocations.
   [[nodiscard]] int64_t live_bytes() const { return static_cast<int64_t>(bytes - freed_bytes); }
+  // An estimate, for a thread that does not keep others from adding to these.
+  [[nodiscard]] int64_t changing_live_bytes() const {
+    return static_cast<int64_t>(load_relaxed(bytes) - load_relaxed(freed_bytes));
+  }
 };
 
 inline constexpr size_t kCounters = sizeof(Counts) / sizeof(uint64_t);
 
 inline void add_counts(Counts& sum, const Counts& more) {
   sum.allocations += more.allocations;
-  sum.bytes += more.bytes;
+  store_relaxed(sum.bytes, sum.bytes + more.bytes);
   sum.frees += more.frees;
-  sum.freed_bytes += more.freed_bytes;
+  store_relaxed(sum.freed_bytes, sum.freed_bytes + more.freed_bytes);
   sum.freed_births_ms += more.freed_births_ms;
 #define HEAPMON_ADD(counter, figure, place) sum.counter += more.counter;
   HEAPMON_COUNTERS(HEAPMON_ADD)

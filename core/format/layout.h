@@ -26,7 +26,7 @@
 namespace heapmon::format {
 
 inline constexpr std::array<char, 8> kMappedMagic{'H', 'E', 'A', 'P', 'M', 'O', 'N', 'M'};
-inline constexpr uint32_t kMappedVersion = 3;
+inline constexpr uint32_t kMappedVersion = 4;
 
 enum class TableId : uint8_t { nodes, rows, modules, text, threads, scopes, buffers, timeline, findings };
 
@@ -121,13 +121,14 @@ struct Books {
   uint32_t fold_steps;  // Moves on whenever a fold has changed a row, or freed anything.
 };
 
-// Lets a reader finish the application of a buffer that was interrupted.
+// Lets a reader finish a change of the books, or a step of a fold, that was interrupted.
 struct Journal {
-  // 0, or (buffer id + 1) << 32 | n: `books` is how they stood before the buffer, the rows of records before the
-  // nth (counting from 1) are done, and `rows[n % 2]` is how the nth's row stood before it.
+  // 0, or (buffer id + 1) << 32: that buffer is being settled, and `books` is how they stood before it.
   // Or journal_merge(): a fold is freeing one row, and replacing another with `rows[0]`.
+  // Up to version 3, buffers had no journals. The low half then held an n above 0: the rows of the records before the
+  // nth were done, and `rows[n % 2]` was how the nth's row stood before it.
   uint64_t progress;
-  uint64_t applications;  // Odd while rows or the timeline change; a live reader compares it before and after.
+  uint64_t applications;  // Moves before and after each change; a live reader compares it before and after its copy.
   Books books;
   std::array<Row, 2> rows;
 };

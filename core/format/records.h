@@ -128,7 +128,28 @@ struct alignas(64) Record {
   Counts counts;
 };
 
-enum class BufferState : uint32_t { free, open, submitted };
+// A settled buffer is in the books, and not yet in all of its rows.
+enum class BufferState : uint32_t { free, open, submitted, settled };
+
+// What a buffer does to the books.
+struct BufferSums {
+  uint64_t allocations, bytes, frees, net, high;
+};
+
+// What the books tell a buffer's rows.
+struct Settlement {
+  uint32_t peak_epoch;
+  uint8_t history_mark;
+  uint8_t is_new_peak;
+  uint16_t unused;
+};
+
+// Lets a reader finish a settled buffer.
+struct BufferJournal {
+  Settlement settlement;
+  uint64_t progress;  // Twice the records that are done, plus 1 while `row` is how the next one's row stood before.
+  Row row;
+};
 
 inline constexpr size_t kBufferRecords = 255;
 
@@ -149,6 +170,8 @@ struct alignas(64) Buffer {
   std::array<uint8_t, 3> unused;
   uint32_t stale_bytes;  // How much of `high` may have been freed again before other threads' buffers were submitted.
   std::array<Record, kBufferRecords> records;
+  BufferSums sums;  // Set on submission. A reader sums the records itself.
+  BufferJournal journal;
 };
 
 inline constexpr size_t kTimelineRows = 24;

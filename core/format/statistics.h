@@ -36,7 +36,8 @@
   X(folds, true)                   \
   X(stacks_folded, true)           \
   X(fold_nanoseconds, false)       \
-  X(memory_raised_bytes, true)
+  X(memory_raised_bytes, true)     \
+  X(serial_drain_nanoseconds, false)
 
 namespace heapmon::format {
 

@@ -3,6 +3,21 @@
 #include "core/format/accounting.h"
 
 namespace heapmon {
+namespace {
+
+// All that a reader needs. Other threads may write the two fields that are left out.
+void save_row(const format::Row& row, format::Row& copy) {
+  using Word [[gnu::may_alias]] = uint64_t;
+#pragma GCC unroll 32
+  for (size_t i = 0; i < offsetof(format::Row, peak_epoch) / sizeof(Word); ++i) {
+    reinterpret_cast<volatile Word*>(&copy)[i] = reinterpret_cast<const Word*>(&row)[i];
+  }
+  copy.peak_epoch = row.peak_epoch;
+  copy.history_mark = row.history_mark;
+  copy.history = row.history;
+}
+
+}  // namespace
 
 // Tells readers of a live profile that their copy may be torn.
 class Aggregator::Change {
@@ -14,7 +29,7 @@ class Aggregator::Change {
 
  private:
   void step() {
-    store_release(journal_.applications, journal_.applications + 1);
+    fetch_add(journal_.applications, 1);
     keep_order();
   }
 
@@ -26,34 +41,58 @@ void Aggregator::start(ProfileFile& profile, Timeline::ResidentProbe probe) {
   timeline_.start(profile, probe);
 }
 
-void Aggregator::apply(format::Buffer& buffer) {
+bool Aggregator::needs_rows(const format::Buffer& buffer) const {
+  return timeline_.is_point_due(buffer.time_ms) ||
+         format::history_mark(buffer.time_ms) > format::history_mark(profile_->header().books.latest_ms);
+}
+
+bool Aggregator::settle(format::Buffer& buffer) {
   format::Header& header = profile_->header();
+  if (buffer.used == 0 || buffer.generation != header.books.generation) return false;
   format::Journal& journal = header.journal;
   const Change change(journal);
-  if (buffer.used != 0 && buffer.generation == header.books.generation) {
-    timeline_.advance_to(buffer.time_ms);
-    // A buffer that the file had no room for is of no use to a reader.
-    const bool is_in_file = buffer.id < profile_->size<TableId::buffers>();
-    const auto begin_record = [&](uint32_t nth) -> format::Row& {
-      format::Row& row = profile_->at<TableId::rows>(buffer.records[nth - 1].row);
-      journal.rows[nth % 2] = row;
-      store_release(journal.progress, is_in_file ? format::journal_progress(buffer.id, nth) : 0);
-      keep_order();
-      return row;
-    };
-    journal.books = header.books;
-    begin_record(1);
-    const format::Application application(header.books, buffer);
-    const bool is_heap = buffer.memory_kind == format::MemoryKind::heap;
-    if (is_heap) timeline_.note_height(application.highest());
-    for (uint32_t i = 0; i < buffer.used; ++i) {
-      format::Row& row = begin_record(i + 1);
-      application.apply(buffer.records[i], row);
-      if (is_heap) timeline_.note_row(buffer.records[i].row, row);
-    }
+  timeline_.advance_to(buffer.time_ms);
+  if (buffer.memory_kind == format::MemoryKind::heap) {
+    timeline_.note_height(format::height_of(buffer.sums, header.books.totals[0]));
+  }
+  journal.books = header.books;
+  // A buffer that the file had no room for is of no use to a reader.
+  const bool is_in_file = buffer.id < profile_->size<TableId::buffers>();
+  store_release(journal.progress, is_in_file ? format::journal_settling(buffer.id) : 0);
+  keep_order();
+  buffer.journal.settlement = format::settle(buffer, buffer.sums, header.books);
+  buffer.journal.progress = 0;
+  store_release(buffer.state, format::BufferState::settled);
+  // A reader that copied the old books must find either this or the progress.
+  fetch_add(journal.applications, 1);
+  store_release(journal.progress, 0);
+  return true;
+}
+
+void Aggregator::apply_rows(format::Buffer& buffer, bool is_shared) {
+  constexpr uint32_t kRowsAhead = 4;
+  const Change change(profile_->header().journal);
+  format::BufferJournal& journal = buffer.journal;
+  const format::Settlement settlement = journal.settlement;
+  const bool is_heap = buffer.memory_kind == format::MemoryKind::heap;
+  for (uint32_t i = 0; i < buffer.used; ++i) {
+    if (is_shared && i + kRowsAhead < buffer.used)
+      prefetch(profile_->at<TableId::rows>(buffer.records[i + kRowsAhead].row));
+    const format::Record& record = buffer.records[i];
+    format::Row& row = profile_->at<TableId::rows>(record.row);
+    // Held until the journal says that the row is done, so that undoing this record undoes no other thread's.
+    Lock& lock = row_locks_[record.row % row_locks_.size()].lock;
+    if (is_shared) lock.lock();
+    save_row(row, journal.row);
+    store_release(journal.progress, uint64_t{2} * i + 1);
+    keep_order();
+    format::apply_record(record, buffer, settlement, row);
+    store_release(journal.progress, uint64_t{2} * i + 2);
+    keep_order();
+    if (is_shared) lock.unlock();
+    if (is_heap) timeline_.note_row(record.row, row);
   }
   store_release(buffer.state, format::BufferState::free);
-  store_release(journal.progress, 0);
 }
 
 void Aggregator::pass_time(uint64_t time_ms, bool is_final) {

@@ -1,7 +1,9 @@
-// Applies trace buffers to the profile's rows, totals and timeline, through the journal, so that the process may be
-// killed at any instruction. One thread calls at a time.
+// Applies trace buffers to the profile's rows, totals and timeline, through journals, so that the process may be
+// killed at any instruction. One thread calls at a time, but for apply_rows(). Each of the others, but for settle(),
+// needs every settled buffer to be in its rows.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 
@@ -14,8 +16,12 @@ class Aggregator {
  public:
   void start(ProfileFile& profile, Timeline::ResidentProbe probe);
 
-  // Leaves the buffer marked free.
-  void apply(format::Buffer& buffer);
+  // Whether the buffers that were settled before this one must be in their rows first.
+  [[nodiscard]] bool needs_rows(const format::Buffer& buffer) const;
+  // False for a buffer that is to be discarded.
+  bool settle(format::Buffer& buffer);
+  // With `is_shared`, other threads may be doing the same with other buffers, or settling.
+  void apply_rows(format::Buffer& buffer, bool is_shared);
   // Moves the timeline on; if `is_final`, up to this very moment.
   void pass_time(uint64_t time_ms, bool is_final);
   // Zeroes every figure, and starts the given generation.
@@ -34,6 +40,10 @@ class Aggregator {
 
   ProfileFile* profile_;
   Timeline timeline_;
+  struct alignas(64) RowLock {
+    Lock lock;
+  };
+  std::array<RowLock, 256> row_locks_;
 };
 
 }  // namespace heapmon

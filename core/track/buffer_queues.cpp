@@ -4,6 +4,7 @@
 #include <span>
 #include <utility>
 
+#include "core/format/accounting.h"
 #include "core/os/clock.h"
 #include "core/os/shield.h"
 
@@ -39,24 +40,31 @@ void BufferQueues::start(ProfileFile& profile, OwnMemory& memory, Timeline::Resi
   }
 }
 
-Buffer* BufferQueues::take_free() {
-  uint64_t head = load_acquire(free_head_);
-  while (static_cast<uint32_t>(head) != 0) {
-    const Slot& first = slot(static_cast<uint32_t>(head));
-    if (compare_exchange(free_head_, head, next_head(head, load_relaxed(first.next)))) {
-      profile_->count(Statistic::free_dequeues);
-      return first.buffer;
-    }
+uint32_t BufferQueues::pop(uint64_t& head) {
+  uint64_t seen = load_acquire(head);
+  while (static_cast<uint32_t>(seen) != 0 &&
+         !compare_exchange(head, seen, next_head(seen, load_relaxed(slot(static_cast<uint32_t>(seen)).next)))) {
   }
-  return nullptr;
+  return static_cast<uint32_t>(seen);
+}
+
+void BufferQueues::push(uint64_t& head, uint32_t link) {
+  uint64_t seen = load_acquire(head);
+  do {
+    store_relaxed(slot(link).next, static_cast<uint32_t>(seen));
+  } while (!compare_exchange(head, seen, next_head(seen, link)));
+}
+
+Buffer* BufferQueues::take_free() {
+  const uint32_t link = pop(free_head_);
+  if (link == 0) return nullptr;
+  profile_->count(Statistic::free_dequeues);
+  return slot(link).buffer;
 }
 
 void BufferQueues::give_free(uint32_t link) {
   profile_->count(Statistic::free_enqueues);
-  uint64_t head = load_acquire(free_head_);
-  do {
-    store_relaxed(slot(link).next, static_cast<uint32_t>(head));
-  } while (!compare_exchange(free_head_, head, next_head(head, link)));
+  push(free_head_, link);
 }
 
 Buffer* BufferQueues::make_buffer() {
@@ -78,7 +86,7 @@ Buffer* BufferQueues::acquire() {
   format::Statistics& statistics = profile_->header().statistics;
   Buffer* buffer = take_free();
   if (buffer == nullptr) {
-    drain();
+    help_to_drain();
     buffer = take_free();
   }
   if (buffer == nullptr) buffer = shielded([this] { return make_buffer(); });
@@ -101,6 +109,7 @@ void BufferQueues::submit(Buffer& buffer, Claim claim) {
   if (link > kMostBuffers || slot(link).buffer != &buffer) return;  // The file was truncated.
   profile_->count(Statistic::flush_enqueues);
   profile_->count(Statistic::bytes_submitted, buffer.used * sizeof(format::Record));
+  buffer.sums = format::sums_of(buffer);
   // All but the last event, which is taken to happen now, stayed within the claim.
   const auto fall = static_cast<uint32_t>(std::min<int64_t>(buffer.high - buffer.net, 2 * int64_t{claim.bytes}));
   uint64_t head = load_acquire(flush_head_);
@@ -114,7 +123,47 @@ void BufferQueues::submit(Buffer& buffer, Claim claim) {
   } while (!compare_exchange(flush_head_, head, ((head & ~kLinkMask) - as_claimed(claim.bytes)) | link));
 }
 
-void BufferQueues::drain_locked() {
+void BufferQueues::recycle(uint32_t link) {
+  Buffer& buffer = *slot(link).buffer;
+  store_release(buffer.state, format::BufferState::free);
+  for (format::Record& record : std::span(buffer.records.data(), buffer.used)) record.row = 0;
+  buffer.used = 0;
+  profile_->count(Statistic::buffers_in_use, UINT64_MAX);
+  give_free(link);
+}
+
+void BufferQueues::apply_settled() {
+  // Other threads may wait for a buffer that this one has taken, as they would for a lock.
+  ++locks_held;
+  keep_order();
+  while (const uint32_t link = pop(settled_head_)) {
+    if (!profile_->has_lost_contents()) {
+      aggregator_.apply_rows(*slot(link).buffer, true);
+      recycle(link);
+    }
+    // Its release and the acquire below order these rows before whatever the waiting thread does to them.
+    fetch_add(unapplied_, UINT32_MAX);
+  }
+  keep_order();
+  --locks_held;
+}
+
+void BufferQueues::finish_settled() {
+  if (load_acquire(unapplied_) == 0) return;
+  apply_settled();
+  // A buffer takes microseconds, unless its thread has lost the processor.
+  constexpr int kSpins = 1000;
+  for (int spin = 0; load_acquire(unapplied_) != 0; ++spin) spin < kSpins ? relax_processor() : sleep_microseconds(20);
+}
+
+void BufferQueues::publish_totals() {
+  const format::Totals& heap = profile_->header().books.totals[0];
+  store_relaxed(heap_peak_, static_cast<uint64_t>(heap.peak_bytes));
+  store_relaxed(heap_blocks_, heap.allocations - std::min(heap.allocations, heap.frees));
+}
+
+void BufferQueues::drain_locked(bool shares_rows) {
+  if (!shares_rows) finish_settled();
   uint32_t oldest = 0;
   uint64_t drained = 0;
   const auto newest = static_cast<uint32_t>(std::atomic_ref(flush_head_).fetch_and(~kLinkMask) & kLinkMask);
@@ -126,16 +175,34 @@ void BufferQueues::drain_locked() {
   if (drained == 0 || profile_->has_lost_contents()) return;
   const uint64_t start_ns = precise_ns();
   profile_->count(Statistic::flush_dequeues, drained);
-  profile_->count(Statistic::buffers_in_use, -drained);
   while (oldest != 0) {
     const uint32_t link = std::exchange(oldest, load_relaxed(slot(oldest).next));
     Buffer& buffer = *slot(link).buffer;
     HEAPMON_ASSERT(buffer.state == format::BufferState::submitted || profile_->failure() != ProfileFile::Failure::none);
-    aggregator_.apply(buffer);
-    for (format::Record& record : std::span(buffer.records.data(), buffer.used)) record.row = 0;
-    buffer.used = 0;
-    give_free(link);
+    if (shares_rows && aggregator_.needs_rows(buffer)) finish_settled();
+    const bool is_settled = aggregator_.settle(buffer);
+    if (is_settled && shares_rows) {
+      fetch_add(unapplied_, 1);
+      push(settled_head_, link);
+      continue;
+    }
+    if (is_settled) aggregator_.apply_rows(buffer, false);
+    recycle(link);
   }
+  const uint64_t nanoseconds = elapsed_ns(start_ns);
+  profile_->count(Statistic::drain_nanoseconds, nanoseconds);
+  profile_->count(Statistic::serial_drain_nanoseconds, nanoseconds);
+}
+
+void BufferQueues::help_to_drain() {
+  const Unstoppable unstoppable;
+  if (static_cast<uint32_t>(load_relaxed(settled_head_)) == 0) {
+    const Locked locked(drain_lock_);
+    drain_locked(true);
+    publish_totals();
+  }
+  const uint64_t start_ns = precise_ns();
+  apply_settled();
   profile_->count(Statistic::drain_nanoseconds, elapsed_ns(start_ns));
 }
 

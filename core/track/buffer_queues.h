@@ -1,8 +1,9 @@
 // The trace buffers that no thread holds: the flush queue of submitted ones, and the free queue of spent ones.
 //
-// Both are lock-free. Draining takes a lock and any thread may do it: the reader does so regularly, and a thread that
-// finds no free buffer drains, or waits for the thread that is draining. So nothing is dropped, and nothing depends
-// on the reader. Buffers are applied in the order in which they were submitted.
+// Both are lock-free. Any thread may drain: the reader does so regularly, and so does a thread that finds no free
+// buffer. So nothing is dropped, and nothing depends on the reader. Buffers are settled in the order in which they were
+// submitted, under a lock, in a time that does not depend on their records. They then wait in a third queue, from which
+// any number of threads take them and apply them to their rows.
 //
 // The flush queue's head also sums the net limits of the heap's open buffers. A buffer thus learns, at the very instant
 // of its submission, how many bytes other threads may be hiding, and that bounds the error of the peak.
@@ -34,6 +35,8 @@ class BufferQueues {
   // As of the last draining.
   [[nodiscard]] uint64_t heap_peak() const { return load_relaxed(heap_peak_); }
   [[nodiscard]] uint64_t heap_blocks() const { return load_relaxed(heap_blocks_); }
+  // Drains beside other threads, and does not wait for the buffers that they have taken.
+  void help_to_drain();
   void drain() {
     with_books([](Aggregator&) {});
   }
@@ -42,23 +45,29 @@ class BufferQueues {
   template <class Use>
   void with_books(Use use) {
     const LockedUnstoppably locked(drain_lock_);
-    drain_locked();
+    drain_locked(false);
     use(aggregator_);
-    const format::Totals& heap = profile_->header().books.totals[0];
-    store_relaxed(heap_peak_, static_cast<uint64_t>(heap.peak_bytes));
-    store_relaxed(heap_blocks_, heap.allocations - std::min(heap.allocations, heap.frees));
+    publish_totals();
   }
 
  private:
   static constexpr uint32_t kMostBuffers = 1 << 16;
 
+  // Links are a buffer's id plus one. These heads also count their changes, against reuse of a stale link.
+  uint32_t pop(uint64_t& head);
+  void push(uint64_t& head, uint32_t link);
   format::Buffer* take_free();
   void give_free(uint32_t link);
   format::Buffer* make_buffer();
-  void drain_locked();
+  void drain_locked(bool shares_rows);
+  void apply_settled();
+  void finish_settled();
+  void recycle(uint32_t link);
+  void publish_totals();
 
-  // Links are a buffer's id plus one. The free queue's head also counts its changes, against reuse of a stale link.
   alignas(64) uint64_t free_head_;
+  uint64_t settled_head_;
+  uint32_t unapplied_;  // Settled buffers, in their queue or in a thread's hands.
   uint64_t flush_head_;
   uint64_t sequence_;
   alignas(64) uint64_t heap_peak_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 namespace heapmon {
 namespace {
@@ -36,17 +37,18 @@ bool EarlyFolds::make_room(OwnMemory& memory) {
   return true;
 }
 
-bool EarlyFolds::put(OwnMemory& memory, uint64_t key, uint64_t value) {
-  if (!make_room(memory)) return false;
+bool EarlyFolds::put(uint64_t key, uint64_t value) {
+  if (used_ >= mask_ / 4 * 3) return false;
   Entry& entry = place_of(key);
   used_ += entry.key == 0 ? 1 : 0;
-  entry = {key, value};
+  store_relaxed(entry.value, value);
+  store_release(entry.key, key);
   return true;
 }
 
 void EarlyFolds::close(uint32_t id, format::Row& row) {
   store_relaxed(row.stack_tag, 0);
-  store_relaxed(has_closed_, true);
+  store_relaxed(last_closed_, id);
   for (Entry& entry : entries()) {
     if (load_relaxed(entry.value) == id) store_relaxed(entry.value, 0);
   }
@@ -55,7 +57,9 @@ void EarlyFolds::close(uint32_t id, format::Row& row) {
 void EarlyFolds::begin_fold(ProfileFile& profile, uint64_t most_rows, bool forgets) {
   most_rows_ = most_rows;
   // Some recursions hold much for a moment, and would be closed and opened by turns.
-  if (std::exchange(has_closed_, false)) raises_ = std::min(raises_ + 1, kMostRaises);
+  const uint32_t closed = std::exchange(last_closed_, 0);
+  if (closed != 0 && profile.at<TableId::rows>(closed).counts.live_bytes() <= 0)
+    raises_ = std::min(raises_ + 1, kMostRaises);
   if (entries_ == nullptr || (!forgets && !is_full() && rows_ < most_rows)) return;
   wipe(entries_, entries().size_bytes());
   used_ = rows_ = 0;
@@ -65,7 +69,16 @@ void EarlyFolds::begin_fold(ProfileFile& profile, uint64_t most_rows, bool forge
 }
 
 uint64_t EarlyFolds::learn(const ProfileFile& profile, OwnMemory& memory, uint32_t node) {
-  if (rows_ >= most_rows_ || !make_room(memory)) return kUnknown;
+  return rows_ < most_rows_ && make_room(memory) ? learn_steps(profile, node) : kUnknown;
+}
+
+void EarlyFolds::review(const ProfileFile& profile, uint32_t node, uint64_t choice) {
+  if (row_of(state_of(profile, node), choice) == 0 || !review_lock_.try_lock()) return;
+  learn_steps(profile, node);
+  review_lock_.unlock();
+}
+
+uint64_t EarlyFolds::learn_steps(const ProfileFile& profile, uint32_t node) {
   std::array<uint32_t, 1024> nodes{};
   size_t depth = 0;
   // The file may have been written over.
@@ -83,14 +96,14 @@ uint64_t EarlyFolds::learn(const ProfileFile& profile, OwnMemory& memory, uint32
     state = find(key);
     if (state != kUnknown) continue;
     state = state_of(profile, nodes[depth]);
-    if (state == kUnknown || !put(memory, key, state)) return kUnknown;
+    if (state == kUnknown || !put(key, state)) return kUnknown;
   }
   return state;
 }
 
 void EarlyFolds::open(OwnMemory& memory, uint64_t state, uint64_t choice, uint32_t id, format::Row& row) {
   // The state has a row already if some of its stacks were stored whole for want of a step.
-  if (state == kUnknown || row_of(state, choice) != 0 || !put(memory, key_of(~state, choice), id)) return;
+  if (state == kUnknown || row_of(state, choice) != 0 || !make_room(memory) || !put(key_of(~state, choice), id)) return;
   row.stack_tag = kTag;
   ++rows_;
 }

@@ -141,7 +141,8 @@ class Fold {
       id == heir ? books_.fold_row(id, node, drops_thread ? 0 : row.thread) : books_.merge_rows(id, heir);
       heirs_[id] = heir;
     }
-    early_folds_.open(tracker_.memory, state, StackTable::choice_of({row.thread, row.scope, format::Kind::heap}, row.first_size), heir, row);
+    early_folds_.open(tracker_.memory, state,
+                      StackTable::choice_of({row.thread, row.scope, format::Kind::heap}, row.first_size), heir, row);
   }
 
   void free_unused() {

@@ -45,7 +45,9 @@ class OpenBuffer {
 
   [[nodiscard]] bool is_past_limit() const { return buffer_->net > high_limit_ || buffer_->net < low_limit_; }
 
-  [[nodiscard]] bool may_fall_by(uint64_t bytes) const { return buffer_->net - static_cast<int64_t>(bytes) >= low_limit_; }
+  [[nodiscard]] bool may_fall_by(uint64_t bytes) const {
+    return buffer_->net - static_cast<int64_t>(bytes) >= low_limit_;
+  }
 
   // A row's record, and its stack's tag.
   struct Line {

@@ -46,7 +46,8 @@ template <SpanSource kSource>
 template <SpanSource kSource>
 [[gnu::always_inline]] inline bool Recorder::record_free_quickly(void* block, size_t span) {
   const auto address = reinterpret_cast<uintptr_t>(block);
-  uint64_t* word = enter_quickly<kSource>(address, span) ? tracker_->tables.shadow.find_to_take(address, span) : nullptr;
+  uint64_t* word =
+      enter_quickly<kSource>(address, span) ? tracker_->tables.shadow.find_to_take(address, span) : nullptr;
   if (word == nullptr || *word == 0) [[unlikely]] {
     return false;
   }

@@ -147,8 +147,7 @@ class RecentStacks {
     if ((shape.extras & kNeedsBp) != 0) hash.add(caller.bp);
     if ((shape.extras & kHasRest) == 0) return hash.value();
     if (shape.rest().more != 0) {
-      for (const Group* group = &more_groups_[shape.rest().more]; (*group)[0] != 0; ++group)
-        hash.add(words, *group);
+      for (const Group* group = &more_groups_[shape.rest().more]; (*group)[0] != 0; ++group) hash.add(words, *group);
     }
     const uint64_t value = hash.value();
     return is_unbroken(words, shape.rest()) ? value : kBrokenRun;

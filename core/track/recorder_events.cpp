@@ -39,8 +39,7 @@ void* Recorder::record_allocation_generally(void* block, uint64_t size, size_t s
 }
 
 void* Recorder::record_unnamed_allocation(void* block, uint64_t size, size_t span, Caller caller) {
-  return record_named_allocation(block, size, span,
-                                 namer_.row_after_miss(caller, size, format::Kind::heap));
+  return record_named_allocation(block, size, span, namer_.row_after_miss(caller, size, format::Kind::heap));
 }
 
 void* Recorder::record_named_allocation(void* block, uint64_t size, size_t span, TaggedRow row) {

@@ -42,7 +42,8 @@ void StackLimits::divide(const StackUsage& usage) {
   const uint64_t eighth = budget_->for_stacks() / 8;
   budget_->note_stacks(budget_->for_stacks());
   const uint64_t unused = excess(kBothShare * eighth, usage.rows * kRowBytes + usage.nodes * kNodeBytes);
-  const uint64_t rows = std::clamp(usage.rows * kRowBytes + unused / 2, (kBothShare - kMostForNodes) * eighth, kMostForRows * eighth);
+  const uint64_t rows =
+      std::clamp(usage.rows * kRowBytes + unused / 2, (kBothShare - kMostForNodes) * eighth, kMostForRows * eighth);
   shares_ = {rows / kRowBytes, std::min((kBothShare * eighth - rows) / kNodeBytes, kMostNodes), kModules};
   spare_nodes_ = eighth / kNodeBytes;
   limits_ = shares_;

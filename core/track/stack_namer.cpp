@@ -63,7 +63,8 @@ uint32_t StackNamer::early_folded_row(uint64_t choice) {
   for (; known != frames.size() && state != EarlyFolds::kUnknown; ++known) {
     state = fold_states_[known] = folds.step(state, frames[known].place);
   }
-  known_fold_states_ = known;
+  // A step that is unknown now may have been learned by the next time.
+  known_fold_states_ = state != EarlyFolds::kUnknown ? known : known - 1;
   return state != EarlyFolds::kUnknown ? folds.row_of(state, choice) : 0;
 }
 
@@ -71,14 +72,22 @@ TaggedRow StackNamer::row_of_memento(uint64_t size, format::Kind kind) {
   const Context context{context_.thread, context_.scope, kind};
   StackTable& stacks = tracker_->tables.stacks;
   tally_->add(Statistic::stack_cache_misses);
-  uint32_t row = tracker_->tables.early_folds.is_empty() ? 0 : early_folded_row(StackTable::choice_of(context, size));
-  // A whole row's frames are all counted as reused when its buffer is submitted, so this takes away those that were not.
+  EarlyFolds& early_folds = tracker_->tables.early_folds;
+  const uint64_t choice = StackTable::choice_of(context, size);
+  uint32_t row = early_folds.is_empty() ? 0 : early_folded_row(choice);
+  // A whole row's frames are all counted as reused when its buffer is submitted, so this takes away those that were
+  // not.
   if (row == 0) tally_->add(Statistic::frames_reused, memento_.reused_frames() - memento_.frames().size());
   const uint64_t key = StackTable::key_of(memento_, context, size);
   if (row == 0) row = stacks.find(key);
   if (row != 0) return {row, StackTable::tag_of(memento_)};
   if (tracker_->host().on_new_stack != nullptr) tracker_->host().on_new_stack(tracker_->header());
   const uint32_t added = stacks.add(key, memento_, context, size);
+  if (!early_folds.is_empty() && ++new_stacks_ % kStacksPerReview == 0) {
+    const ProfileFile& profile = tracker_->tables.profile;
+    const uint32_t node = profile.at<TableId::rows>(added).node;
+    if (node < profile.size<TableId::nodes>()) shielded([&] { early_folds.review(profile, node, choice); });
+  }
   if (stacks.is_full()) tracker_->registry.alert_all();
   return {added, StackTable::tag_of(memento_)};
 }
@@ -92,8 +101,7 @@ TaggedRow StackNamer::row_after_miss(Caller caller, uint64_t size, format::Kind 
   if (const TaggedRow* row = recent_.find_otherwise(caller, salt(size, kind))) return *row;
   memento_.unwind(caller);
   const TaggedRow row = row_of_memento(size, kind);
-  if (!recent_.is_large() && ++misses_ % kMissesForLargeCache == 0 &&
-      tracker_->tables.budget.grant_large_cache()) {
+  if (!recent_.is_large() && ++misses_ % kMissesForLargeCache == 0 && tracker_->tables.budget.grant_large_cache()) {
     recent_.enlarge();
   }
   if (recent_.add(caller, memento_, salt(size, kind), row)) tally_->add(Statistic::stack_cache_collisions);

@@ -62,7 +62,7 @@ class StackNamer {
   [[nodiscard]] bool is_in_reference_unwinder() const { return is_in_reference_unwinder_; }
 
  private:
-  static constexpr uint32_t kUsualDepth = 256, kMissesForLargeCache = 2048;
+  static constexpr uint32_t kUsualDepth = 256, kMissesForLargeCache = 2048, kStacksPerReview = 61;
 
   // The highest bit stands for the size class.
   [[nodiscard]] uint64_t salt(uint64_t size, format::Kind kind) const {
@@ -80,7 +80,7 @@ class StackNamer {
   Context context_;
   uint32_t code_epoch_, depth_, storage_recording_;
   bool is_in_reference_unwinder_;
-  uint32_t misses_;
+  uint32_t misses_, new_stacks_;
   void* large_storage_;
   uint64_t* fold_states_;  // Of the memento's outer frames; see EarlyFolds.
   uint32_t known_fold_states_;

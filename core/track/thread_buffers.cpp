@@ -62,8 +62,8 @@ void ThreadBuffers::note_allocations(const format::Record& record) {
   const format::Row& row = tracker_->tables.profile.at<TableId::rows>(record.row);
   const EarlyFolds& early_folds = tracker_->tables.early_folds;
   if (!EarlyFolds::takes_stacks(row) || early_folds.is_empty()) return;
-  const auto drained = static_cast<int64_t>(load_relaxed(row.counts.bytes) - load_relaxed(row.counts.freed_bytes));
-  if (drained + record.counts.live_bytes() > early_folds.allowance()) tracker_->close_early_fold(record.row);
+  if (row.counts.changing_live_bytes() + record.counts.live_bytes() > early_folds.allowance())
+    tracker_->close_early_fold(record.row);
 }
 
 uint64_t ThreadBuffers::submit(OpenBuffer& open_buffer) {

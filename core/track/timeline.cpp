@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 
 #include "core/format/accounting.h"
 #include "core/os/shield.h"
@@ -23,7 +24,7 @@ void Timeline::clear() {
 
 void Timeline::advance_to(uint64_t time_ms) {
   const uint64_t latest_ms = profile_->header().books.latest_ms;
-  if (time_ms < last_point_ms_ + step_ms_) return;
+  if (!is_point_due(time_ms)) return;
   shielded([&] {
     // After a quiet spell, one point shows where the heap got to and another that it stayed there.
     if (latest_ms > last_point_ms_ && time_ms > latest_ms + 2 * step_ms_) add_point(latest_ms);
@@ -32,21 +33,20 @@ void Timeline::advance_to(uint64_t time_ms) {
 }
 
 void Timeline::admit(uint32_t id, format::Row& row) {
+  const Locked locked(admission_lock_);
+  if (load_relaxed(row.on_timeline) != 0) return;
   if (candidate_count_ < candidates_.size()) {
     candidates_[candidate_count_++] = id;
-    row.on_timeline = 1;
-    return;
+    return store_relaxed(row.on_timeline, 1);
   }
-  uint32_t& smallest = *std::min_element(candidates_.begin(), candidates_.end(),
-                                         [&](uint32_t a, uint32_t b) { return live_bytes(a) < live_bytes(b); });
+  uint32_t& smallest = *std::ranges::min_element(candidates_, {}, [&](uint32_t other) { return live_bytes(other); });
   // The margin keeps rows of one size from taking turns.
-  entry_bytes_ = live_bytes(smallest) + live_bytes(smallest) / 4;
-  if (row.counts.live_bytes() <= entry_bytes_) return;
-  profile_->at<TableId::rows>(smallest).on_timeline = 0;
-  smallest = id;
+  store_relaxed(entry_bytes_, live_bytes(smallest) + live_bytes(smallest) / 4);
+  if (live_bytes(id) <= entry_bytes_) return;
+  store_relaxed(profile_->at<TableId::rows>(std::exchange(smallest, id)).on_timeline, 0);
+  store_relaxed(row.on_timeline, 1);
   // Where rows fill and empty all the time, the smallest holds nothing, and every row would apply.
-  if (++replacements_ > candidates_.size()) entry_bytes_ = row.counts.live_bytes();
-  row.on_timeline = 1;
+  if (++replacements_ > candidates_.size()) store_relaxed(entry_bytes_, live_bytes(id));
 }
 
 void Timeline::add_point(uint64_t time_ms) {

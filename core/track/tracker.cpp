@@ -90,6 +90,7 @@ void Tracker::sweep() {
   serve();
   if (phase() == Phase::closed) return;
   reclaim(ThreadRegistry::Whom::idle_with_events, 0);
+  tables.buffers.help_to_drain();
   tables.buffers.with_books([&](Aggregator& books) { books.pass_time(now_ms(), false); });
 }
 

@@ -41,7 +41,8 @@ class WasteWatch {
 
   // Spelled in bytes, so that it takes one instruction.
   [[gnu::always_inline]] Newest& newest(uint64_t tag) {
-    return *reinterpret_cast<Newest*>(reinterpret_cast<char*>(newest_.data()) + (tag & (sizeof newest_ - sizeof(Newest))));
+    return *reinterpret_cast<Newest*>(reinterpret_cast<char*>(newest_.data()) +
+                                      (tag & (sizeof newest_ - sizeof(Newest))));
   }
 
   void* last_block_;

@@ -172,8 +172,8 @@ void Memento::keep(uint32_t kept, uint32_t steps) {
   size_ = kept + steps;
   if (kept == 0) {
     const Step& step = steps_[--steps];
-    frames_[kept++] = {step.sp, step.pc,     step.bp, step.place, mix(static_cast<uint64_t>(end_), step.place),
-                       0, 0, step.uses_bp};
+    frames_[kept++] = {step.sp, step.pc, step.bp,     step.place, mix(static_cast<uint64_t>(end_), step.place),
+                       0,       0,       step.uses_bp};
   }
   Frame* outer = frames_ + kept - 1;
   Check* check = checks_ + outer->checks;

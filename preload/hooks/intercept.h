@@ -229,8 +229,8 @@ template <format::Call kCall, class Call>
   if (block == nullptr) return;
   Recorder* recorder = this_recorder;
   const Mode mode = recorder != nullptr ? recorder->mode() : Mode::unprepared;
-  if (mode == Mode::idle && recorder->has_seen_control()) return call(block);
   if (kCall == format::Call::free && is_called_by_loader(call)) [[unlikely]] {
+    if (mode == Mode::idle && recorder->has_seen_control()) return call(block);
     return release_generally<kCall>(block, true, call);
   }
   if (mode == Mode::sampling) {
@@ -240,6 +240,10 @@ template <format::Call kCall, class Call>
   } else if (mode == Mode::exact_glibc) {
     if (recorder->skips_timing()) [[likely]] {
       return release_exactly<kInGlibcMode<Call>, kCall>(block, *recorder, call);
+    }
+  } else if (mode == Mode::idle) {
+    if (recorder->has_seen_control()) [[likely]] {
+      return call(block);
     }
   } else if (mode == Mode::exact_sized && recorder->skips_timing()) {
     return release_exactly<SpanSource::usable_size, kCall>(block, *recorder, call);

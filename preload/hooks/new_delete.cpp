@@ -57,11 +57,18 @@ template <size_t kForm, class... Rest>
 
 constexpr auto kRealFree = [](void* block) { real.free(block); };
 
+// Out of line, so that the usual way needs no frame.
+template <size_t kForm, class... Rest>
+[[gnu::noinline]] void delete_unusually(void* block, Rest... rest) {
+  if (!found_real().is_operator_plain[kForm]) return call_real<void>(kForm, block, rest...);
+  release<format::Call::operator_delete>(block, kRealFree);
+}
+
 template <size_t kForm, class... Rest>
 [[gnu::always_inline]] inline void delete_block(void* block, Rest... rest) {
   static_assert(kForm < kOperatorNames.size());
   if (!real.is_operator_plain[kForm]) [[unlikely]] {
-    if (!found_real().is_operator_plain[kForm]) return call_real<void>(kForm, block, rest...);
+    return delete_unusually<kForm>(block, rest...);
   }
   release<format::Call::operator_delete>(block, kRealFree);
 }

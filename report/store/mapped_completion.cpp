@@ -24,12 +24,15 @@ constexpr size_t kBufferHeadBytes = offsetof(Buffer, records);
 // The used part of a buffer, so that memory follows the records and not the capacity.
 struct PendingBuffer {
   uint32_t id;
-  bool is_interrupted;
-  bool is_open;
+  uint64_t offset;
+  enum class Stage : uint8_t { settled, settling, submitted, open } stage;
+  format::BufferJournal journal;  // Of one that is settled or settling.
   uint64_t order;
   std::vector<std::byte> bytes;
   uint32_t hides;  // From other threads: the span of an open heap buffer's net bytes.
 };
+
+using Stage = PendingBuffer::Stage;
 
 uint32_t capped(uint64_t bytes) { return static_cast<uint32_t>(std::min<uint64_t>(bytes, UINT32_MAX)); }
 
@@ -49,7 +52,7 @@ std::vector<PendingBuffer> read_buffers(const ProfileFile& file, const MappedLay
     const uint64_t offset = tables.offset_of(TableId::buffers, id);
     file.read(offset, &buffer, kBufferHeadBytes);
     if (buffer.state == BufferState::free || buffer.generation != format::generation_of(header.control)) continue;
-    file.require(buffer.state <= BufferState::submitted && buffer.used <= layout.records_in_buffer() &&
+    file.require(buffer.state <= BufferState::settled && buffer.used <= layout.records_in_buffer() &&
                      static_cast<size_t>(buffer.memory_kind) < format::kMemoryKinds,
                  "a trace buffer has an impossible state");
     if (buffer.used == 0) continue;
@@ -58,18 +61,25 @@ std::vector<PendingBuffer> read_buffers(const ProfileFile& file, const MappedLay
                  "a trace buffer is blank");
     for (uint32_t i = 0; i < buffer.used; ++i) row_ids.push_back(buffer.records[i].row);
     const bool is_open = buffer.state == BufferState::open;
-    const uint64_t progress = header.journal.progress;
     const auto* start = reinterpret_cast<const std::byte*>(&buffer);
-    pending.push_back({id,
-                       !is_open && progress != 0 && format::journal_buffer(progress) == id,
-                       is_open,
-                       is_open ? buffer.time_ms : buffer.sequence,
-                       {start, start + kBufferHeadBytes + buffer.used * sizeof(format::Record)},
-                       is_open_for_heap(buffer) ? std::max(capped(buffer.high), fall_of(buffer)) : 0});
+    PendingBuffer one{id,
+                      offset,
+                      is_open ? Stage::open : Stage::submitted,
+                      {},
+                      is_open ? buffer.time_ms : buffer.sequence,
+                      {start, start + kBufferHeadBytes + buffer.used * sizeof(format::Record)},
+                      is_open_for_heap(buffer) ? std::max(capped(buffer.high), fall_of(buffer)) : 0};
+    if (const uint64_t progress = header.journal.progress; !is_open && format::journal_buffer(progress) == id) {
+      one.stage = Stage::settling;
+      const auto nth = static_cast<uint32_t>(progress);  // From the versions whose buffers had no journals.
+      if (nth != 0) one.journal = {{}, uint64_t{2} * nth - 1, header.journal.rows[nth % 2]};
+    } else if (buffer.state == BufferState::settled) {
+      one.stage = Stage::settled;
+      one.journal = layout.read_buffer_journal(offset);
+    }
+    pending.push_back(std::move(one));
   }
-  std::ranges::sort(pending, {}, [](const PendingBuffer& one) {
-    return std::tuple(!one.is_interrupted, one.is_open, one.order, one.id);
-  });
+  std::ranges::sort(pending, {}, [](const PendingBuffer& one) { return std::tuple(one.stage, one.order, one.id); });
   std::ranges::sort(row_ids);
   row_ids.erase(std::unique(row_ids.begin(), row_ids.end()), row_ids.end());
   return pending;
@@ -91,17 +101,23 @@ std::vector<format::Row> read_rows(const ProfileFile& file, const MappedLayout& 
   return rows;
 }
 
-void apply_buffer(const Buffer& buffer, bool is_interrupted, Completion& completion) {
-  const auto row_of = [&](uint32_t record) -> format::Row& { return completion.row(buffer.records[record].row); };
-  format::Header& header = completion.header;
-  uint32_t record = 0;
-  if (is_interrupted) {
-    record = format::journal_record(header.journal.progress);
-    format::Row none{};
-    format::roll_back(header.journal, header.books, record < buffer.used ? row_of(record) : none);
+// All are undone before any is finished, since one may have a record for the row that another was changing.
+void undo_doubtful_changes(const PendingBuffer& one, Buffer& buffer, Completion& completion) {
+  if (one.stage == Stage::settling) completion.header.books = completion.header.journal.books;
+  if (one.journal.progress % 2 == 0) return;
+  std::memcpy(&buffer, one.bytes.data(), one.bytes.size());
+  if (const uint64_t record = one.journal.progress / 2; record < buffer.used) {
+    completion.row(buffer.records[record].row) = one.journal.row;
   }
-  const format::Application application(header.books, buffer);
-  for (; record < buffer.used; ++record) application.apply(buffer.records[record], row_of(record));
+}
+
+void finish_buffer(const PendingBuffer& one, const Buffer& buffer, Completion& completion) {
+  const format::Settlement settlement = one.stage == Stage::settled
+                                            ? one.journal.settlement
+                                            : format::settle(buffer, format::sums_of(buffer), completion.header.books);
+  for (uint64_t i = one.journal.progress / 2; i < buffer.used; ++i) {
+    format::apply_record(buffer.records[i], buffer, settlement, completion.row(buffer.records[i].row));
+  }
 }
 
 Completion begin_completion(const MappedLayout& layout) {
@@ -119,8 +135,12 @@ Completion begin_completion(const MappedLayout& layout) {
 }
 
 std::optional<Completion> try_to_complete(const ProfileFile& file, const MappedLayout& layout, Buffer& buffer) {
+  // The header's own copy of this is read after the books.
+  const auto applications =
+      file.read<uint64_t>(layout.extent_of(format::PartId::journal).offset + offsetof(format::Journal, applications));
   Completion completion = begin_completion(layout);
   const format::Journal& journal = completion.header.journal;
+  if (journal.applications != applications) return std::nullopt;
   if (format::is_merge(journal.progress)) {
     completion.row_ids = {format::merged_from(journal.progress), format::merged_into(journal.progress)};
   }
@@ -132,21 +152,27 @@ std::optional<Completion> try_to_complete(const ProfileFile& file, const MappedL
     // A buffer that was reused under the copy can look like anything.
     if (!has_moved_on(file, layout, completion.header)) throw;
   }
-  if (has_moved_on(file, layout, completion.header)) return std::nullopt;
+  const auto has_gone_on = [&](const PendingBuffer& one) {
+    return one.stage == Stage::settled && layout.read_buffer_journal(one.offset).progress != one.journal.progress;
+  };
+  if (std::ranges::any_of(pending, has_gone_on) || has_moved_on(file, layout, completion.header)) return std::nullopt;
   if (format::is_merge(journal.progress)) {
     format::finish_merge(journal, completion.row(format::merged_from(journal.progress)),
                          completion.row(format::merged_into(journal.progress)));
   }
   if (completion.is_cleared) std::ranges::transform(completion.rows, completion.rows.begin(), cleared);
   uint64_t hidden_bytes = 0;
-  for (const PendingBuffer& one : pending) hidden_bytes += one.hides;
+  for (const PendingBuffer& one : pending) {
+    hidden_bytes += one.hides;
+    undo_doubtful_changes(one, buffer, completion);
+  }
   for (const PendingBuffer& one : pending) {
     std::memcpy(&buffer, one.bytes.data(), one.bytes.size());
     if (is_open_for_heap(buffer)) {  // As its submission would have.
       buffer.hidden_bytes = capped(hidden_bytes - one.hides);
       buffer.stale_bytes = std::min(buffer.stale_bytes, fall_of(buffer));
     }
-    apply_buffer(buffer, one.is_interrupted, completion);
+    finish_buffer(one, buffer, completion);
   }
   return completion;
 }

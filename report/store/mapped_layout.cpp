@@ -124,6 +124,21 @@ void MappedLayout::read_elements(TableId table, uint64_t offset, size_t elements
   }
 }
 
+format::BufferJournal MappedLayout::read_buffer_journal(uint64_t offset) const {
+  constexpr size_t kHeadBytes = offsetof(format::BufferJournal, row);
+  const uint64_t start =
+      offsetof(format::Buffer, records) + format::kBufferRecords * directory_.record_size + sizeof(format::BufferSums);
+  std::vector<std::byte> bytes(kHeadBytes + shape_of(TableId::rows).element_size);
+  file_.require(start + bytes.size() <= shape_of(TableId::buffers).element_size, "a trace buffer has no journal");
+  // The progress first: it vouches for the row.
+  file_.read(offset + start, bytes.data(), kHeadBytes);
+  file_.read(offset + start + kHeadBytes, &bytes[kHeadBytes], bytes.size() - kHeadBytes);
+  format::BufferJournal journal{};
+  copy_start(bytes, &journal, kHeadBytes);
+  copy_row(Bytes(bytes).subspan(kHeadBytes), journal.row);
+  return journal;
+}
+
 // A record's counters are its last field. What follows them is padding.
 void MappedLayout::read_records(uint64_t offset, std::span<format::Record> into) const {
   const size_t size = directory_.record_size;

@@ -33,6 +33,8 @@ class MappedLayout {
   // Each reads elements that lie next to each other in the file. Buffers are read by their records.
   void read_elements(format::TableId table, uint64_t offset, size_t elements, void* into) const;
   void read_records(uint64_t offset, std::span<format::Record> into) const;
+  // For the buffer at that offset, which must be settled.
+  [[nodiscard]] format::BufferJournal read_buffer_journal(uint64_t offset) const;
 
  private:
   void check_tables() const;

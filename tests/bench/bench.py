@@ -81,18 +81,21 @@ def print_memory(bench: Bench, workloads: dict[str, Command]) -> None:
 
 
 def print_drain(bench: Bench, workloads: dict[str, Command]) -> None:
-    """One thread drains at a time, so the share of a run that draining takes bounds the threads that it can serve."""
-    def figures(command: Command) -> tuple[float, float, float]:
-        with bench.run(bench.heapmon(), command) as usage:
+    """Only a part of draining is serial, and its share of a run bounds the threads that could be served."""
+    def figures(command: Command) -> tuple[float, float, float, float]:
+        # An interval starts the reader, so that a program with one thread is drained as one with many is.
+        with bench.run(bench.heapmon("HEAPMON_INTERVAL=1h"), command) as usage:
             report = bench.report(usage.profile)
-        records = report["statistics"]["bytes_submitted"] / RECORD_BYTES
-        seconds = report["statistics"]["drain_nanoseconds"] / 1e9
-        return (2 * report["summary"]["allocations"] / records, records / seconds / 1e6,
-                report["summary"]["seconds"] / seconds)
+        counts, summary = report["statistics"], report["summary"]
+        records = counts["bytes_submitted"] / RECORD_BYTES
+        seconds = counts["drain_nanoseconds"] / 1e9
+        return (2 * summary["allocations"] / records, records / seconds / 1e6, summary["seconds"] / seconds,
+                summary["seconds"] / (counts["serial_drain_nanoseconds"] / 1e9))
 
     runs = [[figures(command) for _ in range(bench.runs)] for command in workloads.values()]
     print_heading("Draining", "", *workloads)
-    rows = ("calls summed in a record", 0), ("million records a second", 1), ("run time over drain time", 0)
+    rows = (("calls summed in a record", 0), ("million records a second", 1), ("run time over drain time", 0),
+            ("run time over its serial part", 0))
     for index, (label, digits) in enumerate(rows):
         print_row(label, *(f"{statistics.median(run[index] for run in each):,.{digits}f}" for each in runs))
 

@@ -65,6 +65,7 @@ class Bench:
             "python": ["/usr/bin/python3", PROGRAMS / "objects.py"],
             "sqlite": ["sqlite3", ":memory:", f".read '{PROGRAMS / 'orders.sql'}'"],
             "compiler": [compiler, "-quiet", "-fpreprocessed", "-O1", preprocessed, "-o", "/dev/null"],
+            "minimiser": [self.compiled("minimiser.c"), self.scaled(100)],
         }
 
     def heapmon(self, *settings: str) -> list[str]:

@@ -64,6 +64,21 @@ def test_recursion_is_folded_without_a_cut(tmp_path):
     assert only_row(done.stacks, allocations=1000)["stack"].startswith("_start")
 
 
+@pytest.mark.parametrize("unwinder", ["cached", "verify"])
+def test_a_recursion_that_was_folded_is_stored_no_more_until_it_leaks(unwinder, tmp_path):
+    done = profile([compile_program("heap_shapes.c"), "flood", 16], tmp_path, {"LD_PRELOAD": CHECKED_LIBRARY},
+                   memory="1MiB", unwinder=unwinder)
+    statistics = done.report()["statistics"]
+    assert 0 < statistics["stacks_folded"] < 2**16 / 8 and statistics["unwinder_disagreements"] == 0
+    site = only_row(done.sites, function="site_block")
+    assert (site["allocations"], site["live_bytes"]) == (2**16 + 2**12 + 2**6, 2**12 * 1000 + 2**6 * 1001)
+    whole = [row for row in done.stacks if row["stack"].startswith("_start") and "site_block" in row["stack"]]
+    assert sum(row["live_bytes"] == 1001 for row in whole) == 2**6
+    folded = [row for row in done.stacks if row["stack"].startswith("(folded);") and row["live_bytes"]]
+    assert folded and all(";main (" in row["stack"] and row["live_bytes"] <= 130 * KIB for row in folded)
+    assert sum(row["live_bytes"] == 1000 for row in whole) > 2**12 * 0.7
+
+
 def test_nothing_is_folded_under_the_limits(tmp_path):
     done = profile([compile_program("known_work.c"), 12], tmp_path, max_stacks=5000)
     assert len(done.stacks) == 1 + 4096 + 1

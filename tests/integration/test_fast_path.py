@@ -14,7 +14,7 @@ def trace(folder, **settings):
     return found
 
 
-@pytest.mark.parametrize("settings, budget", [({}, 340), ({"sample": "512KiB"}, 45), ({"collect": 0}, 45)])
+@pytest.mark.parametrize("settings, budget", [({}, 315), ({"sample": "512KiB"}, 43), ({"collect": 0}, 43)])
 def test_a_pair_keeps_to_its_budget_of_instructions(settings, budget, tmp_path):
     found = trace(tmp_path, **settings)
     assert 10 < max(found[0, "instructions"] | found[1, "instructions"]) <= budget

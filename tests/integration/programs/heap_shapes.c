@@ -2,6 +2,7 @@
 // usage: heap_shapes blocks COUNT SIZE...   the sizes take turns; -N is a random size below N
 //        heap_shapes threads COUNT          all at once, each with thousands of deep stacks that it uses often
 //        heap_shapes stacks LEVELS          2^LEVELS stacks that each keep a block
+//        heap_shapes flood LEVELS          2^LEVELS stacks that keep nothing; then others, and then the same, that do
 //        heap_shapes names COUNT FORMAT     one after the other, each named after a number; `words` spells it in
 //        letters
 #include <pthread.h>
@@ -17,6 +18,20 @@ static const char* format;
 static OPAQUE void* keep_block(size_t size) {
   KEEP(site_block(size));
   return NULL;
+}
+
+static volatile int is_leaking;
+
+static OPAQUE void* keep_if_leaking(size_t size) {
+  void* block = site_block(size);
+  return is_leaking ? NULL : block;
+}
+
+static void flood(int levels) {
+  for (is_leaking = 0; is_leaking < 2; is_leaking++) {
+    if (is_leaking) from_many_stacks(6, keep_if_leaking, 1001);
+    from_many_stacks(is_leaking ? 12 : levels, keep_if_leaking, 1000);
+  }
 }
 
 static void fill_heap(long count, int kinds, char** sizes) {
@@ -71,6 +86,8 @@ int main(int argc, char** argv) {
     fill_heap(count, argc - 3, argv + 3);
   } else if (strcmp(argv[1], "stacks") == 0) {
     from_many_stacks((int)count, keep_block, 40);
+  } else if (strcmp(argv[1], "flood") == 0) {
+    flood((int)count);
   } else if (strcmp(argv[1], "threads") == 0) {
     pthread_t threads[count];
     pthread_barrier_init(&everyone, NULL, count);

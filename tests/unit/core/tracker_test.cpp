@@ -58,8 +58,8 @@ class Recording {
 [[gnu::noinline]] void allocate(Recorder& recorder, void* block, size_t size) {
   const Caller caller = this_caller();
   if (recorder.mode() == Mode::exact_sized && size < Shadow::kSpanLimit) {
-    return recorder.record_allocation_quickly<SpanSource::usable_size>(block, size, span_of(block), caller,
-                                                                       recorder.recent_row(caller, size));
+    recorder.record_allocation_quickly<SpanSource::usable_size>(block, size, span_of(block), caller);
+    return;
   }
   if (recorder.enter()) recorder.allocated({block, size, caller, span_of(block)}, {1, 0}, 0);
   recorder.leave();
@@ -67,7 +67,8 @@ class Recording {
 
 void release(Recorder& recorder, void* block) {
   if (recorder.mode() == Mode::exact_sized &&
-      recorder.record_free_quickly<SpanSource::usable_size>(block, span_of(block)))
+      (recorder.record_free_quickly<SpanSource::usable_size>(block, span_of(block)) ||
+       recorder.record_free_slowly(block, span_of(block))))
     return;
   if (recorder.enter()) recorder.freed(block, recorder.take(block, span_of(block)));
   recorder.leave();

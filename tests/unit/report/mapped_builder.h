@@ -78,10 +78,19 @@ struct MappedBuilder {
     entry.counts.freed_bytes = frees * size;
   }
 
-  // As the library's reader thread would.
+  // These do as a thread that drains would.
+  void settle(format::Buffer& buffer) {
+    buffer.journal = {format::settle(buffer, format::sums_of(buffer), header.books), 0, {}};
+    buffer.state = format::BufferState::settled;
+  }
+  void apply_next_record(format::Buffer& buffer) {
+    const format::Record& record = buffer.records[buffer.journal.progress / 2];
+    format::apply_record(record, buffer, buffer.journal.settlement, rows[record.row]);
+    buffer.journal.progress += 2;
+  }
   void apply(format::Buffer& buffer) {
-    const format::Application application(header.books, buffer);
-    for (uint32_t i = 0; i < buffer.used; ++i) application.apply(buffer.records[i], rows[buffer.records[i].row]);
+    settle(buffer);
+    while (buffer.journal.progress < 2 * buffer.used) apply_next_record(buffer);
     buffer.state = format::BufferState::free;
   }
 
@@ -158,7 +167,8 @@ struct MappedBuilder {
   [[nodiscard]] std::string stored(const format::Buffer& buffer) const {
     std::string bytes = raw(buffer).substr(0, offsetof(format::Buffer, records));
     for (const format::Record& record : buffer.records) bytes += stored(record);
-    return bytes;
+    return bytes + raw(buffer.sums) + raw(buffer.journal).substr(0, offsetof(format::BufferJournal, row)) +
+           stored(buffer.journal.row);
   }
 
   template <typename Element>

@@ -39,7 +39,44 @@ TEST_CASE("buffers are applied in order: submitted by sequence, then open", "[re
   CHECK(profile.rows[1].figures.live_age_ms == 970);
 }
 
-TEST_CASE("an application interrupted at any record is counted exactly once", "[reader]") {
+TEST_CASE("buffers that threads were applying side by side are counted exactly once, with the same peak", "[reader]") {
+  std::mt19937 random(GENERATE(range(1, 40)));
+  constexpr uint32_t kRows = 4;
+  MappedBuilder built = with_rows(kRows);
+  for (uint32_t row = 1; row <= kRows; ++row) built.count(row, 100, 0, 8);
+  for (uint64_t time_ms = 1; time_ms <= 5; ++time_ms) {
+    format::Buffer& buffer = built.add_buffer(BufferState::submitted, time_ms);
+    for (uint32_t row = 1; row <= kRows; ++row) {
+      MappedBuilder::record(buffer, row, random() % 12, random() % 10, 8);
+      format::Record& record = buffer.records[row - 1];
+      record.high_epoch = buffer.high_epoch;
+      record.at_high = static_cast<int64_t>(record.counts.bytes);
+    }
+  }
+  const std::string expected = compact_bytes(read_bytes(built.bytes()));
+
+  const std::span settled = std::span(built.buffers).first(1 + random() % 4);
+  for (format::Buffer& buffer : settled) built.settle(buffer);
+  for (size_t steps = random() % 30; steps != 0; --steps) {
+    format::Buffer& buffer = settled[random() % settled.size()];
+    if (buffer.journal.progress < 2 * kRows) built.apply_next_record(buffer);
+  }
+  // One thread was killed halfway through a row, and one just before it had settled a buffer.
+  if (format::BufferJournal& journal = settled[random() % settled.size()].journal; journal.progress < 2 * kRows) {
+    format::Row& row = built.rows[1 + journal.progress++ / 2];
+    journal.row = row;
+    row.counts.allocations += 1000;
+  }
+  built.header.journal.books = built.header.books;
+  built.header.journal.progress = format::journal_settling(settled.back().id + 1);
+  built.header.books.totals[0].allocations += 1000;
+  if (random() % 2 == 0) built.buffers[settled.size()].state = BufferState::settled;
+
+  CHECK(compact_bytes(read_bytes(built.bytes())) == expected);
+  CHECK(compact_bytes(read_bytes(built.bytes({.counters = 5, .bytes = 24}))) == expected);
+}
+
+TEST_CASE("an application that version 3 left at any record is counted exactly once", "[reader]") {
   const uint32_t interrupted = GENERATE(0U, 1U, 2U);
   const bool row_was_changed = GENERATE(false, true);
   MappedBuilder built = with_rows(3);
@@ -50,11 +87,12 @@ TEST_CASE("an application interrupted at any record is counted exactly once", "[
 
   format::Journal& journal = built.header.journal;
   journal.books = built.header.books;
-  journal.progress = format::journal_progress(buffer.id, interrupted + 1);
+  journal.progress = format::journal_settling(buffer.id) + interrupted + 1;
   journal.rows[(interrupted + 1) % 2] = built.rows[interrupted + 1];
-  const format::Application application(built.header.books, buffer);
-  for (uint32_t i = 0; i < interrupted + (row_was_changed ? 1 : 0); ++i)
-    application.apply(buffer.records[i], built.rows[i + 1]);
+  built.settle(buffer);
+  for (uint32_t i = 0; i < interrupted + (row_was_changed ? 1 : 0); ++i) built.apply_next_record(buffer);
+  buffer.state = BufferState::submitted;
+  buffer.journal = {};
   CHECK(compact_bytes(read_bytes(built.bytes())) == expected);
   CHECK(compact_bytes(read_bytes(built.bytes({.counters = 5, .bytes = 24}))) == expected);
 }
