@@ -17,13 +17,16 @@ if processor not in ['x86_64', 'aarch64']
   error('heapmon runs on x86-64 and AArch64, not on ' + processor)
 endif
 
+# The library, and each folder of the command, is compiled as one unit. That takes a fraction of the time, because the
+# standard headers are parsed once. So within a unit, the names in unnamed namespaces must differ.
+one_unit = ['unity=on', 'unity_size=1000']
+
 subdir('core')
 subdir('preload')
 
 # Defined here so that both land at the top of the build folder, side by side.
 libheapmon = shared_library(
   'heapmon', preload_sources,
-  cpp_pch: 'core/base/precompiled.h',
   dependencies: preload_dependencies,
   kwargs: preload_options,
   install: true,

@@ -29,9 +29,17 @@ shared_sources = files(
 )
 shared_core = static_library(
   'shared_core', shared_sources,
-  cpp_pch: 'base/precompiled.h',
+  override_options: one_unit,
   include_directories: root,
   cpp_args: in_process_args,
+  pic: true,
+)
+# By itself, so that the compiler sees only calls of these functions elsewhere.
+string_functions = static_library(
+  'string_functions', 'arch/string_functions.cpp',
+  include_directories: root,
+  cpp_args: in_process_args,
+  override_options: ['optimization=2'],
   pic: true,
 )
 shared_dependency = declare_dependency(link_with: shared_core, include_directories: root)

@@ -1,5 +1,4 @@
 preload_sources = core_sources + files(
-  '../core/arch/string_functions.cpp',
   'bind' / processor / 'patch_plan.cpp',
   'bind' / processor / 'thunks.cpp',
   'inspect' / processor / 'stopped_registers.cpp',
@@ -83,5 +82,6 @@ preload_options = {
   'link_depends': files('exports.map'),
   # Linked as C, so that anything that needs libstdc++ is an error.
   'link_language': 'c',
-  'override_options': ['optimization=2'],
+  'link_whole': string_functions,
+  'override_options': one_unit + ['optimization=2'],
 }

@@ -7,9 +7,6 @@ spdlog_headers = dependency('spdlog').partial_dependency(compile_args: true, inc
 fmt = declare_dependency(compile_args: '-DFMT_DEPRECATED_HEAVY_CORE', dependencies: dependency('fmt', version: '>=9'))
 report_packages = [shared_dependency, spdlog_headers, fmt, dependency('threads')]
 
-# Each folder is compiled as one unit, which takes half the time, because the standard headers are parsed and their
-# templates instantiated once. So within a folder, the names in unnamed namespaces must differ.
-one_unit = ['unity=on', 'unity_size=1000']
 # These two compile their libraries from the headers, which they must be the first to include.
 report_libraries = [static_library(
   'text', 'support/fmt_library.cpp', 'support/log.cpp',

@@ -16,7 +16,7 @@
 namespace heapmon {
 namespace {
 
-constexpr size_t kStackBytes = 64 << 10;
+constexpr size_t kTaskStackBytes = 64 << 10;
 
 struct Errand {
   void (*work)(void*);
@@ -62,9 +62,9 @@ void close_descriptors_from(int first) {
 
 void run_with_own_descriptors(void (*work)(void*), void* context) {
   Errand errand{work, context, 1};
-  const long stack = map_private(kStackBytes);
-  if (stack < 0 || !run_on_new_thread(errand, reinterpret_cast<char*>(stack) + kStackBytes)) work(context);
-  if (stack >= 0) system_call(SYS_munmap, stack, kStackBytes);
+  const long stack = map_private(kTaskStackBytes);
+  if (stack < 0 || !run_on_new_thread(errand, reinterpret_cast<char*>(stack) + kTaskStackBytes)) work(context);
+  if (stack >= 0) system_call(SYS_munmap, stack, kTaskStackBytes);
 }
 
 }  // namespace heapmon

@@ -43,12 +43,12 @@ uintptr_t find_description(const UnwindTables& tables, uintptr_t pc) {
   return low != 0 ? field(low - 1, 1) : 0;
 }
 
-struct Entry {
+struct FrameEntry {
   ByteReader reader;  // Past the word that tells the two kinds of entry apart.
   uintptr_t common;   // The common entry that a description refers to; 0 if this is one itself.
 };
 
-Entry open_entry(const UnwindTables& tables, uintptr_t address) {
+FrameEntry open_entry(const UnwindTables& tables, uintptr_t address) {
   ByteReader outer(tables.readable, address);
   const auto length = outer.fixed<uint32_t>();
   ByteReader reader = outer.take(length != UINT32_MAX ? length : outer.fixed<uint64_t>());

@@ -9,7 +9,7 @@ namespace {
 using Kind = Recipe::Kind;
 
 // DW_CFA_*. The last three carry an operand in their low six bits.
-enum Instruction : uint8_t {
+enum FrameOpcode : uint8_t {
   kNop = 0x00,
   kSetLocation = 0x01,
   kAdvance1 = 0x02,
@@ -50,7 +50,7 @@ class FrameProgram {
     reader_ = reader;
     while (reader_.has_more() && location_ <= target_) {
       const auto byte = reader_.fixed<uint8_t>();
-      const auto instruction = static_cast<Instruction>(byte >= kAdvance ? byte & 0xc0 : byte);
+      const auto instruction = static_cast<FrameOpcode>(byte >= kAdvance ? byte & 0xc0 : byte);
       if (!move(instruction, byte & 0x3f) && !define_base(instruction)) define_register(instruction, byte & 0x3f);
     }
     return !reader_.has_failed();
@@ -74,7 +74,7 @@ class FrameProgram {
     return distance;
   }
 
-  bool move(Instruction instruction, uint8_t operand) {
+  bool move(FrameOpcode instruction, uint8_t operand) {
     switch (instruction) {
       case kAdvance:
         location_ += operand * dialect_.code_unit;
@@ -108,7 +108,7 @@ class FrameProgram {
     }
   }
 
-  bool define_base(Instruction instruction) {
+  bool define_base(FrameOpcode instruction) {
     Recipe& base = recipes_.base;
     switch (instruction) {
       case kDefineBase:
@@ -135,13 +135,13 @@ class FrameProgram {
     }
   }
 
-  void define_register(Instruction instruction, uint8_t operand) {
+  void define_register(FrameOpcode instruction, uint8_t operand) {
     const uint8_t number = instruction >= kOffset ? operand : source();
     const Recipe recipe = read_recipe(instruction, number);
     if (number < kRegisters) recipes_.registers[number] = recipe;
   }
 
-  Recipe read_recipe(Instruction instruction, uint8_t number) {
+  Recipe read_recipe(FrameOpcode instruction, uint8_t number) {
     switch (instruction) {
       case kOffset:
       case kOffsetExtended:

@@ -35,7 +35,7 @@ class Redirections {
 
 Redirections<kHookCount> to_exports;
 Redirections<2 * kThunksOfAKind> to_entries;
-bool is_prepared, is_installed;
+bool is_install_prepared, is_installed;
 
 bool is_found_before_ours(const link_map* definer) {
   const link_map* map = LoadedObject::first()->l_next;
@@ -189,7 +189,7 @@ bool is_redirected(const Allocator& allocator) {
 bool install_hooks() {
   real.gaps = 0;
   bool is_whole = true;
-  const bool is_first_time = !exchange(is_prepared, true);
+  const bool is_first_time = !exchange(is_install_prepared, true);
   if (is_first_time) {
     list_exports();
     is_whole = discover_in_program();

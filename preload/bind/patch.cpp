@@ -4,13 +4,12 @@
 
 #include <algorithm>
 
+#include "core/base/address.h"
 #include "core/os/system.h"
 
 namespace heapmon {
 namespace {
 
-uint8_t* code_at(uintptr_t address) { return reinterpret_cast<uint8_t*>(address); }
-uintptr_t address_of(const void* code) { return reinterpret_cast<uintptr_t>(code); }
 uintptr_t page_of(uintptr_t address) { return address / page_bytes() * page_bytes(); }
 
 bool make(const CodeChange& change) {

@@ -18,7 +18,7 @@
 namespace heapmon {
 namespace {
 
-void start_recording() { resting_recorder(); }
+void make_sure_of_recording() { resting_recorder(); }
 
 // An exec that is sure to fail, as most do when a shell searches its path, ends nothing.
 template <class Exec>
@@ -27,7 +27,7 @@ int replace_image(const NextImage& image, Exec exec) {
   int error = 0;
   {
     const Forecast forecast = look_ahead(image);
-    const PendingImage next(forecast.child, start_recording);
+    const PendingImage next(forecast.child, make_sure_of_recording);
     std::optional<PendingExec> pending;
     if (is_own_recording() && (launch.is_sandboxed || may_exist(image))) pending.emplace();
     const ProgramsMask mask;
@@ -58,7 +58,7 @@ int spawn_image(Spawn spawn, bool searches_path, bool gives_pidfd, pid_t* pid, c
     const ProgramsMask mask;
     return spawn(pid, path, actions, attributes, arguments, passed);
   });
-  if (error == 0) note_spawn(forecast.child, gives_pidfd ? 0 : static_cast<uint32_t>(*pid), start_recording);
+  if (error == 0) note_spawn(forecast.child, gives_pidfd ? 0 : static_cast<uint32_t>(*pid), make_sure_of_recording);
   return error;
 }
 
@@ -67,7 +67,8 @@ void prepare_for_shell(const char* command) {
   found_real();
   prepare_own_environment();
   if (command == nullptr) return;
-  note_spawn(look_ahead({.path = "/bin/sh", .environment = environ, .command = command}).child, 0, start_recording);
+  note_spawn(look_ahead({.path = "/bin/sh", .environment = environ, .command = command}).child, 0,
+             make_sure_of_recording);
 }
 
 // Calls `exec(arguments, rest)`; `rest` is at what follows the closing null.

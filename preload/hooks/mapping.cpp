@@ -4,6 +4,7 @@
 #include <cstdarg>
 #include <optional>
 
+#include "core/base/address.h"
 #include "core/host/loaded_modules.h"
 #include "core/os/shield.h"
 #include "core/unwind/full_step.h"
@@ -29,7 +30,6 @@ format::Kind kind_of(MemoryOwner owner) {
   return owner == MemoryOwner::program_file ? format::Kind::file_mapping : format::Kind::anonymous_mapping;
 }
 
-uintptr_t address_of(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
 uintptr_t pages_end(const void* start, size_t size) { return address_of(start) + round_up(size, page_bytes()); }
 
 struct Release {

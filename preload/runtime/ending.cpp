@@ -33,37 +33,36 @@ using format::WatchStep;
 
 int quick_exit_status;
 
-ProfileFile& profile() { return session->tracker.tables.profile; }
-
 bool is_worth_keeping() {
-  const uint64_t bytes = profile().header().books.totals[static_cast<size_t>(format::MemoryKind::heap)].bytes;
+  const uint64_t bytes = own_profile().header().books.totals[static_cast<size_t>(format::MemoryKind::heap)].bytes;
   return session->is_first || session->is_attached || bytes >= launch.settings.threshold_bytes ||
-         format::has_fault_to_show(profile().header());
+         format::has_fault_to_show(own_profile().header());
 }
 
-bool writes_own_reports() { return profile().is_on_disk() && !session->is_attached && !launch.is_sandboxed; }
+bool writes_own_reports() { return own_profile().is_on_disk() && !session->is_attached && !launch.is_sandboxed; }
 
 void freeze_for_reports() {
   if (launch.has_last_handler && writes_own_reports() && may_call(SYS_clone) && may_call(SYS_kill)) freeze_process();
 }
 
 // A process that has changed its user may no longer open its profile. Without a watcher, the command gets a copy.
-bool is_out_of_reach() { return check_access(AT_FDCWD, profile().path().c_str(), R_OK) == -EACCES; }
+bool is_out_of_reach() { return check_access(AT_FDCWD, own_profile().path().c_str(), R_OK) == -EACCES; }
 
 template <class Fill>
 int run_on_copy(const char* step, Fill fill) {
   const auto copy = static_cast<int>(system_call(SYS_memfd_create, "heapmon", MFD_CLOEXEC));
   if (copy < 0) return copy;
   int status = fill(copy);
-  if (status == 0) status = run_command({step, profile().path().c_str()}, {.input = copy, .errors = standard_error()});
+  if (status == 0)
+    status = run_command({step, own_profile().path().c_str()}, {.input = copy, .errors = standard_error()});
   system_call(SYS_close, copy);
   return status;
 }
 
 int run_finish(bool has_file) {
   if (!has_file || is_out_of_reach())
-    return run_on_copy("finish-copy", [](int copy) { return profile().copy_to(copy); });
-  return run_command({"finish", profile().path().c_str()}, {.errors = standard_error()});
+    return run_on_copy("finish-copy", [](int copy) { return own_profile().copy_to(copy); });
+  return run_command({"finish", own_profile().path().c_str()}, {.errors = standard_error()});
 }
 
 // Whether the watcher is better placed to write the reports than a command that this process starts.
@@ -86,13 +85,13 @@ int take_step(WatchStep step, bool is_quiet, Run run) {
 
 int copy_running_profile(int copy) {
   int error = 0;
-  session->tracker.tables.buffers.with_books([&](Aggregator&) { error = profile().copy_to(copy); });
+  session->tracker.tables.buffers.with_books([&](Aggregator&) { error = own_profile().copy_to(copy); });
   return error;
 }
 
 void write_reports(Ending ending, bool has_file) {
-  const PathText& path = profile().path();
-  if (!profile().is_on_disk() && has_file) {
+  const PathText& path = own_profile().path();
+  if (!own_profile().is_on_disk() && has_file) {
     note_missing_file(is_worth_keeping());
     if (!session->is_first && is_worth_keeping()) complain_of_no_file(path.view());
     return;
@@ -145,7 +144,7 @@ bool finish(const OwnWork& own_work, Ending ending, int status) {
   format::Header& header = tracker.header();
   honour_wiped_arguments(header);
   // It left the allocator in a way that no hook saw, and every call since has passed for the allocator's own.
-  if (own_work.was_in_allocator() && !is_in_signal_handler()) profile().count(Statistic::lost_events);
+  if (own_work.was_in_allocator() && !is_in_signal_handler()) own_profile().count(Statistic::lost_events);
   const uint64_t end_tick_ms = tracker.now_ms();
   header.process.end_ms = std::max(end_tick_ms, (precise_ns() - header.process.start_monotonic_ns) / 1'000'000);
   if (may_be_kept) {
@@ -227,8 +226,8 @@ int bring_profile_up_to_date() {
     if (session->tracker.hold()) bring_profile_home();
     session->tracker.release();
   }
-  if (!profile().is_on_disk()) return session->file_error;
-  honour_wiped_arguments(profile().header());
+  if (!own_profile().is_on_disk()) return session->file_error;
+  honour_wiped_arguments(own_profile().header());
   copy_relay_to_profile();
   measure_own_memory();
   return 0;
@@ -236,7 +235,7 @@ int bring_profile_up_to_date() {
 
 int run_on_live_profile(const char* step, int output) {
   if (session->has_new_pid_namespace) return -EBUSY;
-  return run_command({step, profile().path().c_str()}, {.output = output, .errors = standard_error()});
+  return run_command({step, own_profile().path().c_str()}, {.output = output, .errors = standard_error()});
 }
 
 int run_interval() {
@@ -254,7 +253,7 @@ void measure_own_memory() {
   };
   // The substitute for mincore opens a file.
   shielded([&] { may_call(SYS_mincore) ? measure() : without_racing_for_descriptors(measure); });
-  store_relaxed(profile().header().statistics[Statistic::own_memory_bytes], bytes);
+  store_relaxed(own_profile().header().statistics[Statistic::own_memory_bytes], bytes);
 }
 
 void prepare_endings() {
@@ -310,10 +309,10 @@ PendingExec::PendingExec() {
 PendingExec::~PendingExec() {
   if (!has_ended_) return;
   const SignalsBlocked blocked;
-  store_release(profile().header().process.ending, Ending::running);
+  store_release(own_profile().header().process.ending, Ending::running);
   shielded([] {
-    if (!writes_own_reports() || profile().is_at_its_path()) return;
-    if (is_worth_keeping()) remove_reports(profile().path());
+    if (!writes_own_reports() || own_profile().is_at_its_path()) return;
+    if (is_worth_keeping()) remove_reports(own_profile().path());
     reopen_finished_profile();
   });
   session->tracker.release();

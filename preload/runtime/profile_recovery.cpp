@@ -14,21 +14,21 @@
 namespace heapmon {
 namespace {
 
-ProfileFile& profile() { return session->tracker.tables.profile; }
 bool may_use_files() { return !session->is_attached && !launch.is_sandboxed; }
 
 void remove_file() {
-  if (may_use_files() && profile().is_at_its_path()) system_call(SYS_unlinkat, AT_FDCWD, profile().path().c_str(), 0);
+  if (may_use_files() && own_profile().is_at_its_path())
+    system_call(SYS_unlinkat, AT_FDCWD, own_profile().path().c_str(), 0);
 }
 
 // Writes the profile into a draft, and has `name(draft)` give that its name.
 template <class Name>
 int move_to_new_file(Name name) {
   static PathText draft;
-  int error = make_folders_for(profile().path());
+  int error = make_folders_for(own_profile().path());
   without_racing_for_descriptors([&] {
-    const int descriptor = error != 0 ? error : create_beside(profile().path(), draft);
-    error = descriptor < 0 ? descriptor : profile().move_to(descriptor);
+    const int descriptor = error != 0 ? error : create_beside(own_profile().path(), draft);
+    error = descriptor < 0 ? descriptor : own_profile().move_to(descriptor);
     if (error == 0) error = name(draft);
     if (descriptor < 0) return;
     system_call(SYS_close, descriptor);
@@ -39,21 +39,21 @@ int move_to_new_file(Name name) {
 
 // The file is removed, since it would go on showing old figures as if they were the last.
 bool move_into_memory() {
-  char* copy = profile().make_private_copy();
+  char* copy = own_profile().make_private_copy();
   if (copy == nullptr) return false;
   remove_file();
-  profile().use_private_copy(copy);
+  own_profile().use_private_copy(copy);
   session->file_error = -ENOSPC;
   session->has_lost_file = true;
-  say(LogLevel::warn, {"cannot write to ", profile().path().view(), " any more, as on a full disk; the profile stays ",
-                       "in memory until the next report"});
-  return profile().failure() == ProfileFile::Failure::none;
+  say(LogLevel::warn, {"cannot write to ", own_profile().path().view(),
+                       " any more, as on a full disk; the profile stays ", "in memory until the next report"});
+  return own_profile().failure() == ProfileFile::Failure::none;
 }
 
 void start_again() {
   static PathText path;
   Tracker& tracker = session->tracker;
-  path = profile().path();
+  path = own_profile().path();
   launch.settings.collect = tracker.was_collecting();
   session->has_lost_figures = true;
   remove_file();
@@ -71,47 +71,47 @@ void recover_from_file_failure() {
   Tracker& tracker = session->tracker;
   const bool is_held = tracker.hold();
   if (is_held && may_use_files()) {
-    const bool is_whole = profile().failure() == ProfileFile::Failure::unwritable && move_into_memory();
+    const bool is_whole = own_profile().failure() == ProfileFile::Failure::unwritable && move_into_memory();
     return is_whole ? tracker.release() : start_again();
   }
-  say(LogLevel::error, {profile().path().view(), " was truncated or its disk is full, so the recording ends here"});
+  say(LogLevel::error, {own_profile().path().view(), " was truncated or its disk is full, so the recording ends here"});
   session->set_state(Session::State::off);
   // Hooks read the header even when they only pass calls on.
-  profile().close();
+  own_profile().close();
   is_held ? tracker.close() : tracker.stop();
 }
 
 bool is_profile_astray() {
-  return may_use_files() && (profile().is_on_disk() ? !profile().is_at_its_path() : session->has_lost_file);
+  return may_use_files() && (own_profile().is_on_disk() ? !own_profile().is_at_its_path() : session->has_lost_file);
 }
 
 bool bring_profile_home() {
   static PathText path;
-  if (profile().is_on_disk()) {
+  if (own_profile().is_on_disk()) {
     bool is_known = false;
-    without_racing_for_descriptors([&] { is_known = profile().find_present_path(path); });
-    const bool is_reachable = is_known && profile().is_at(path);
+    without_racing_for_descriptors([&] { is_known = own_profile().find_present_path(path); });
+    const bool is_reachable = is_known && own_profile().is_at(path);
     if (is_reachable && path.view().ends_with(".heapmon")) {
-      profile().set_path(path.view());
+      own_profile().set_path(path.view());
       return true;
     }
     // After a chroot or a change of user the file is still where it was, though this process cannot see it.
     if (!is_reachable && !path.view().ends_with(MapsLine::kDeleted)) return true;
   }
-  path = profile().path();
+  path = own_profile().path();
   if (move_to_new_file([](const PathText& draft) { return publish(draft, path); }) != 0) return false;
-  profile().set_path(path.view());
+  own_profile().set_path(path.view());
   without_racing_for_descriptors(announce_profile);
   return true;
 }
 
 void reopen_finished_profile() {
   const int error =
-      move_to_new_file([](const PathText& draft) { return replace_finished_profile(draft, profile().path()); });
+      move_to_new_file([](const PathText& draft) { return replace_finished_profile(draft, own_profile().path()); });
   if (error == 0) without_racing_for_descriptors(announce_profile);
-  if (error == 0 || profile().is_at_its_path()) return;
+  if (error == 0 || own_profile().is_at_its_path()) return;
   say(LogLevel::error,
-      {"what follows a failed exec is missing from ", profile().path().view(), ": ", describe_error(error)});
+      {"what follows a failed exec is missing from ", own_profile().path().view(), ": ", describe_error(error)});
 }
 
 }  // namespace heapmon

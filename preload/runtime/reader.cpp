@@ -23,7 +23,7 @@ namespace heapmon {
 namespace {
 
 constexpr uint64_t kSweepMs = 100;
-constexpr size_t kStackBytes = 128 << 10;
+constexpr size_t kReaderStackBytes = 128 << 10;
 
 uint64_t elapsed_ms() { return (precise_ns() - launch.start_monotonic_ns) / 1'000'000; }
 
@@ -50,7 +50,7 @@ bool leave_to_detach(Session::Reader& reader) {
 size_t stack_bytes(const pthread_attr_t& attributes) {
   const auto least = reinterpret_cast<size_t (*)(const pthread_attr_t*)>(
       find_definition(LoadedObject::first(), "__pthread_get_minstack"));
-  return kStackBytes + (least != nullptr ? least(&attributes) : 0);
+  return kReaderStackBytes + (least != nullptr ? least(&attributes) : 0);
 }
 
 // libc has no call for another thread's id.

@@ -59,6 +59,8 @@ struct Session {
 // Null until the library has been prepared, and if there was no memory.
 [[gnu::visibility("hidden")]] extern Session* session;
 
+inline ProfileFile& own_profile() { return session->tracker.tables.profile; }
+
 inline bool is_recording_started() { return session != nullptr && session->state() == Session::State::recording; }
 
 // Whether the session is recording for the calling process: a vfork child shares its parent's.

@@ -80,10 +80,10 @@ def test_its_code_touches_no_vector_register_that_it_does_not_put_back():
     assert not [name for name in symbols("--undefined-only") if re.match("mem|str|wcs", name)]
 
 
-def test_its_thread_state_is_two_static_words():
+def test_its_thread_state_is_at_most_three_static_words():
     assert not re.search("DTPMOD|TLSDESC|__tls_get_addr", readelf("--relocs"))
     (size,) = re.findall(r"^\s*TLS(?:\s+\S+){4}\s+(\S+)", readelf("--segments"), re.M)
-    assert int(size, 16) <= 16
+    assert int(size, 16) <= 24  # A pointer and two flags, in any order.
 
 
 def test_it_does_not_make_stacks_executable():

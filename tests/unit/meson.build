@@ -26,9 +26,16 @@ foreach name, sanitizer_args : {
   'core_tests_asan': ['-g1', '-fsanitize=address,undefined', '-fno-sanitize-recover=all'],
   'core_tests_tsan': ['-g1', '-fsanitize=thread', '-Wno-tsan'],
 }
-  test(name, executable(
-    name, core_test_sources, shared_sources, get_variable('core_sources', []),
+  checked_core = static_library(
+    name + '_core', shared_sources, core_sources,
     include_directories: root,
+    cpp_args: sanitizer_args + ['-DHEAPMON_CHECKED'],
+    override_options: quick_build + one_unit,
+  )
+  test(name, executable(
+    name, core_test_sources,
+    include_directories: root,
+    link_with: checked_core,
     dependencies: catch_dependency,
     cpp_args: sanitizer_args + ['-DHEAPMON_CHECKED'],
     link_args: sanitizer_args,

@@ -77,7 +77,7 @@ size_t length_of_rare(const Bytes& bytes) {
 }
 
 // What an instruction does to the two registers that locate a frame.
-struct Effect {
+struct StackEffect {
   enum class Kind : uint8_t {
     none,
     moves_sp,    // By `amount`.
@@ -93,7 +93,6 @@ struct Effect {
   Kind kind = Kind::none;
   int32_t amount = 0;
 };
-using Kind = Effect::Kind;
 
 int32_t signed_at(const Bytes& bytes, size_t at, bool is_byte) {
   int32_t word = 0;
@@ -101,8 +100,10 @@ int32_t signed_at(const Bytes& bytes, size_t at, bool is_byte) {
   return is_byte ? (bytes[at] ^ 0x80) - 0x80 : word;
 }
 
-Effect spoils(unsigned number) {
-  return {number == kSp ? Kind::spoils_sp : number == kBp ? Kind::spoils_bp : Kind::none};
+StackEffect spoils(unsigned number) {
+  return {number == kSp   ? StackEffect::Kind::spoils_sp
+          : number == kBp ? StackEffect::Kind::spoils_bp
+                          : StackEffect::Kind::none};
 }
 
 // A ModRM byte and what follows it.
@@ -126,55 +127,59 @@ struct Operands {
   int32_t offset = 0;
 };
 
-Effect effect_of_move(unsigned to, unsigned from) {
-  if (to == kSp && from == kBp) return {Kind::sp_from_bp};
-  return to == kBp && from == kSp ? Effect{Kind::bp_from_sp} : spoils(to);
+StackEffect effect_of_move(unsigned to, unsigned from) {
+  if (to == kSp && from == kBp) return {StackEffect::Kind::sp_from_bp};
+  return to == kBp && from == kSp ? StackEffect{StackEffect::Kind::bp_from_sp} : spoils(to);
 }
 
-Effect effect_of_operands(const Instruction& instruction, const Bytes& bytes) {
+StackEffect effect_of_operands(const Instruction& instruction, const Bytes& bytes) {
   const Operands operands(instruction, bytes);
   const unsigned opcode = instruction.opcode;
   const unsigned member = operands.first & 7;
-  if (opcode == 0xff) return member == 6 ? Effect{Kind::moves_sp, -kWord} : Effect{};
+  if (opcode == 0xff) return member == 6 ? StackEffect{StackEffect::Kind::moves_sp, -kWord} : StackEffect{};
   if (opcode == 0x81 || opcode == 0x83) {
     constexpr unsigned kAdd = 0, kSubtract = 5, kCompare = 7;
     if (member == kCompare) return {};
     if (operands.second != kSp || (member != kAdd && member != kSubtract)) return spoils(operands.second);
     const int32_t amount = std::max(signed_at(bytes, instruction.modrm_at + 1, opcode == 0x83), -INT32_MAX);
-    return {Kind::moves_sp, member == kAdd ? amount : -amount};
+    return {StackEffect::Kind::moves_sp, member == kAdd ? amount : -amount};
   }
   if (opcode == 0x89) return effect_of_move(operands.second, operands.first);
-  if (opcode == 0x8b && operands.first == kBp && operands.base == kSp) return {Kind::loads_bp, operands.offset};
+  if (opcode == 0x8b && operands.first == kBp && operands.base == kSp)
+    return {StackEffect::Kind::loads_bp, operands.offset};
   if (opcode == 0x8b) return effect_of_move(operands.first, operands.second);
   if (opcode == 0x8d && operands.first == kSp) {
-    if (operands.base == kSp) return {Kind::moves_sp, operands.offset};
-    if (operands.base != kBp && operands.base != kNoRegister && operands.offset < 0) return {Kind::unaligns_sp};
+    if (operands.base == kSp) return {StackEffect::Kind::moves_sp, operands.offset};
+    if (operands.base != kBp && operands.base != kNoRegister && operands.offset < 0)
+      return {StackEffect::Kind::unaligns_sp};
     return effect_of_move(kSp, operands.base);
   }
   if (is_any_of(opcode, {0x01, 0x09, 0x21, 0x29, 0x31, 0x87, 0xc7})) return spoils(operands.second);
-  return is_any_of(opcode, {0x03, 0x0b, 0x23, 0x2b, 0x33, 0x63, 0x8d}) ? spoils(operands.first) : Effect{};
+  return is_any_of(opcode, {0x03, 0x0b, 0x23, 0x2b, 0x33, 0x63, 0x8d}) ? spoils(operands.first) : StackEffect{};
 }
 
-Effect effect_of(const Instruction& instruction, const Bytes& bytes) {
+StackEffect effect_of(const Instruction& instruction, const Bytes& bytes) {
   if (instruction.modrm_at != 0) return effect_of_operands(instruction, bytes);
   const unsigned opcode = instruction.opcode;
   const unsigned number = (opcode & 7) | (instruction.rex & 1) << 3;
-  if (opcode >> 3 == 0x50 >> 3) return {number == kBp ? Kind::pushes_bp : Kind::moves_sp, -kWord};
-  if (opcode >> 3 == 0x58 >> 3 && number != kSp) return {number == kBp ? Kind::pops_bp : Kind::moves_sp, kWord};
-  if (opcode == 0x68 || opcode == 0x6a) return {Kind::moves_sp, -kWord};
-  return opcode >> 3 == 0x58 >> 3 || opcode >> 3 == 0xb8 >> 3 ? spoils(number) : Effect{};
+  if (opcode >> 3 == 0x50 >> 3)
+    return {number == kBp ? StackEffect::Kind::pushes_bp : StackEffect::Kind::moves_sp, -kWord};
+  if (opcode >> 3 == 0x58 >> 3 && number != kSp)
+    return {number == kBp ? StackEffect::Kind::pops_bp : StackEffect::Kind::moves_sp, kWord};
+  if (opcode == 0x68 || opcode == 0x6a) return {StackEffect::Kind::moves_sp, -kWord};
+  return opcode >> 3 == 0x58 >> 3 || opcode >> 3 == 0xb8 >> 3 ? spoils(number) : StackEffect{};
 }
 
 struct Decoded {
   Instruction instruction;
-  Effect effect;
+  StackEffect effect;
   bool uses_local_by_bp = false;
 };
 
 std::optional<Decoded> decode(const Bytes& bytes) {
   Instruction other{};
   other.length = 1;
-  if (bytes[0] == kLeave) return Decoded{other, {Kind::sp_from_bp}};
+  if (bytes[0] == kLeave) return Decoded{other, {StackEffect::Kind::sp_from_bp}};
   if (bytes[0] == kTrap) return std::nullopt;
   if (const auto usual = decode_instruction(bytes.data())) {
     const bool has_operand = usual->modrm_at != 0 && usual->flow != Flow::padding;
@@ -191,16 +196,16 @@ struct Path {
   int32_t bp_slot = -1;  // Where bp was restored from, likewise.
   bool is_sp_known = true, is_bp_intact = true;
 
-  void apply(Effect effect) {
-    const bool moves_sp =
-        effect.kind == Kind::moves_sp || effect.kind == Kind::pushes_bp || effect.kind == Kind::pops_bp;
+  void apply(StackEffect effect) {
+    const bool moves_sp = effect.kind == StackEffect::Kind::moves_sp || effect.kind == StackEffect::Kind::pushes_bp ||
+                          effect.kind == StackEffect::Kind::pops_bp;
     const int64_t next = int64_t{sp} + effect.amount;
     is_sp_known &= next > -kLargestFrame && next < kLargestFrame;
-    if (effect.kind == Kind::pops_bp) bp_slot = sp;
-    if (effect.kind == Kind::loads_bp && is_sp_known) bp_slot = static_cast<int32_t>(next);
+    if (effect.kind == StackEffect::Kind::pops_bp) bp_slot = sp;
+    if (effect.kind == StackEffect::Kind::loads_bp && is_sp_known) bp_slot = static_cast<int32_t>(next);
     if (moves_sp && is_sp_known) sp = static_cast<int32_t>(next);
-    is_sp_known &= effect.kind < Kind::sp_from_bp || effect.kind > Kind::unaligns_sp;
-    is_bp_intact &= effect.kind < Kind::pops_bp;
+    is_sp_known &= effect.kind < StackEffect::Kind::sp_from_bp || effect.kind > StackEffect::Kind::unaligns_sp;
+    is_bp_intact &= effect.kind < StackEffect::Kind::pops_bp;
   }
 };
 
@@ -241,7 +246,7 @@ bool walk(CodeReader& reader, uintptr_t start, IsGoal is_goal) {
 std::optional<FrameGuess> guess_from_epilogue(CodeReader& reader, uintptr_t pc, uintptr_t& epilogue) {
   std::optional<FrameGuess> guess;
   walk(reader, pc, [&](const Path& path, const Decoded& next) {
-    if (next.effect.kind == Kind::sp_from_bp && path.is_bp_intact) guess = kByFramePointer;
+    if (next.effect.kind == StackEffect::Kind::sp_from_bp && path.is_bp_intact) guess = kByFramePointer;
     // Between its calls a function keeps the stack aligned to two words, so any other jump is a tail call.
     const bool leaves = next.instruction.opcode == kReturn || (!next.instruction.goes_on() && path.sp % 16 == kWord);
     if (leaves && path.is_sp_known && path.sp > 0 && path.sp % kWord == 0) {
@@ -259,7 +264,7 @@ bool is_realigned(CodeReader& reader, uintptr_t epilogue) {
   for (int count = 0; count < 16; ++count) {
     const std::optional<Decoded> next = decode(reader.bytes_at(epilogue));
     if (!next || !next->instruction.goes_on()) break;
-    if (next->effect.kind == Kind::unaligns_sp) return true;
+    if (next->effect.kind == StackEffect::Kind::unaligns_sp) return true;
     epilogue += next->instruction.length;
   }
   return false;
@@ -272,7 +277,8 @@ uintptr_t end_of_prologue(CodeReader& reader, uintptr_t at) {
     const std::optional<Decoded> next = decode(reader.bytes_at(at));
     if (!next || next->instruction.flow != Flow::onward) return 0;
     at += next->instruction.length;
-    if (next->effect.kind != Kind::none) return next->effect.kind == Kind::bp_from_sp ? at : 0;
+    if (next->effect.kind != StackEffect::Kind::none)
+      return next->effect.kind == StackEffect::Kind::bp_from_sp ? at : 0;
   }
   return 0;
 }

@@ -17,18 +17,18 @@ constexpr uint16_t kBranchMark = 0x0f1e;  // endbr64
 
 bool is_push(uint16_t opcode) { return (opcode & 0xfff8) == 0x50; }
 
-struct Operands {
+struct UndoneOperands {
   unsigned member;   // Of a group of opcodes.
   unsigned named;    // The register that those same bits name otherwise.
   unsigned operand;  // A register, or kMemory.
   unsigned address;  // The registers from which an address is computed.
 };
 
-Operands operands_of(const uint8_t* modrm, uint8_t rex) {
+UndoneOperands operands_of(const uint8_t* modrm, uint8_t rex) {
   const auto bit = [rex](unsigned number, unsigned rex_bit) {
     return 1U << ((number & 7) | ((rex & rex_bit) != 0 ? 8 : 0));
   };
-  Operands operands{static_cast<unsigned>(*modrm >> 3 & 7), bit(*modrm >> 3, 4), bit(*modrm, 1), 0};
+  UndoneOperands operands{static_cast<unsigned>(*modrm >> 3 & 7), bit(*modrm >> 3, 4), bit(*modrm, 1), 0};
   const unsigned mode = *modrm >> 6;
   if (mode == 3) return operands;
   operands.operand = kMemory;
@@ -44,7 +44,7 @@ struct Use {
 };
 
 // Of the instructions that have a ModRM byte and do nothing but compute. Those on parts of registers only compare.
-std::optional<Use> use_of(uint16_t opcode, const Operands& it) {
+std::optional<Use> use_of(uint16_t opcode, const UndoneOperands& it) {
   const unsigned both = it.named | it.operand;
   constexpr unsigned kCompare = 7, kMultiply = 4;
   if (opcode == 0x31 && it.named == it.operand) return Use{0, it.named};
@@ -88,7 +88,7 @@ bool Undo::add(const uint8_t* code, const Instruction& instruction) {
     return pushed != kRsp && prepend(std::span(pop).last((instruction.rex & 1) != 0 ? 2 : 1));
   }
   if (instruction.modrm_at == 0) return false;
-  const Operands operands = operands_of(code + instruction.modrm_at, instruction.rex);
+  const UndoneOperands operands = operands_of(code + instruction.modrm_at, instruction.rex);
   if ((opcode == 0x81 || opcode == 0x83) && operands.member == kSubtract && operands.operand == kRsp) {
     std::array<uint8_t, kLongestInstruction> addition{};
     std::memcpy(addition.data(), code, instruction.length);

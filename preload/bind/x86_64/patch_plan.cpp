@@ -5,6 +5,7 @@
 
 #include "core/arch/instructions.h"
 #include "core/arch/resume.h"
+#include "core/base/address.h"
 #include "core/unwind/full_step.h"
 
 namespace heapmon {
@@ -21,9 +22,6 @@ constexpr uintptr_t kFirstBytes = kMostMovedBytes + INT8_MAX;
 constexpr uintptr_t kFetchBytes = 16;
 // Half of what a jump reaches, which leaves the other half for the operands of moved instructions.
 constexpr uintptr_t kNear = uintptr_t{1} << 30;
-
-uint8_t* code_at(uintptr_t address) { return reinterpret_cast<uint8_t*>(address); }
-uintptr_t address_of(const void* code) { return reinterpret_cast<uintptr_t>(code); }
 
 bool is_in_one_block(uintptr_t start, size_t bytes) { return start % kFetchBytes + bytes <= kFetchBytes; }
 
