@@ -17,6 +17,7 @@ import argparse
 import os
 import re
 import statistics
+import subprocess
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
@@ -26,6 +27,7 @@ from measure import ROOT, Bench, Command, RunFailed
 from soak import soak
 
 RECORD_BYTES = 128
+HEAPTRACK = os.environ.get("HEAPTRACK", "heaptrack")
 SAMPLED = "HEAPMON_SAMPLE=512KiB"
 JEMALLOC = "LD_PRELOAD=libjemalloc.so.2"
 JEMALLOC_PROFILER = "MALLOC_CONF=prof:true,prof_final:true,prof_accum:true"
@@ -37,7 +39,7 @@ def profilers(bench: Bench) -> dict[str, tuple[Command, Command]]:
         "heapmon": ([], bench.heapmon()),
         "heapmon-sampled": ([], bench.heapmon(SAMPLED)),
         "heapmon-paused": ([], bench.heapmon("HEAPMON_COLLECT=0")),
-        "heaptrack": ([], ["heaptrack", "-o", "trace"]),
+        "heaptrack": ([], [HEAPTRACK, "-o", "trace"]),
         "jemalloc-exact": ([JEMALLOC], [JEMALLOC, f"{JEMALLOC_PROFILER},lg_prof_sample:0"]),
         "jemalloc-sampled": ([JEMALLOC], [JEMALLOC, JEMALLOC_PROFILER]),
     }
@@ -71,7 +73,8 @@ def print_speed(bench: Bench, workloads: dict[str, Command], chosen: list[str]) 
     print_figures("plain, seconds", lambda command: bench.median(partial(bench.seconds, [], command)),
                   workloads.values(), 2)
     for name in chosen:
-        print_figures(name, partial(ratio, *profilers(bench)[name]), workloads.values(), 2)
+        label = subprocess.check_output([HEAPTRACK, "--version"], text=True).strip() if name == "heaptrack" else name
+        print_figures(label, partial(ratio, *profilers(bench)[name]), workloads.values(), 2)
 
 
 def print_memory(bench: Bench, workloads: dict[str, Command]) -> None:
