@@ -96,7 +96,10 @@ void FoldPlan::note_even_cost(size_t from, size_t to, Cost cost) {
 
 // Orders the items by their next frames.
 std::span<FoldPlan::Branch> FoldPlan::split(std::span<Item> items, Branch* room) {
-  for (Item& item : items) item.place = path_.next(item.node);
+  for (Item& item : items) {
+    item.place = path_.next(item.node);
+    prefetch(profile_.at<TableId::nodes>(item.node));  // For the next split.
+  }
   sort_items(items);
   size_t count = 0;
   for (uint32_t i = 0; i < items.size(); ++i) {

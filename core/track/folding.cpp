@@ -12,6 +12,7 @@ namespace {
 using Item = FoldPlan::Item;
 
 constexpr size_t kStacksToFoldEarly = 8, kStacksToLearnFrom = 64;
+constexpr ptrdiff_t kRowsAhead = 8;
 
 class Fold {
  public:
@@ -43,8 +44,10 @@ class Fold {
     profile_.set_size(TableId::findings, 0);
     heirs_ = {static_cast<uint32_t*>(after_items), rows_};
     for (uint32_t id = 0; id < rows_; ++id) heirs_[id] = id;
-    for (auto start = items.begin(); start != items.end();) {
+    for (auto start = items.begin(), fetched = start; start != items.end();) {
       const auto end = std::find_if(start + 1, items.end(), [](const Item& item) { return item.frames != 0; });
+      // The rows are met in the order of their stacks, and each would be a cache miss in turn.
+      for (; fetched != items.end() && fetched - end < kRowsAhead; ++fetched) prefetch(row_at(fetched->row));
       fold_together({start, end});
       start = end;
     }

@@ -43,10 +43,23 @@ Shadow::Region* Shadow::place_of(uintptr_t address) {
   return nullptr;
 }
 
-uint64_t* Shadow::find_in_leaf(uintptr_t address, size_t shift) {
+const Shadow::Region* Shadow::find_region(uintptr_t address) {
   const Region* region = place_of(address);
-  const bool is_known = region != nullptr && load_acquire(region->key) == key_of(address);
-  return is_known ? region->find(address, shift) : nullptr;
+  return region != nullptr && load_acquire(region->key) == key_of(address) ? region : nullptr;
+}
+
+Shadow::Region* Shadow::add_region(uintptr_t address) {
+  Region* region = place_of(address);
+  if (region != nullptr && region->key == 0) {
+    used_places_[region_count_++] = static_cast<uint16_t>(region - directory_.data());
+    store_release(region->key, key_of(address));
+  }
+  return region;
+}
+
+uint64_t* Shadow::find_in_leaf(uintptr_t address, size_t shift) {
+  const Region* region = find_region(address);
+  return region != nullptr ? region->find(address, shift) : nullptr;
 }
 
 Shadow::Patch& Shadow::patch_place(uintptr_t key) {
@@ -58,8 +71,11 @@ Shadow::Patch& Shadow::patch_place(uintptr_t key) {
 }
 
 uint64_t* Shadow::find_in_patch(uintptr_t address, size_t shift) {
-  if (load_relaxed(patch_count_) == 0) return nullptr;
+  const Region* region = find_region(address);
   const uintptr_t key = patch_key(address, shift);
+  // Whoever put a block in the patch saw its bit, and the allocator orders that before the block's free.
+  if (region == nullptr || (load_relaxed(region->patch_bits[patch_bit(key) / 64]) >> patch_bit(key) % 64 & 1U) == 0)
+    return nullptr;
   const Patch& patch = patch_place(key);
   return load_acquire(patch.key) == key ? patch.words + (address >> shift) % kPatchWords : nullptr;
 }
@@ -122,17 +138,17 @@ uint64_t* Shadow::new_leaf(size_t words, bool is_dense) {
 }
 
 void Shadow::add_leaf(uintptr_t address, size_t shift) {
-  Region* region = place_of(address);
+  Region* region = add_region(address);
   if (region == nullptr) return;
-  if (region->key == 0) {
-    used_places_[region_count_++] = static_cast<uint16_t>(region - directory_.data());
-    store_release(region->key, key_of(address));
-  }
   store_release(region->leaves[(shift - kLeastShift) / 2],
                 new_leaf(leaf_words(shift), is_likely_dense(address, shift)));
 }
 
 void Shadow::add_patch(uintptr_t key) {
+  Region* region = add_region(key);
+  if (region == nullptr) return;
+  uint64_t& bits = region->patch_bits[patch_bit(key) / 64];
+  store_relaxed(bits, bits | uint64_t{1} << patch_bit(key) % 64);
   Patch& patch = patch_place(key);
   patch.words = new_leaf(kPatchWords, false);
   if (patch.words == nullptr) return;

@@ -113,6 +113,8 @@ class Shadow {
   struct alignas(64) Region {
     uintptr_t key;
     std::array<uint64_t*, (kMostShift - kLeastShift) / 2 + 1> leaves;
+    // A bit for each of its patches, some shared. Without it, looking for a patch would be a cache miss.
+    std::array<uint64_t, 2> patch_bits;
 
     // Spelled in bytes, because the compiler does not see that the shift is odd.
     [[nodiscard]] uint64_t* const& leaf(size_t shift) const {
@@ -136,6 +138,8 @@ class Shadow {
     uint64_t* words;
   };
   static uintptr_t patch_key(uintptr_t address, size_t shift) { return (address & -(kPatchWords << shift)) | shift; }
+
+  static size_t patch_bit(uintptr_t key) { return (key / (kPatchWords << key % kPatchWords) + 11 * key) % 128; }
 
   // Mapped memory that no leaf has yet.
   struct Spare {
@@ -164,6 +168,8 @@ class Shadow {
   uint64_t take_otherwise(uintptr_t address, size_t span);
   Region* place_of(uintptr_t address);
   Patch& patch_place(uintptr_t key);
+  const Region* find_region(uintptr_t address);
+  Region* add_region(uintptr_t address);
   uint64_t* find_in_leaf(uintptr_t address, size_t shift);
   uint64_t* find_in_patch(uintptr_t address, size_t shift);
   bool is_busy(uintptr_t key, uint64_t time_ms);

@@ -88,7 +88,9 @@ bool SparseBlocks::put(uintptr_t address, const Block& block) {
   Shard& shard = shards_[index];
   const Locked locked(shard.lock);
   const bool is_narrow = NarrowEntry::suits(block);
-  if ((is_narrow ? shard.wide.take(address) : shard.narrow.take(address)).row != 0) adjust_filter(address, -1);
+  if (may_hold(address) && (is_narrow ? shard.wide.take(address) : shard.narrow.take(address)).row != 0) {
+    adjust_filter(address, -1);
+  }
   return is_narrow ? put(shard.narrow, first_narrow_[index].data(), address, block)
                    : put(shard.wide, first_wide_[index].data(), address, block);
 }
