@@ -139,24 +139,48 @@ void add_statistics(const Summary& summary, Lines& lines) {
 
 void add_modules(const Report& report, Lines& lines) {
   const Profile& profile = report.profile;
-  std::vector<bool> has_site(profile.modules.size());
+  std::vector<bool> has_site(profile.modules.size()), has_site_without_file(profile.modules.size());
   for (const Site& site : report.sites.all) {
-    const ModuleId module = profile.addresses[site.address].module;
-    has_site[module] = has_site[module] || !symbols::is_runtime(profile, profile.modules[module]);
+    const Address& address = profile.addresses[site.address];
+    if (symbols::is_runtime(profile, profile.modules[address.module])) continue;
+    has_site[address.module] = true;
+    const bool is_standard =
+        address.frame_count != 0 && (profile.frames_of(address)[site.frame].flags & symbols::kFrameIsStandard) != 0;
+    if (site.file == 0 && !is_standard) has_site_without_file[address.module] = true;
   }
-  // Most system libraries are stripped, which matters only if the user's own code is in one.
-  const auto say = [&](Symbols symbols, bool needs_site, std::string_view before, std::string_view after) {
+  const auto say = [&](const auto& applies, std::string_view before, std::string_view after) {
     std::set<std::string> names;
     for (size_t id = 1; id < profile.modules.size(); ++id) {
-      const Module& module = profile.modules[id];
-      if (module.symbols == symbols && (has_site[id] || !needs_site)) names.emplace(profile.strings[module.name]);
+      if (applies(id)) names.emplace(profile.strings[profile.modules[id].name]);
     }
     if (!names.empty()) lines.push_back(fmt::format("{} {}{}", before, few_of(names), after));
   };
-  say(Symbols::changed, false, "no symbols for", ": rebuilt or replaced since the run");
-  say(Symbols::missing, false, "no symbols for", ": the file is gone or unreadable");
-  say(Symbols::none, true, "no symbols in", ": build with -g, or install the debug package");
-  say(Symbols::functions, true, "no line tables in", ", so sites there are functions: build with -g");
+  const auto is = [&](Symbols symbols) {
+    return [&, symbols](size_t id) { return profile.modules[id].symbols == symbols; };
+  };
+  // Most system libraries are stripped, which matters only if the user's own code is in one.
+  const auto lacks = [&](Symbols symbols, const std::vector<bool>& matters) {
+    return [&, symbols](size_t id) {
+      return matters[id] && profile.modules[id].symbols == symbols &&
+             profile.modules[id].debug_fault == DebugFault::none;
+    };
+  };
+  const auto has = [&](DebugFault fault) {
+    return [&, fault](size_t id) { return profile.modules[id].debug_fault == fault; };
+  };
+  say(is(Symbols::changed), "no symbols for", ": rebuilt or replaced since the run");
+  say(is(Symbols::missing), "no symbols for", ": the file is gone or unreadable");
+  say(lacks(Symbols::none, has_site), "no symbols in", ": build with -g, or install the debug package");
+  say(lacks(Symbols::functions, has_site), "no line tables in", ", so sites there are functions: build with -g");
+  say(lacks(Symbols::lines, has_site_without_file), "no line tables for part of",
+      ", so some sites there are functions: build all of it with -g");
+  say(has(DebugFault::other_build), "no line tables in", ": its debug file is that of another build");
+  say(has(DebugFault::unreadable), "no line tables in", ": its debug information is damaged, or in an unknown form");
+  say(has(DebugFault::shared_missing), "no line tables in",
+      ": the file that dwz shares (.gnu_debugaltlink) is missing; give its folder to --symbols");
+  say(has(DebugFault::split_missing), "split debug information is missing for",
+      ", so some sites there lack their line or inlined function: put the .dwp or .dwo files of this build beside it, "
+      "or give their folder to --symbols");
 }
 
 }  // namespace

@@ -144,7 +144,12 @@ class Merger::State {
                                  : std::tuple(one.build_id, one.path, one.file_size, one.modified_ns);
       });
       Symbols& symbols = sum.modules[ids.modules[id]].symbols;
-      if (symbols == Symbols::unread || detail_of(module.symbols) > detail_of(symbols)) symbols = module.symbols;
+      DebugFault& fault = sum.modules[ids.modules[id]].debug_fault;
+      if (symbols == module.symbols) fault = std::max(fault, module.debug_fault);
+      if (symbols == Symbols::unread || detail_of(module.symbols) > detail_of(symbols)) {
+        symbols = module.symbols;
+        fault = module.debug_fault;
+      }
     }
   }
 

@@ -36,6 +36,15 @@ enum class Symbols : uint8_t {
   changed,    // The file is not the one that was loaded.
 };
 
+// Why a module's debug information could not all be used, though it has some. The numbers are in the compact format.
+enum class DebugFault : uint8_t {
+  none,
+  other_build,     // Its debug file belongs to another build.
+  unreadable,      // Damaged, or in an unknown form.
+  shared_missing,  // The file that dwz made it share is missing.
+  split_missing,   // The .dwo file or package of a unit is missing.
+};
+
 struct Module {
   StringId path = 0;                           // The bytes that open it, which need not be UTF-8.
   StringId name = 0;                           // Its base name.
@@ -46,6 +55,7 @@ struct Module {
   bool is_program = false;
   bool is_allocator = false;
   Symbols symbols = Symbols::unread;
+  DebugFault debug_fault = DebugFault::none;
 };
 
 enum class Language : uint8_t { unknown, c, cpp, rust, other };

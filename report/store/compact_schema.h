@@ -189,6 +189,7 @@ void describe(Is<Module> auto& module, const auto& field) {
   field(11, module.is_program);
   field(12, module.is_allocator);
   field(13, module.symbols);
+  field(120, module.debug_fault);
 }
 
 void describe(Is<Frame> auto& frame, const auto& field) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <tuple>
 #include <unordered_set>
 
 #include "report/support/text.h"
@@ -14,8 +15,20 @@
 namespace heapmon::symbols {
 namespace {
 
-// Linkers move the ranges of discarded code to address 0 or 1, where no module has any.
-constexpr uint64_t kLowestCode = 64;
+// The sections that libdw is asked about are unpacked first, since it may not know their compression.
+Dwarf* open_dwarf(const ElfFile& file) {
+  for (const ElfFile::Section& section : file.sections()) {
+    const bool is_unused = section.name.starts_with(".debug_mac") || section.name.find("pub") != std::string_view::npos;
+    if (section.name.find("debug_") <= 2 && !is_unused) static_cast<void>(file.contents(section));
+  }
+  return dwarf_begin_elf(file.elf(), DWARF_C_READ, nullptr);
+}
+
+const char* file_of_row(const Die& unit, const std::optional<LineTable::Row>& row) {
+  Dwarf_Files* files = nullptr;
+  if (!row || dwarf_getsrcfiles(unit.raw(), &files, nullptr) != 0) return nullptr;
+  return dwarf_filesrc(files, row->file, nullptr, nullptr);
+}
 
 // Of ranges that start together, as the copies of an inline function do, the first is the one that the linker kept.
 template <typename Ranges>
@@ -49,30 +62,48 @@ bool is_implicit_member(const Die& function) {
 
 }  // namespace
 
-std::unique_ptr<DebugInfo> DebugInfo::open(const ElfFile& file, const SearchOptions& options) {
-  auto info = std::make_unique<DebugInfo>();
-  info->dwarf_.reset(dwarf_begin_elf(file.elf(), DWARF_C_READ, nullptr));
-  if (!info->dwarf_) return nullptr;
+// Linkers move discarded code to address 0 or 1, where a module has its header.
+DebugInfo::DebugInfo(const ElfFile& file, const ModuleSearch& search, std::atomic<DebugFault>& fault)
+    : file_(file),
+      fault_(fault),
+      lowest_code_(std::max<uint64_t>(file.lowest_code(), sizeof(Elf64_Ehdr))),
+      split_units_(file, search),
+      dwarf_(open_dwarf(file)) {}
+
+std::unique_ptr<DebugInfo> DebugInfo::open(const ElfFile& file, const ModuleSearch& search,
+                                           std::atomic<DebugFault>& fault) {
+  const auto fail = [&](DebugFault cause) {
+    fault = cause;
+    return nullptr;
+  };
+  std::unique_ptr<DebugInfo> info(new DebugInfo(file, search, fault));
+  if (!info->dwarf_ || file.contents(".debug_info").empty()) return fail(DebugFault::unreadable);
 
   // Left to itself, libdw would take whatever lies at the shared file's path.
   const char* name = nullptr;
   const void* id = nullptr;
   if (const ssize_t size = dwelf_dwarf_gnu_debugaltlink(info->dwarf(), &name, &id); size > 0) {
     const std::string build_id = hexadecimal({static_cast<const uint8_t*>(id), static_cast<size_t>(size)});
-    info->shared_file_ = find_shared_debug_file(file, name, build_id, options);
-    if (info->shared_file_)
-      info->shared_dwarf_.reset(dwarf_begin_elf(info->shared_file_->elf(), DWARF_C_READ, nullptr));
-    if (!info->shared_dwarf_) return nullptr;
+    info->shared_file_ = find_shared_debug_file(file, name, build_id, search.options);
+    if (!info->shared_file_) return fail(DebugFault::shared_missing);
+    info->shared_dwarf_.reset(open_dwarf(*info->shared_file_));
+    if (!info->shared_dwarf_) return fail(DebugFault::unreadable);
     dwarf_setalt(info->dwarf(), info->shared_dwarf_.get());
   }
   info->list_units();
-  return info->unit_ranges_.empty() ? nullptr : std::move(info);
+  if (!info->unit_ranges_.empty()) return info;
+  // Units that can be read may simply have no code.
+  Dwarf_CU* first = nullptr;
+  Dwarf_Die top{};
+  const bool is_readable =
+      dwarf_get_units(info->dwarf(), nullptr, &first, nullptr, nullptr, &top, nullptr) == 0 && !Die(top).name().empty();
+  return is_readable ? nullptr : fail(DebugFault::unreadable);
 }
 
 // .debug_aranges is quicker to read than the units, but lists only those whose compiler wrote it.
 void DebugInfo::list_units() {
   const auto add = [&](uint64_t start, uint64_t end, Dwarf_Off unit) {
-    if (start >= kLowestCode && start < end) unit_ranges_.push_back({start, end, unit});
+    if (start >= lowest_code_ && start < end) unit_ranges_.push_back({start, end, unit});
   };
   std::unordered_set<Dwarf_Off> listed;
   Dwarf_Aranges* table = nullptr;
@@ -104,11 +135,13 @@ DebugInfo::Unit* DebugInfo::find_unit(uint64_t address) {
   Unit& unit = entry->second;
   Dwarf_Die top;
   if (is_new && dwarf_offdie(dwarf(), range->value, &top) != nullptr) {
-    Dwarf_Die split{};
-    uint8_t kind = 0;
-    dwarf_cu_info(top.cu, nullptr, &kind, nullptr, &split, nullptr, nullptr, nullptr);
-    unit.lines = Die(top);
-    unit.entries = kind == DW_UT_skeleton && split.addr != nullptr ? Die(split) : unit.lines;
+    unit.lines = unit.entries = Die(top);
+    if (is_skeleton(unit.lines)) {
+      const std::optional<SplitUnits::Unit> split = split_units_.find(unit.lines);
+      if (split) std::tie(unit.lines, unit.entries) = std::pair(split->skeleton, split->entries);
+      unit.is_split_missing = !split;
+      if (!split) fault_ = DebugFault::split_missing;
+    }
     list_functions(unit, false);
   }
   return unit.lines ? &unit : nullptr;
@@ -117,6 +150,11 @@ DebugInfo::Unit* DebugInfo::find_unit(uint64_t address) {
 Die DebugInfo::unit_at(uint64_t address) {
   const Unit* unit = find_unit(address);
   return unit == nullptr ? Die() : unit->entries;
+}
+
+bool DebugInfo::lacks_split_unit(uint64_t address) {
+  const Unit* unit = find_unit(address);
+  return unit != nullptr && unit->is_split_missing;
 }
 
 void DebugInfo::list_functions(Unit& unit, bool with_local) {
@@ -132,7 +170,7 @@ void DebugInfo::add_functions(Unit& unit, const Die& scope, int depth) {
     const int tag = child.tag();
     if (tag == DW_TAG_subprogram) {
       child.for_each_range([&](uint64_t start, uint64_t end) {
-        if (start >= kLowestCode) return unit.functions.push_back({start, end, child});
+        if (start >= lowest_code_) return unit.functions.push_back({start, end, child});
         unit.discarded_end = std::max(unit.discarded_end, end);
       });
     }
@@ -232,16 +270,42 @@ const SourceFrame& DebugInfo::describe(const Die& function, const Unit& unit) {
   return frame;
 }
 
+const LineTable& DebugInfo::kept_lines(Unit& unit) {
+  if (unit.kept_lines) return *unit.kept_lines;
+  const std::span<const uint8_t> section = file_.contents(".debug_line");
+  const uint64_t start = std::min(unit.lines.number(DW_AT_stmt_list).value_or(UINT64_MAX), section.size());
+  return unit.kept_lines.emplace(section.subspan(start), lowest_code_);
+}
+
+DebugInfo::Line DebugInfo::line_at(Unit& unit, uint64_t address) {
+  // A discarded function may have no entry here. Beyond this length it is taken to have one.
+  constexpr uint64_t kLongFunction = 1 << 20;
+  Dwarf_Lines* rows = nullptr;
+  size_t count = 0;
+  Dwarf_Addr lowest = 0;
+  if (address < std::max(unit.discarded_end, kLongFunction) &&
+      dwarf_getsrclines(unit.lines.raw(), &rows, &count) == 0 &&
+      dwarf_lineaddr(dwarf_onesrcline(rows, 0), &lowest) == 0 && lowest < lowest_code_) {
+    const std::optional<LineTable::Row> row = kept_lines(unit).row_at(address);
+    return {file_of_row(unit.lines, row), row ? static_cast<int>(row->line) : 0};
+  }
+  Dwarf_Line* row = dwarf_getsrc_die(unit.lines.raw(), address);
+  Line line{dwarf_linesrc(row, nullptr, nullptr), 0};
+  dwarf_lineno(row, &line.number);
+  return line;
+}
+
+std::string DebugInfo::file_at_start_of(uint64_t function) {
+  Unit* unit = find_unit(function);
+  return unit != nullptr ? full_path(file_of_row(unit->lines, kept_lines(*unit).first_row_at(function)), *unit) : "";
+}
+
 std::vector<SourceFrame> DebugInfo::frames_at(uint64_t address) {
   const std::vector<Die> chain = functions_at(address);
-  const Unit* unit = find_unit(address);
+  Unit* unit = find_unit(address);
   if (unit == nullptr) return {};
 
-  Dwarf_Line* row = address < unit->discarded_end ? nullptr : dwarf_getsrc_die(unit->lines.raw(), address);
-  const char* file = dwarf_linesrc(row, nullptr, nullptr);
-  int line = 0;
-  dwarf_lineno(row, &line);
-
+  auto [file, line] = line_at(*unit, address);
   std::vector<SourceFrame> frames(std::max<size_t>(chain.size(), 1));
   for (size_t index = 0; index < frames.size(); ++index) {
     const Die function = chain.empty() ? Die() : chain[chain.size() - 1 - index];

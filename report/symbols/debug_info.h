@@ -4,6 +4,7 @@
 // at three levels (units, a unit's functions, the calls inlined in a function), each built when first needed.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -13,15 +14,19 @@
 
 #include "report/symbols/die.h"
 #include "report/symbols/elf_file.h"
+#include "report/symbols/line_table.h"
 #include "report/symbols/module_identity.h"
 #include "report/symbols/source_frame.h"
+#include "report/symbols/split_units.h"
 
 namespace heapmon::symbols {
 
 class DebugInfo {
  public:
-  // Null if the DWARF cannot be read. The file must outlive the result.
-  static std::unique_ptr<DebugInfo> open(const ElfFile& file, const SearchOptions& options);
+  // Null if the DWARF cannot be read. What is found amiss, then or later, is put in `fault`.
+  // The arguments must outlive the result.
+  static std::unique_ptr<DebugInfo> open(const ElfFile& file, const ModuleSearch& search,
+                                         std::atomic<DebugFault>& fault);
 
   // Innermost first; empty if no unit covers the address. A function that DWARF does not describe has no name.
   std::vector<SourceFrame> frames_at(uint64_t address);
@@ -31,6 +36,9 @@ class DebugInfo {
 
   Die function_at(uint64_t address);  // The first of those, or null.
   Die unit_at(uint64_t address);
+  bool lacks_split_unit(uint64_t address);
+  // The file of the function that starts at the address, by the line table alone; empty if unknown.
+  std::string file_at_start_of(uint64_t function);
   Language language_of(const Die& die);
   DieTree& tree() { return tree_; }
   [[nodiscard]] Dwarf* dwarf() const { return dwarf_.get(); }
@@ -50,8 +58,17 @@ class DebugInfo {
     std::vector<Range<Die>> functions;
     bool has_local_functions = false;  // Whether `functions` includes those defined inside others.
     uint64_t discarded_end = 0;        // The linker leaves the lines of discarded functions at address 0.
+    bool is_split_missing = false;
+    std::optional<LineTable> kept_lines;
+  };
+  struct Line {
+    const char* file;
+    int number;
   };
 
+  DebugInfo(const ElfFile& file, const ModuleSearch& search, std::atomic<DebugFault>& fault);
+  const LineTable& kept_lines(Unit& unit);
+  Line line_at(Unit& unit, uint64_t address);
   void list_units();
   Unit* find_unit(uint64_t address);
   void list_functions(Unit& unit, bool with_local);
@@ -60,6 +77,10 @@ class DebugInfo {
   const SourceFrame& describe(const Die& function, const Unit& unit);
   const std::string& full_path(const char* file, const Unit& unit);
 
+  const ElfFile& file_;
+  std::atomic<DebugFault>& fault_;
+  uint64_t lowest_code_;
+  SplitUnits split_units_;
   std::optional<ElfFile> shared_file_;
   std::unique_ptr<Dwarf, Closer> shared_dwarf_, dwarf_;
   DieTree tree_;

@@ -22,9 +22,15 @@ class ElfFile {
     std::string_view name;
     GElf_Shdr header;
     Elf_Scn* handle;
+
+    // Also in GNU's old compressed form, where .debug_info is .zdebug_info.
+    [[nodiscard]] bool is_named(std::string_view plain) const {
+      return name == plain || (name.starts_with(".z") && name.substr(2) == plain.substr(1));
+    }
   };
 
   static std::optional<ElfFile> open(const std::string& path);
+  static std::optional<ElfFile> from_bytes(std::vector<uint8_t> bytes);
 
   [[nodiscard]] Elf* elf() const { return elf_.get(); }
   [[nodiscard]] const std::string& path() const { return path_; }
@@ -36,7 +42,16 @@ class ElfFile {
   // Those with contents in this file.
   [[nodiscard]] const std::vector<Section>& sections() const { return sections_; }
   [[nodiscard]] const Section* section_of_type(uint32_t type) const;
-  [[nodiscard]] bool has_dwarf() const;
+  [[nodiscard]] const Section* section(std::string_view name) const;
+  [[nodiscard]] bool has_dwarf() const { return section(".debug_info") != nullptr; }
+  [[nodiscard]] uint64_t lowest_code() const { return lowest_code_; }  // Known in a debug file too.
+
+  // Unpacked, if need be; empty if that fails. From then on libdw finds the section unpacked too, whatever compression
+  // it knows. So the first call for a section must not race with any other use of the file.
+  [[nodiscard]] std::span<const uint8_t> contents(const Section& section) const;
+  [[nodiscard]] std::span<const uint8_t> contents(std::string_view name) const;
+  // Makes libelf and libdw read those bytes instead. They must outlive this.
+  void replace_contents(std::string_view name, std::span<const uint8_t> bytes) const;
 
   // From an address to the end of its section; empty if the file does not hold it.
   [[nodiscard]] std::span<const uint8_t> bytes_at(uint64_t address) const;
@@ -46,11 +61,16 @@ class ElfFile {
     void operator()(Elf* elf) const { elf_end(elf); }
   };
 
+  bool read_headers();
   void list_sections();
+  void unpack(const Section& section) const;
 
+  mutable std::vector<std::vector<uint8_t>> buffers_;  // What is not in a mapped file.
+  mutable std::vector<const Elf_Scn*> unpacked_;       // Or that failed to unpack.
   std::unique_ptr<Elf, Closer> elf_;
   std::string path_;
   uint64_t modified_ns_ = 0;
+  uint64_t lowest_code_ = 0;
   bool is_fixed_ = false;
   std::span<const uint8_t> bytes_;
   std::vector<Section> sections_;

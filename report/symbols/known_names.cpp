@@ -55,7 +55,9 @@ void copy_names(const Profile& known, Profile& profile) {
     const auto found = std::ranges::lower_bound(named, place, {}, place_of);
     if (found == named.end() || place_of(*found) != place) continue;
     address = copy_frames(known, **found, profile);
-    profile.modules[module].symbols = known.modules[std::exchange(address.module, module)].symbols;
+    const Module& source = known.modules[std::exchange(address.module, module)];
+    profile.modules[module].symbols = source.symbols;
+    profile.modules[module].debug_fault = source.debug_fault;
   }
 }
 

@@ -1,6 +1,9 @@
 report_packages += [
   dependency('libdw'),
   dependency('libelf'),
+  dependency('liblzma'),
+  # From the archive, so that no report waits for it to load.
+  dependency('libzstd', static: true),
   dependency('zlib'),
   cpp.find_library('iberty'),
   # From the archive: see inference/disassembler.cpp.
@@ -8,10 +11,12 @@ report_packages += [
 ]
 
 report_sources += files(
+  'compression.cpp',
   'debug_info.cpp',
   'debuginfod.cpp',
   'die.cpp',
   'elf_file.cpp',
+  'elf_image.cpp',
   'find_sites.cpp',
   'inference/block_trace.cpp',
   'inference/callees.cpp',
@@ -30,10 +35,15 @@ report_sources += files(
   'inference/typed_state.cpp',
   'inference/variables.cpp',
   'known_names.cpp',
+  'line_table.cpp',
   'module_files.cpp',
+  'module_search.cpp',
   'module_symbols.cpp',
   'names.cpp',
   'profile_modules.cpp',
+  'split_files.cpp',
+  'split_search.cpp',
+  'split_units.cpp',
   'standard_library.cpp',
   'symbol_folders.cpp',
   'symbol_table.cpp',

@@ -7,31 +7,17 @@
 #include <vector>
 
 #include "report/support/proc.h"
+#include "report/symbols/compression.h"
 #include "report/symbols/debuginfod.h"
-#include "report/symbols/symbol_folders.h"
+#include "report/symbols/module_search.h"
 
 namespace heapmon::symbols {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kDebugFolder = "/usr/lib/debug";
 // A debug file without a build id is recognised by a checksum of all of it.
 constexpr uint64_t kLargestChecksummed = uint64_t{2} << 30;
-
-// The first acceptable file among the paths, in the process's file system and then in ours.
-template <typename Accepts>
-std::optional<ElfFile> first_of(const std::vector<std::string>& paths, const SearchOptions& options, Accepts accepts) {
-  std::vector<std::string> roots{""};
-  if (options.pid != 0) roots.insert(roots.begin(), proc_folder(options.pid) + "/root");
-  if (!options.root.empty()) roots.insert(roots.begin(), options.root);
-  for (const std::string& root : roots) {
-    for (const std::string& path : paths) {
-      if (auto file = ElfFile::open(root + path); file && accepts(*file)) return file;
-    }
-  }
-  return std::nullopt;
-}
 
 bool is_checkable(const ModuleIdentity& identity) {
   return !identity.build_id.empty() || identity.file_size != 0 || identity.modified_ns != 0;
@@ -62,6 +48,17 @@ std::vector<std::string> mapped_files(const SearchOptions& options) {
   return paths;
 }
 
+// Code that is loaded from a memfd, or from a file without a name, is in reach while its descriptor is open.
+std::vector<std::string> open_files(const ModuleIdentity& identity, const SearchOptions& options) {
+  std::vector<std::string> paths;
+  std::error_code error, unknown;
+  for (fs::directory_iterator entry(proc_folder(options.pid) + "/fd", error), end; entry != end;
+       entry.increment(error)) {
+    if (fs::read_symlink(entry->path(), unknown) == identity.path + " (deleted)") paths.push_back(entry->path());
+  }
+  return paths;
+}
+
 // A plugin is often loaded from a copy, and an upgrade often keeps the old library under another name.
 std::vector<std::string> libraries_nearby(const ModuleIdentity& identity, const SearchOptions& options) {
   constexpr size_t kMostEntries = 4096;
@@ -78,16 +75,6 @@ std::vector<std::string> libraries_nearby(const ModuleIdentity& identity, const 
   return paths;
 }
 
-template <typename Accepts>
-std::optional<ElfFile> first_in_folders(const ModuleIdentity& identity, const SearchOptions& options, bool looks_beside,
-                                        Accepts accepts) {
-  for (const std::string& folder : options.folders) {
-    if (auto file = first_of(candidates_in(folder, FolderDepth::any, identity), {}, accepts)) return file;
-  }
-  if (!looks_beside || options.profile_folder.empty()) return std::nullopt;
-  return first_of(candidates_in(options.profile_folder, FolderDepth::own_files, identity), {}, accepts);
-}
-
 std::optional<ElfFile> download(Download what, const std::string& build_id, const SearchOptions& options) {
   if (!options.debuginfod || build_id.empty()) return std::nullopt;
   auto file = ElfFile::open(ask_debuginfod(what, build_id));
@@ -95,46 +82,48 @@ std::optional<ElfFile> download(Download what, const std::string& build_id, cons
   return file;
 }
 
-std::string build_id_path(const std::string& build_id) {
-  return kDebugFolder + ("/.build-id/" + build_id.substr(0, 2)) + "/" + build_id.substr(2) + ".debug";
-}
-
-// The folder of a path as given, and of the file that it links to.
-std::vector<fs::path> folders_of(const std::string& path) {
-  std::vector<fs::path> folders{fs::path(path).parent_path()};
-  std::error_code error;
-  const fs::path real = fs::canonical(path, error).parent_path();
-  if (!error && real != folders[0]) folders.push_back(real);
-  return folders;
-}
-
-std::optional<ElfFile> find_debug_file(const ModuleIdentity& identity, const std::optional<ElfFile>& binary,
-                                       bool is_elsewhere, const SearchOptions& options) {
-  const auto in_folders = [&](auto has_detail) {
-    return first_in_folders(identity, options, is_elsewhere,
-                            [&](const ElfFile& file) { return has_detail(file) && is_module(file, identity); });
-  };
-  if (auto file = in_folders([](const ElfFile& one) { return one.has_dwarf(); })) return file;
+// `link` is the name in the binary's .gnu_debuglink, or the usual one.
+std::vector<std::string> usual_debug_paths(const ModuleIdentity& identity, const std::string& link) {
   std::vector<std::string> paths;
   if (identity.build_id.size() > 2) paths.push_back(build_id_path(identity.build_id));
-  GElf_Word checksum = 0;
-  if (const char* link = binary ? dwelf_elf_gnu_debuglink(binary->elf(), &checksum) : nullptr) {
-    for (const fs::path& folder : folders_of(identity.path)) {
-      paths.insert(paths.end(),
-                   {folder / link, folder / ".debug" / link, kDebugFolder / folder.relative_path() / link});
-    }
+  for (const fs::path& folder : folders_of(identity.path)) {
+    paths.insert(paths.end(), {folder / link, folder / ".debug" / link, kDebugFolder / folder.relative_path() / link});
   }
-  auto found = first_of(paths, options, [&](const ElfFile& file) {
+  return paths;
+}
+
+void find_debug_file(const ModuleIdentity& identity, bool looks_beside, const SearchOptions& options,
+                     ModuleFiles& files) {
+  const std::optional<ElfFile>& binary = files.binary;
+  GElf_Word checksum = 0;
+  const char* link = binary ? dwelf_elf_gnu_debuglink(binary->elf(), &checksum) : nullptr;
+  const std::string name = link != nullptr ? link : fs::path(identity.path).filename().native() + ".debug";
+  const auto is_its_own = [&](const ElfFile& file) {
+    if (!identity.build_id.empty()) return has_build_id(file, identity.build_id);
+    const auto bytes = file.bytes();
+    return link != nullptr && bytes.size() <= kLargestChecksummed && crc32_z(0, bytes.data(), bytes.size()) == checksum;
+  };
+  // Without a build id, a folder is searched by name.
+  const auto in_folders = [&](auto has_detail) {
+    const auto is_wanted = [&](const ElfFile& file) { return has_detail(file) && is_module(file, identity); };
+    auto file = first_in_folders(identity, options, looks_beside, is_wanted);
+    if (file || !identity.build_id.empty()) return file;
+    return first_in_folders({.path = name, .build_id = ""}, options, looks_beside,
+                            [&](const ElfFile& one) { return has_detail(one) && is_its_own(one); });
+  };
+  files.debug = in_folders([](const ElfFile& one) { return one.has_dwarf(); });
+  if (files.debug) return;
+  files.debug = first_of(usual_debug_paths(identity, name), options, [&](const ElfFile& file) {
     if (!file.has_dwarf() && file.section_of_type(SHT_SYMTAB) == nullptr) return false;
     // The link may bear the binary's own name.
     if (binary && file.bytes().size() == binary->bytes().size() && !file.has_dwarf()) return false;
-    if (!identity.build_id.empty()) return has_build_id(file, identity.build_id);
-    const auto bytes = file.bytes();
-    return bytes.size() <= kLargestChecksummed && crc32_z(0, bytes.data(), bytes.size()) == checksum;
+    const bool is_right = is_its_own(file);
+    files.has_other_debug_file |= !is_right && link != nullptr;
+    return is_right;
   });
-  if (!found) found = download(Download::debug_file, identity.build_id, options);
-  if (found) return found;
-  return in_folders([](const ElfFile& one) { return one.section_of_type(SHT_SYMTAB) != nullptr; });
+  if (!files.debug) files.debug = download(Download::debug_file, identity.build_id, options);
+  if (!files.debug)
+    files.debug = in_folders([](const ElfFile& one) { return one.section_of_type(SHT_SYMTAB) != nullptr; });
 }
 
 }  // namespace
@@ -142,6 +131,10 @@ std::optional<ElfFile> find_debug_file(const ModuleIdentity& identity, const std
 const ElfFile* ModuleFiles::with_dwarf() const {
   if (binary && binary->has_dwarf()) return &*binary;
   return debug && debug->has_dwarf() ? &*debug : nullptr;
+}
+
+std::optional<ElfFile> ModuleFiles::mini_debug_info() const {
+  return binary ? ElfFile::from_bytes(unpack_xz(binary->contents(".gnu_debugdata"))) : std::nullopt;
 }
 
 ModuleFiles find_module_files(const ModuleIdentity& identity, const SearchOptions& options) {
@@ -157,12 +150,13 @@ ModuleFiles find_module_files(const ModuleIdentity& identity, const SearchOption
   };
   if (!files.binary) files.binary = first_of(options.held_files, {}, is_binary);
   if (!files.binary && options.pid != 0) files.binary = first_of(mapped_files(options), {}, is_binary);
-  if (!files.binary && !identity.build_id.empty())
+  if (!files.binary && options.pid != 0) files.binary = first_of(open_files(identity, options), {}, is_binary);
+  if (!files.binary && !identity.build_id.empty() && !identity.was_found)
     files.binary = first_of(libraries_nearby(identity, options), {}, is_binary);
-  const bool is_elsewhere = !files.binary;
+  const bool looks_beside = !files.binary || identity.was_found;
   if (!files.binary) files.binary = first_in_folders(identity, options, true, is_binary);
   if (!files.binary) files.binary = download(Download::binary, identity.build_id, options);
-  if (files.with_dwarf() == nullptr) files.debug = find_debug_file(identity, files.binary, is_elsewhere, options);
+  if (files.with_dwarf() == nullptr) find_debug_file(identity, looks_beside, options, files);
   return files;
 }
 

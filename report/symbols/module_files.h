@@ -13,10 +13,13 @@ namespace heapmon::symbols {
 
 struct ModuleFiles {
   std::optional<ElfFile> binary;
-  std::optional<ElfFile> debug;  // Looked for only if the binary is missing or has no DWARF.
-  bool is_changed = false;       // Another build lies at the path.
+  std::optional<ElfFile> debug;       // Looked for only if the binary is missing or has no DWARF.
+  bool is_changed = false;            // Another build lies at the path.
+  bool has_other_debug_file = false;  // Where the binary's link points lies that of another build.
 
   [[nodiscard]] const ElfFile* with_dwarf() const;
+  // Fedora and its kin keep the names of a stripped binary's other functions in a packed section of it.
+  [[nodiscard]] std::optional<ElfFile> mini_debug_info() const;
 };
 
 ModuleFiles find_module_files(const ModuleIdentity& identity, const SearchOptions& options);

@@ -13,6 +13,9 @@ struct ModuleIdentity {
   std::string build_id;  // Lower-case hexadecimal; empty if there is none.
   uint64_t file_size = 0;
   uint64_t modified_ns = 0;  // With no build id and both of these 0, the file at `path` is taken on trust.
+  // A finished profile was named from the binary, and only better debug information is wanted. That may have been put
+  // beside the profile, but it is not worth a search of the libraries' folders.
+  bool was_found = false;
 };
 
 struct SearchOptions {
@@ -25,6 +28,12 @@ struct SearchOptions {
   std::vector<std::string> held_files{};  // Binaries of the process that are held open: /proc/self/fd/8.
   std::vector<std::string> folders{};     // Searched at any depth, by build id.
   std::string profile_folder{};           // Its own files are searched for a binary that is found nowhere else.
+  std::string start_folder{};             // The process's.
+};
+
+struct ModuleSearch {
+  ModuleIdentity identity;
+  SearchOptions options;
 };
 
 }  // namespace heapmon::symbols

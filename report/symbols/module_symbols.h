@@ -41,6 +41,8 @@ class ModuleSymbols {
   [[nodiscard]] std::unique_ptr<ModuleSymbols> twin() const;
 
   [[nodiscard]] Availability availability() const;
+  // What has been found amiss so far, by this reader or its twins.
+  [[nodiscard]] DebugFault fault() const;
 
   // The frames at an instruction, innermost first; never empty. `offset` is its address less the load bias: for a
   // return address, subtract one more, so that it lies in the call.

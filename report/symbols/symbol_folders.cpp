@@ -24,7 +24,7 @@ constexpr size_t kMostEntriesBeside = 4096, kMostEntriesBeneath = 500'000;
 using FolderIndex = std::unordered_multimap<std::string, std::string>;
 
 bool may_be_binary(const std::filesystem::directory_entry& entry) {
-  constexpr std::array kOtherEndings{".heapmon", ".csv", ".o", ".c", ".cc", ".cpp", ".h", ".py", ".pyc", ".js", ".gz"};
+  constexpr std::array kOtherEndings{".heapmon", ".csv", ".c", ".cc", ".cpp", ".h", ".py", ".pyc", ".js", ".gz"};
   std::error_code unknown;
   return std::ranges::count(kOtherEndings, entry.path().extension().native()) == 0 && entry.is_regular_file(unknown);
 }
@@ -43,7 +43,11 @@ FolderIndex index_of_folder(const std::string& top, FolderDepth depth) {
       }
       if (depth == FolderDepth::any && !entry->is_symlink(error) && entry->is_directory(error))
         folders.push_back(*entry);
-      if (const auto file = may_be_binary(*entry) ? ElfFile::open(entry->path()) : std::nullopt) {
+      // Split DWARF has no build id, and a build tree has too many such files to open them all.
+      const std::string ending = entry->path().extension();
+      if (ending == ".dwo" || ending == ".o" || ending == kAnyPackage) {
+        index.emplace("/" + (ending == kAnyPackage ? ending : entry->path().filename().native()), entry->path());
+      } else if (const auto file = may_be_binary(*entry) ? ElfFile::open(entry->path()) : std::nullopt) {
         const std::string build_id = file->build_id().substr(0, kLongestBuildId);
         index.emplace(build_id.empty() ? "/" + entry->path().filename().native() : build_id, entry->path());
       }

@@ -13,6 +13,9 @@ namespace heapmon::symbols {
 
 enum class FolderDepth : uint8_t { own_files, any };
 
+// As an identity's path, it stands for every package of split DWARF.
+inline constexpr const char* kAnyPackage = ".dwp";
+
 // The files that may be the module or its debug file. The caller checks each.
 std::vector<std::string> candidates_in(const std::string& folder, FolderDepth depth, const ModuleIdentity& identity);
 

@@ -41,7 +41,7 @@ std::vector<SymbolTable::Symbol> sorted_by_start(const std::vector<SymbolTable::
 
 }  // namespace
 
-SymbolTable::SymbolTable(const ElfFile& file, uint32_t section_type) {
+void SymbolTable::add(const ElfFile& file, uint32_t section_type) {
   const ElfFile::Section* section = file.section_of_type(section_type);
   if (section == nullptr) return;
   Elf_Data* entries = elf_getdata(section->handle, nullptr);
@@ -52,7 +52,7 @@ SymbolTable::SymbolTable(const ElfFile& file, uint32_t section_type) {
 
   if (gelf_getclass(file.elf()) != ELFCLASS64 || entries->d_buf == nullptr) return;
   const std::span all(static_cast<const Elf64_Sym*>(entries->d_buf), entries->d_size / sizeof(Elf64_Sym));
-  symbols_.reserve(all.size());
+  symbols_.reserve(symbols_.size() + all.size());
   for (const Elf64_Sym& entry : all) {
     if (entry.st_shndx == SHN_UNDEF || entry.st_size == 0 || entry.st_name >= names->d_size) continue;
     const char* name = text + entry.st_name;

@@ -22,7 +22,8 @@ class SymbolTable {
   };
 
   SymbolTable() = default;
-  SymbolTable(const ElfFile& file, uint32_t section_type);
+  SymbolTable(const ElfFile& file, uint32_t section_type) { add(file, section_type); }
+  void add(const ElfFile& file, uint32_t section_type);
 
   // Of several names for one function, the one that a caller would write.
   [[nodiscard]] const Symbol* covering(uint64_t address) const;

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "report/store/kept_names.h"
+#include "report/symbols/debug_info.h"
 #include "report/symbols/frame_flags.h"
 #include "report/symbols/inference/infer_types.h"
 #include "report/symbols/inference/tail_calls.h"
@@ -118,7 +119,11 @@ void resolve_addresses(Profile& profile, ProfileModules& modules) {
               [&](size_t index) { resolve(batches[index], profile, modules.of(batches[index].module)); });
 
   for (const Batch& batch : batches) {
-    profile.modules[batch.module].symbols = status_of(modules.of(batch.module).availability());
+    Module& module = profile.modules[batch.module];
+    const Symbols before = std::exchange(module.symbols, status_of(modules.of(batch.module).availability()));
+    // Addresses that were named earlier may have met a fault that these did not.
+    const DebugFault earlier = before == module.symbols ? module.debug_fault : DebugFault::none;
+    module.debug_fault = std::max(earlier, modules.of(batch.module).fault());
     for (size_t index = 0; index < batch.addresses.size(); ++index) {
       store(batch.frames[index], profile.addresses[batch.addresses[index]], profile);
     }
@@ -200,6 +205,33 @@ void complete_symbols(Profile& profile, ProfileModules& modules, bool with_types
   use_kept_names(profile);
 }
 
+// Makes the addresses unresolved for which better files are now at hand. Returns whether there are any.
+bool reopen_addresses(Profile& profile, ProfileModules& modules, bool has_new_places) {
+  enum class Gain : uint8_t { none, all, split_units };
+  std::vector<Gain> gains(profile.modules.size());
+  for (ModuleId id = 1; id < profile.modules.size(); ++id) {
+    const Module& module = profile.modules[id];
+    const bool lacks_units = module.debug_fault == DebugFault::split_missing;
+    const bool could_gain = module.symbols > Symbols::lines && (has_new_places || !is_runtime(profile, module));
+    if (!is_gone(module) && !lacks_units && !could_gain) continue;
+    const Symbols now = status_of(modules.of(id).availability());
+    if (now < std::min(module.symbols, Symbols::missing)) gains[id] = Gain::all;
+    if (lacks_units && now == Symbols::lines) gains[id] = Gain::split_units;
+  }
+  bool has_any = false;
+  for (Address& address : profile.addresses) {
+    const Gain gain = address.mark == Mark::none ? gains[address.module] : Gain::none;
+    if (gain == Gain::none) continue;
+    // A unit that is missing now may have been there before.
+    if (gain == Gain::split_units && modules.of(address.module).debug_info()->lacks_split_unit(address.offset - 1))
+      continue;
+    profile.modules[address.module].debug_fault = DebugFault::none;
+    address.is_resolved = address.is_searched_for_jumps = address.is_searched_for_wrapper = false;
+    has_any = true;
+  }
+  return has_any;
+}
+
 }  // namespace
 
 void symbolize(Profile& profile, const SymbolOptions& options) {
@@ -209,19 +241,8 @@ void symbolize(Profile& profile, const SymbolOptions& options) {
 }
 
 void add_missing_symbols(Profile& profile, const SymbolOptions& options) {
-  const bool has_new_places = !options.folders.empty() || options.debuginfod;
   ProfileModules modules(profile, options);
-  std::vector<bool> has_better(profile.modules.size());
-  for (ModuleId id = 1; id < profile.modules.size(); ++id) {
-    const Module& module = profile.modules[id];
-    if (!is_gone(module) && (!has_new_places || module.symbols <= Symbols::lines)) continue;
-    has_better[id] = status_of(modules.of(id).availability()) < std::min(module.symbols, Symbols::missing);
-  }
-  if (std::ranges::count(has_better, true) == 0) return;
-  for (Address& address : profile.addresses) {
-    if (!has_better[address.module] || address.mark != Mark::none) continue;
-    address.is_resolved = address.is_searched_for_jumps = address.is_searched_for_wrapper = false;
-  }
+  if (!reopen_addresses(profile, modules, !options.folders.empty() || options.debuginfod)) return;
   // A type that was found while the other binaries were at hand stays.
   std::vector<StringId> types(profile.rows.size());
   std::ranges::transform(profile.rows, types.begin(), &Row::type);

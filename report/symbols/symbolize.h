@@ -11,8 +11,7 @@ namespace heapmon {
 // Where a binary is gone, the names that its watcher kept in the profile are used.
 void symbolize(Profile& profile, const SymbolOptions& options);
 
-// For a profile that was finished. Looks again for the binaries that were missing then, and, if the options name new
-// places to search, for better files than those that it was named from.
+// For a profile that was finished. Looks again for the binaries and the debug information that were missing then.
 void add_missing_symbols(Profile& profile, const SymbolOptions& options);
 
 }  // namespace heapmon

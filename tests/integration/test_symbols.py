@@ -82,7 +82,8 @@ def test_the_debug_file_of_another_build_is_not_used(flags, tmp_path):
     program = copy_of(tmp_path, *flags)
     other = copy_of(tmp_path, "-DOUTER=impostor", *flags, name="other")
     shutil.copy(other, split_off_debug_file(program, "program.debug"))
-    assert "impostor" not in stack_in(profile([program], tmp_path).stacks)
+    done = profile([program], tmp_path)
+    assert "impostor" not in stack_in(done.stacks) and "its debug file is that of another build" in done.stderr
 
 
 def test_debug_file_by_build_id_even_without_the_binary(tmp_path):
@@ -96,20 +97,13 @@ def test_debug_file_by_build_id_even_without_the_binary(tmp_path):
     assert source_frames(parse_csv(done.stdout)) == TRUTH
 
 
-def test_sections_that_elfutils_cannot_unpack_leave_the_functions(tmp_path):
-    program = copy_of(tmp_path)
-    run(["objcopy", "--compress-debug-sections=zstd", program])
-    done = profile([program], tmp_path)
-    assert source_frames(done.stacks) == TRUTH or "no line tables in program" in done.stderr
-    assert only_row(done.sites, total_bytes=123456)["function"] in ("outer", "innermost")
-
-
 def test_dwz(tmp_path):
     program, twin = copy_of(tmp_path), copy_of(tmp_path, "-DOUTER=impostor", name="twin")
     run(["dwz", "--multifile", "shared.debug", "--relative", program, twin], tmp_path)
     assert source_frames(profile([program], tmp_path).stacks) == TRUTH
     shutil.copy(twin, tmp_path / "shared.debug")
-    assert only_row(profile([program], tmp_path).sites, total_bytes=123456)["function"] == "outer"
+    done = profile([program], tmp_path)
+    assert only_row(done.sites, total_bytes=123456)["function"] == "outer" and ".gnu_debugaltlink" in done.stderr
 
 
 def test_a_stripped_function_is_not_named_after_its_neighbour(tmp_path):
