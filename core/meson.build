@@ -49,6 +49,7 @@ core_sources = processor_sources + files(
   'host/loaded_object.cpp',
   'host/module_file.cpp',
   'host/module_lookup.cpp',
+  'host/nameless_files.cpp',
   'host/program_symbols.cpp',
   'os/clock.cpp',
   'os/own_descriptors.cpp',

@@ -9,7 +9,8 @@
 //   5. The gate of the table of mappings, MappingsLock
 //   6. The lock of one shared table: the ThreadRegistry, the stacks, the code map, the thread groups, the scopes'
 //      names, the Shadow, a shard of SparseBlocks, the registered unwind data, or the buffers' drain lock
-//   7. ProfileFile's text lock, BufferQueues' lock for making a buffer, the lock of a row, or the Timeline's
+//   7. ProfileFile's text lock, BufferQueues' lock for making a buffer, the lock of a row, the Timeline's, or that of
+//      the nameless files
 //   8. ProfileFile's growth lock
 //   9. OwnMemory's lock
 //  10. ProfileFile's rescue lock, which the handler of SIGBUS takes wherever a fault happens

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "core/host/nameless_files.h"
 #include "core/os/own_descriptors.h"
 #include "core/os/proc_files.h"
 
@@ -30,20 +31,24 @@ const char* ModuleNames::path_of(uint16_t id) {
   return path_.c_str();
 }
 
-void ModuleNames::find_path(const link_map* map) {
+// Returns the inode of the mapped file, if it came to look at the mappings; otherwise 0.
+uint64_t ModuleNames::find_path(const link_map* map) {
   path_.cut_to(0) << map->l_name;
-  if ((path_.view().starts_with('/') && !path_.view().starts_with("/proc/")) || load_relaxed(are_paths_forbidden_))
-    return;
+  const bool is_descriptor = path_.view().starts_with("/proc/") || path_.view().starts_with("/dev/fd/");
+  if ((path_.view().starts_with('/') && !is_descriptor) || load_relaxed(are_paths_forbidden_)) return 0;
   // The program has no name here, and a relative one may date from another working folder.
   const auto inside = reinterpret_cast<uintptr_t>(map->l_ld) != 0 ? reinterpret_cast<uintptr_t>(map->l_ld)
                                                                   : LoadedObject(map).extent().start;
+  uint64_t inode = 0;
   const auto take_name = [&](const MapsLine& mapping) {
     if (mapping.end <= inside) return true;
     if (!mapping.name.empty()) path_.cut_to(0) << mapping.name_when_mapped();
+    inode = mapping.inode;
     return false;
   };
   without_racing_for_descriptors([&] { for_each_mapping(line_, take_name); });
   if (!path_.view().starts_with('/')) guess_path(map);
+  return inode;
 }
 
 // Without /proc. A wrong guess gives no wrong names, as the build id is checked.
@@ -59,9 +64,10 @@ void ModuleNames::guess_path(const link_map* map) {
 uint16_t ModuleNames::name(const link_map* map) {
   const LoadedObject object(map);
   const AddressRange extent = object.extent();
-  find_path(map);
+  const uint64_t inode = find_path(map);
   struct stat status {};
-  if (!load_relaxed(are_paths_forbidden_)) system_call(SYS_newfstatat, AT_FDCWD, path_.c_str(), &status, 0);
+  if (!load_relaxed(are_paths_forbidden_) && !find_nameless_file(inode, status))
+    system_call(SYS_newfstatat, AT_FDCWD, path_.c_str(), &status, 0);
 
   format::Module module{};
   module.load_bias = map->l_addr;

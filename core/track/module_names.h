@@ -35,7 +35,7 @@ class ModuleNames {
   uint16_t add(format::Module module);
   uint16_t name(const link_map* map);
   const char* path_of(uint16_t id);
-  void find_path(const link_map* map);
+  uint64_t find_path(const link_map* map);
   void guess_path(const link_map* map);
 
   ProfileFile* profile_;

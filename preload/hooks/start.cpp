@@ -1,5 +1,6 @@
 // The library's start-up.
 #include "core/host/libc.h"
+#include "core/host/nameless_files.h"
 #include "core/os/shield.h"
 #include "preload/bind/install.h"
 #include "preload/bind/real.h"
@@ -76,6 +77,7 @@ void before_main() {
 void note_new_modules() {
   const uint32_t gaps = shielded([] {
     if (real.pthread_create == nullptr || !find_thread_functions()) follow_threads_library();
+    hold_nameless_files();
     return hook_new_modules();
   });
   if (gaps == 0) return;
@@ -97,6 +99,7 @@ HEAPMON_EXPORT const char* __asan_default_options() { return "verify_asan_link_o
 // The loader's frees tell of an unload sooner, but only if they reach our hook directly.
 HEAPMON_EXPORT int dlclose(void* handle) noexcept {
   const int result = found_real().dlclose(handle);
+  if (holds_nameless_files()) shielded(release_nameless_files);
   if (!is_recording_started()) return result;
   if (const Recording recording{}) recording->tracker().note_possible_unload();
   return result;

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <vector>
 
+#include "core/os/process_memory.h"
 #include "report/support/proc.h"
 #include "report/symbols/compression.h"
 #include "report/symbols/debuginfod.h"
@@ -48,15 +49,35 @@ std::vector<std::string> mapped_files(const SearchOptions& options) {
   return paths;
 }
 
+std::string path_when_deleted(const ModuleIdentity& identity) {
+  return identity.path + std::string(MapsLine::kDeleted);
+}
+
 // Code that is loaded from a memfd, or from a file without a name, is in reach while its descriptor is open.
 std::vector<std::string> open_files(const ModuleIdentity& identity, const SearchOptions& options) {
   std::vector<std::string> paths;
   std::error_code error, unknown;
   for (fs::directory_iterator entry(proc_folder(options.pid) + "/fd", error), end; entry != end;
        entry.increment(error)) {
-    if (fs::read_symlink(entry->path(), unknown) == identity.path + " (deleted)") paths.push_back(entry->path());
+    if (fs::read_symlink(entry->path(), unknown) == path_when_deleted(identity)) paths.push_back(entry->path());
   }
   return paths;
+}
+
+// Once that descriptor is closed, there is the mapping that the library made: see core/host/nameless_files.h.
+std::optional<ElfFile> held_in_process(const ModuleIdentity& identity, const SearchOptions& options) {
+  for (const Mapping& mapping : read_maps(options.pid)) {
+    if (mapping.inode != identity.inode || mapping.offset != 0 || mapping.path != path_when_deleted(identity) ||
+        mapping.end - mapping.start < identity.file_size) {
+      continue;
+    }
+    std::vector<uint8_t> bytes(identity.file_size);
+    if (ProcessMemory(proc_folder(options.pid)).read(mapping.start, bytes.data(), bytes.size()) != bytes.size())
+      continue;
+    std::optional<ElfFile> file = ElfFile::from_bytes(std::move(bytes));
+    if (file && has_build_id(*file, identity.build_id)) return file;
+  }
+  return std::nullopt;
 }
 
 // A plugin is often loaded from a copy, and an upgrade often keeps the old library under another name.
@@ -151,6 +172,7 @@ ModuleFiles find_module_files(const ModuleIdentity& identity, const SearchOption
   if (!files.binary) files.binary = first_of(options.held_files, {}, is_binary);
   if (!files.binary && options.pid != 0) files.binary = first_of(mapped_files(options), {}, is_binary);
   if (!files.binary && options.pid != 0) files.binary = first_of(open_files(identity, options), {}, is_binary);
+  if (!files.binary && options.pid != 0) files.binary = held_in_process(identity, options);
   if (!files.binary && !identity.build_id.empty() && !identity.was_found)
     files.binary = first_of(libraries_nearby(identity, options), {}, is_binary);
   const bool looks_beside = !files.binary || identity.was_found;

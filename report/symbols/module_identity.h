@@ -13,6 +13,7 @@ struct ModuleIdentity {
   std::string build_id;  // Lower-case hexadecimal; empty if there is none.
   uint64_t file_size = 0;
   uint64_t modified_ns = 0;  // With no build id and both of these 0, the file at `path` is taken on trust.
+  uint64_t inode = 0;
   // A finished profile was named from the binary, and only better debug information is wanted. That may have been put
   // beside the profile, but it is not worth a search of the libraries' folders.
   bool was_found = false;

@@ -36,6 +36,7 @@ ModuleSymbols& ProfileModules::of(ModuleId id) {
         .build_id = std::string(profile_.strings[module.build_id]),
         .file_size = module.file_size,
         .modified_ns = module.modified_ns,
+        .inode = module.inode,
         .was_found = profile_.is_compact && module.symbols != Symbols::unread && module.symbols < Symbols::missing};
     // The runtime's lines are nobody's answer, and unpacking glibc's takes longer than all the rest of a report.
     const Detail detail = is_runtime(profile_, module) ? Detail::functions : Detail::lines;

@@ -161,7 +161,7 @@ def test_plugins_from_a_memfd(afterwards, flags, tmp_path):
     """Root could read them through /proc/PID/map_files."""
     plugins = [copy_of(tmp_path, "-shared", "-fPIC", f"-DOUTER={name}", *flags, name=name) for name in ("one", "two")]
     user = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
-    command = ["env", f"LD_PRELOAD={LIBRARY}", compile_program("memfd_plugins.c"), afterwards, *plugins]
-    done = run([*user, *command], tmp_path)
+    settings = ["env", f"LD_PRELOAD={LIBRARY}", "HEAPMON_THRESHOLD=0"]
+    done = run([*user, *settings, compile_program("memfd_plugins.c"), afterwards, *plugins], tmp_path)
     stacks = [row["stack"] for row in done.stacks if row["total_bytes"] == 123456]
     assert sorted(re.search(r"(\w+) \([^;]*\);middle ", stack)[1] for stack in stacks) == ["one", "two"]
