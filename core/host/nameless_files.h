@@ -19,6 +19,10 @@ void hold_nameless_files();
 bool holds_nameless_files();
 void release_nameless_files();
 
+// A module without a build id is known by its path, size and time of modification. Two memfds may share all three, so
+// this stands in for the time.
+inline uint64_t nameless_file_stamp(uint64_t modified_ns, uint64_t inode) { return modified_ns + inode; }
+
 // Gives the status that a held file had when it was loaded. False if it is not held.
 bool find_nameless_file(uint64_t inode, struct stat& status);
 

@@ -66,7 +66,8 @@ uint16_t ModuleNames::name(const link_map* map) {
   const AddressRange extent = object.extent();
   const uint64_t inode = find_path(map);
   struct stat status {};
-  if (!load_relaxed(are_paths_forbidden_) && !find_nameless_file(inode, status))
+  const bool is_nameless = find_nameless_file(inode, status);
+  if (!is_nameless && !load_relaxed(are_paths_forbidden_))
     system_call(SYS_newfstatat, AT_FDCWD, path_.c_str(), &status, 0);
 
   format::Module module{};
@@ -77,6 +78,7 @@ uint16_t ModuleNames::name(const link_map* map) {
   module.inode = status.st_ino;
   module.file_size = static_cast<uint64_t>(status.st_size);
   module.modified_ns = static_cast<uint64_t>(status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec);
+  if (is_nameless) module.modified_ns = nameless_file_stamp(module.modified_ns, inode);
   const std::span<const uint8_t> build_id = object.build_id();
   module.build_id_size = static_cast<uint8_t>(std::min(build_id.size(), module.build_id.size()));
   std::copy_n(build_id.begin(), module.build_id_size, module.build_id.begin());

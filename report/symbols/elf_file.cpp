@@ -18,12 +18,14 @@ bool is_libelf_ready() {
   return kIsReady;
 }
 
+// libelf has two descriptors for a section. Older versions of libdw read the first, and newer ones the second.
 void point_at(Elf_Scn* section, std::span<const uint8_t> bytes) {
-  Elf_Data* data = elf_getdata(section, nullptr);
-  if (data == nullptr) return;
-  data->d_buf = const_cast<uint8_t*>(bytes.data());
-  data->d_size = bytes.size();
-  data->d_type = ELF_T_BYTE;
+  for (Elf_Data* data : {elf_getdata(section, nullptr), elf_rawdata(section, nullptr)}) {
+    if (data == nullptr) continue;
+    data->d_buf = const_cast<uint8_t*>(bytes.data());
+    data->d_size = bytes.size();
+    data->d_type = ELF_T_BYTE;
+  }
 }
 
 }  // namespace
@@ -43,6 +45,7 @@ std::optional<ElfFile> ElfFile::open(const std::string& path) {
   close(descriptor);
   if (!is_elf || !file.read_headers()) return std::nullopt;
   file.path_ = path;
+  file.inode_ = status.st_ino;
   file.modified_ns_ = static_cast<uint64_t>(status.st_mtim.tv_sec) * 1'000'000'000 + status.st_mtim.tv_nsec;
   return file;
 }

@@ -35,6 +35,7 @@ class ElfFile {
   [[nodiscard]] Elf* elf() const { return elf_.get(); }
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] uint64_t modified_ns() const { return modified_ns_; }
+  [[nodiscard]] uint64_t inode() const { return inode_; }
   [[nodiscard]] std::span<const uint8_t> bytes() const { return bytes_; }
   [[nodiscard]] std::string build_id() const;
   [[nodiscard]] bool is_fixed() const { return is_fixed_; }  // Not position-independent.
@@ -69,7 +70,7 @@ class ElfFile {
   mutable std::vector<const Elf_Scn*> unpacked_;       // Or that failed to unpack.
   std::unique_ptr<Elf, Closer> elf_;
   std::string path_;
-  uint64_t modified_ns_ = 0;
+  uint64_t modified_ns_ = 0, inode_ = 0;
   uint64_t lowest_code_ = 0;
   bool is_fixed_ = false;
   std::span<const uint8_t> bytes_;

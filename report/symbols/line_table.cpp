@@ -21,7 +21,7 @@ class LineProgram {
     ByteReader header = reader_.take(is_wide ? reader_.fixed<uint64_t>() : reader_.fixed<uint32_t>());
     instruction_bytes_ = header.fixed<uint8_t>();
     header.take(version >= 4 ? 2 : 1);  // Operations in an instruction, and whether a row starts a statement.
-    line_base_ = header.fixed<int8_t>();
+    line_base_ = (header.fixed<uint8_t>() ^ 0x80) - 0x80;  // A signed byte.
     line_range_ = header.fixed<uint8_t>();
     first_special_ = header.fixed<uint8_t>();
     for (unsigned opcode = 1; opcode < first_special_; ++opcode) operand_counts_[opcode] = header.fixed<uint8_t>();
@@ -113,10 +113,11 @@ std::optional<LineTable::Row> LineTable::row_at(uint64_t address) const {
 
 std::optional<LineTable::Row> LineTable::first_row_at(uint64_t address) const {
   std::optional<Row> first;
-  for (const Row& row : std::ranges::equal_range(rows_, address, {}, &Row::address)) {
+  for (auto row = std::ranges::lower_bound(rows_, address, {}, &Row::address);
+       row != rows_.end() && row->address == address; ++row) {
     // Up to there, the rows are those of the function before.
-    if (row.ends_sequence) first.reset();
-    if (!first && !row.ends_sequence) first = row;
+    if (row->ends_sequence) first.reset();
+    if (!first && !row->ends_sequence) first = *row;
   }
   return first;
 }

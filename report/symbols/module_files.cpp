@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <vector>
 
+#include "core/host/nameless_files.h"
 #include "core/os/process_memory.h"
 #include "report/support/proc.h"
 #include "report/symbols/compression.h"
@@ -34,7 +35,8 @@ bool is_module(const ElfFile& file, const ModuleIdentity& identity) {
   if (!identity.build_id.empty()) return has_build_id(file, identity.build_id);
   if (!is_checkable(identity)) return true;
   return file.build_id().empty() && file.bytes().size() == identity.file_size &&
-         file.modified_ns() == identity.modified_ns;
+         (file.modified_ns() == identity.modified_ns ||
+          nameless_file_stamp(file.modified_ns(), file.inode()) == identity.modified_ns);
 }
 
 // Ways to the files whose code the process has mapped, whatever has become of their names.
