@@ -2,7 +2,7 @@ from fuzzing import ROOT, fuzz
 from harness import compile_program, run
 
 SOURCES = ["arch/x86_64/frame_guess", "arch/x86_64/prologue", "arch/x86_64/stack_switch", "host/loaded_object",
-           "os/shield", "os/signals", "os/system", "os/system_calls",
+           "host/module_lookup", "os/clock", "os/proc_files", "os/shield", "os/signals", "os/system", "os/system_calls",
            "unwind/eh_frame", "unwind/expression", "unwind/frame_program", "unwind/full_step",
            "unwind/rule", "unwind/stack_memory"]
 
