@@ -44,6 +44,7 @@ void add_answers(const Report& report, Table& table) {
   const GroupBy by = table.view.by;
   const bool gives_advice = by == GroupBy::site || by == GroupBy::stack || by == GroupBy::function;
   const std::vector<uint64_t> hashes = stack_hashes(profile);
+  const MistakeHints mistakes(profile);
   for (TableRow& row : table.rows) {
     if (row.figures.live_allocations > 0) {
       row.mean_age_seconds =
@@ -54,7 +55,7 @@ void add_answers(const Report& report, Table& table) {
     row.copied_bytes = chains.copied_bytes;
     row.sizes = sizes_of(profile, row.members);
     row.keeper = keeper_of_all(report, row.members);
-    if (gives_advice && !row.is_other) row.hint = hint_for(profile, row, chains);
+    if (gives_advice && !row.is_other) row.hint = hint_for(profile, row, chains, mistakes);
   }
 }
 

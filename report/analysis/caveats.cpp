@@ -183,6 +183,13 @@ void add_modules(const Report& report, Lines& lines) {
       "or give their folder to --symbols");
 }
 
+void add_untyped_calls(const Profile& profile, Lines& lines) {
+  if (const auto calls = std::ranges::count(profile.addresses, true, &Address::is_left_untyped); calls != 0) {
+    lines.push_back(fmt::format("the search for types reached its limit, so it left out the {} that allocated least",
+                                counted(calls, "call")));
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> caveats(const Report& report, const Table& table) {
@@ -207,6 +214,7 @@ std::vector<std::string> caveats(const Report& report, const Table& table) {
   add_statistics(summary, lines);
   describe_folding(report, table, lines);
   add_modules(report, lines);
+  add_untyped_calls(report.profile, lines);
   return lines;
 }
 

@@ -38,7 +38,7 @@ bool has_many_tiny_blocks(const Figures& figures) {
 
 }  // namespace
 
-std::string hint_for(const Profile& profile, const TableRow& row, const Chains& chains) {
+std::string hint_for(const Profile& profile, const TableRow& row, const Chains& chains, const MistakeHints& mistakes) {
   const Figures& figures = row.figures;
   if (figures.leaked_allocations > 0) {
     const std::string leaked = "leaked " + counted(figures.leaked_allocations, "block");
@@ -48,6 +48,7 @@ std::string hint_for(const Profile& profile, const TableRow& row, const Chains& 
   if (row.keeper != Keeper::program) {
     return row.keeper == Keeper::c_runtime ? "kept by the C runtime" : "kept by the C++ runtime";
   }
+  if (std::string hint = mistakes.hint_for(row); !hint.empty()) return hint;
   if (row.kind == Kind::heap && is_worth_fixing(chains, figures)) return chain_hint(chains);
   if (is_notable_growth(profile, row.growth_bytes_per_second)) {
     return "still growing " + human_bytes(std::llround(row.growth_bytes_per_second)) + "/s: free or bound it";

@@ -17,6 +17,7 @@ report_sources += files(
   'large_blocks.cpp',
   'leaks.cpp',
   'load.cpp',
+  'mistake_hints.cpp',
   'resident.cpp',
   'resident_outside.cpp',
   'runtime_blocks.cpp',

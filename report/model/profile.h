@@ -60,6 +60,9 @@ struct Module {
 
 enum class Language : uint8_t { unknown, c, cpp, rust, other };
 
+// A wasteful way of writing C++, which the code at a frame shows. Whether it matters depends on the figures.
+enum class Mistake : uint8_t { none, copy_by_value, append_by_copy, local_regex, local_stream };
+
 // One function at an address: a real one, or one inlined there.
 struct Frame {
   StringId function = 0;  // Demangled.
@@ -69,6 +72,8 @@ struct Frame {
   StringId linkage_name = 0;
   Language language = Language::unknown;
   uint8_t flags = 0;  // Defined in report/symbols; kept in the compact file.
+  Mistake mistake = Mistake::none;
+  uint32_t stream_line = 0;  // With Mistake::local_stream, where the stream is declared.
 };
 
 // An address that stands for a remark, not for code.
@@ -82,8 +87,9 @@ struct Address {
   uint32_t first_frame = 0;  // In Profile::frames, innermost first; all but the last are inlined.
   uint32_t frame_count = 0;  // 0 if it has no name.
   Mark mark = Mark::none;
-  bool is_resolved = false;    // Its symbols have been looked for.
-  bool calls_wrapper = false;  // The call is to a known wrapper, which may have left the stack by a jump.
+  bool is_resolved = false;      // Its symbols have been looked for.
+  bool calls_wrapper = false;    // The call is to a known wrapper, which may have left the stack by a jump.
+  bool is_left_untyped = false;  // The search for types reached its limit before it came to this call.
   // The binary was consulted about tail calls and about `calls_wrapper`, so a later reading need not open it again.
   bool is_searched_for_jumps = false, is_searched_for_wrapper = false;
 };

@@ -200,6 +200,8 @@ void describe(Is<Frame> auto& frame, const auto& field) {
   field(5, frame.linkage_name);
   field(6, frame.language);
   field(7, frame.flags);
+  field(130, frame.mistake);
+  field(131, frame.stream_line);
 }
 
 void describe(Is<Address> auto& address, const auto& field) {
@@ -210,6 +212,7 @@ void describe(Is<Address> auto& address, const auto& field) {
   field(5, address.mark);
   field(6, address.is_resolved);
   field(7, address.calls_wrapper);
+  field(130, address.is_left_untyped);
   field(80, address.is_searched_for_jumps);
   field(81, address.is_searched_for_wrapper);
 }

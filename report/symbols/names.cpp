@@ -269,6 +269,17 @@ std::string_view unqualified(std::string_view plain_name) {
   return separator == std::string_view::npos ? plain_name : plain_name.substr(separator + 2);
 }
 
+std::string class_of_constructor(std::string_view function) {
+  const size_t separator = function.rfind("::");
+  if (separator == std::string_view::npos) return {};
+  const std::string_view type = function.substr(0, separator);
+  const std::string_view member = function.substr(separator + 2);
+  const std::string plain = without_template_arguments(type);
+  // An alias such as std::ofstream is constructed by basic_ofstream.
+  const bool is_constructor = member == unqualified(plain) || member == "basic_" + std::string(unqualified(plain));
+  return std::string(is_constructor ? type : "");
+}
+
 bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> starts) {
   return std::ranges::any_of(starts, [&](std::string_view start) { return text.starts_with(start); });
 }

@@ -36,6 +36,9 @@ std::vector<std::string_view> template_arguments(std::string_view name);
 // What follows the last `::` of a name that has no template arguments.
 std::string_view unqualified(std::string_view plain_name);
 
+// `std::vector<int>` for `std::vector<int>::vector`; empty if the function is no constructor.
+std::string class_of_constructor(std::string_view function);
+
 bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> starts);
 
 // Splits at the commas outside all brackets, and trims each part.

@@ -11,6 +11,7 @@
 #include "report/store/kept_names.h"
 #include "report/symbols/debug_info.h"
 #include "report/symbols/frame_flags.h"
+#include "report/symbols/inference/find_mistakes.h"
 #include "report/symbols/inference/infer_types.h"
 #include "report/symbols/inference/tail_calls.h"
 #include "report/symbols/known_names.h"
@@ -199,7 +200,10 @@ void complete_symbols(Profile& profile, ProfileModules& modules, bool with_types
   resolve_addresses(profile, modules);
   doubt_tail_calls(profile);
   std::map<AddressId, Address> with_tail_calls = set_tail_calls_aside(profile);
-  if (with_types) infer_types(profile, modules);
+  if (with_types) {
+    infer_types(profile, modules);
+    find_mistakes(profile, modules);
+  }
   add_tail_calls(profile, modules, std::move(with_tail_calls));
   mark_wrapper_calls(profile, modules);
   use_kept_names(profile);

@@ -3,6 +3,7 @@ import pytest
 
 from harness import compile_program, only_row, profile
 from libcxx import expanded
+from scoring import check_types
 from source_marks import marks, rows_in
 
 C, CPP, RUST = "typed_blocks.c", "typed_objects.cpp", "typed_values.rs"
@@ -10,37 +11,39 @@ BUILDS = [
     (C, "gcc", "-O0"), (C, "gcc", "-O2"), (C, "clang", "-O0"), (C, "clang", "-O2"),
     (C, "gcc", "-O2 -gdwarf-4 -fno-pie -no-pie"), (C, "gcc", "-O2 -fno-plt -fcf-protection -flto"),
     (CPP, "g++", "-O0"), (CPP, "g++", "-O2"), (CPP, "clang++", "-O0"), (CPP, "clang++", "-O2"),
-    (CPP, "clang++", "-O2 -stdlib=libc++"),
+    (CPP, "clang++", "-O2 -stdlib=libc++"), (CPP, "g++", "-O2 -flto -w"),
     (RUST, None, "-Copt-level=0"), (RUST, None, "-Copt-level=2 -Csymbol-mangling-version=v0"),
 ]
-
-
-def score(source, done):
-    """The share of the marked lines' bytes that is typed rightly, the lines without a type, and the wrong answers."""
-    truth = {line: text.split(" | ") for line, text in marks(source, "type").items()}
-    truth.update({line: [] for line in marks(source, "untyped")})
-    lines = {row["site"]: row["line"] for row in rows_in(source, done.sites)}
-    assert set(lines.values()) == set(truth)
-    right, total, silent, wrong = 0, 0, set(), set()
-    for row in done.report("--by", "stack")["rows"]:
-        if line := lines.get(row["site"]):
-            total += row["total_bytes"] if truth[line] else 0
-            if row["type"] in truth[line]:
-                right += row["total_bytes"]
-            elif row["type"]:
-                wrong.add((line, row["type"]))
-            elif truth[line]:
-                silent.add(line)
-    return right / total, sorted(silent), sorted(wrong)
 
 
 @pytest.mark.parametrize("source, compiler, flags", BUILDS)
 def test_most_bytes_are_typed_and_none_wrongly(source, compiler, flags, tmp_path):
     done = profile([compile_program(source, *expanded(flags), compiler=compiler)], tmp_path)
-    share, silent, wrong = score(source, done)
-    print(f"\n{source} {compiler or 'rustc'} {flags}: {share:.1%} right; no type on lines {silent}; wrong: {wrong}")
-    assert not wrong
-    assert share >= 0.9, f"no type on lines {silent}"
+    assert {row["line"] for row in rows_in(source, done.sites)} == {*marks(source, "type"), *marks(source, "untyped")}
+    check_types(source, done.profile, f"{compiler or 'rustc'} {flags}")
+
+
+def generated(folder, name, statements):
+    source = folder / name
+    source.write_text("#include <stdlib.h>\nstruct widget { long id; struct widget* parent; };\n"
+                      "int main() {\n" + "\n".join(statements) + "\n}\n")
+    return profile([compile_program(source, "-O0")], folder)
+
+
+def test_a_function_with_very_many_variables_is_typed_within_the_limit(tmp_path):
+    done = generated(tmp_path, "form.cpp", [f"widget* w{n} = new widget; w{n}->id = {n};" for n in range(1000)])
+    assert only_row(done.report("--by", "type")["rows"], type="widget")["allocations"] == 1000
+    assert not done.report()["caveats"]
+
+
+def test_the_report_says_when_the_search_was_cut_short(tmp_path):
+    small = ["w = malloc(sizeof *w); w = 0;"] * 5010
+    done = generated(tmp_path, "many.c", ["struct widget* w;", *small, "double* large = malloc(8000);"])
+    rows = done.report("--by", "type")["rows"]
+    assert only_row(rows, type="double")["allocations"] == 1
+    left = 5010 - only_row(rows, type="struct widget")["allocations"]
+    caveat = f"the search for types reached its limit, so it left out the {left:,} calls that allocated least"
+    assert left > 10 and caveat in done.stderr and done.report()["caveats"] == [caveat]
 
 
 def test_sampling_gives_no_wrong_type(tmp_path):

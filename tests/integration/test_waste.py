@@ -1,6 +1,7 @@
 """Growth chains, temporaries, lifetimes, sizes, and the hints drawn from them."""
 import pytest
 from harness import compile_program, heapmon, only_row, profile
+from scoring import check_mistakes
 
 
 @pytest.fixture(scope="module", params=[("g++", "-O2"), ("g++", "-O0"), ("clang++", "-O2")], ids="".join)
@@ -23,6 +24,12 @@ def test_only_wasteful_sites_get_a_hint(done):
         "shrunk_to_fit": "freed at once: reuse a buffer",
     }
     assert "grew 19 times: reserve()" in done.stderr
+
+
+@pytest.mark.parametrize("compiler, level", [("g++", "-O2"), ("clang++", "-O0")])
+def test_the_usual_mistakes_are_named_and_innocent_code_is_not(compiler, level, tmp_path):
+    done = profile([compile_program("cpp_mistakes.cpp", level, compiler=compiler)], tmp_path)
+    check_mistakes("cpp_mistakes.cpp", done.profile)
 
 
 def test_bytes_copied(done):

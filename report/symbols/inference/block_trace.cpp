@@ -40,14 +40,7 @@ bool holds_block(const MachineState& state) {
 // The class, if the symbol is a constructor's.
 std::string class_constructed_by(std::string_view symbol) {
   if (symbol.find("C1") == std::string_view::npos) return {};
-  const std::string name = demangle(symbol).text;
-  const size_t separator = name.rfind("::");
-  if (separator == std::string::npos) return {};
-  std::string type = name.substr(0, separator);
-  const std::string_view member = std::string_view(name).substr(separator + 2);
-  const std::string plain = without_template_arguments(type);
-  // An alias such as std::ofstream is constructed by basic_ofstream.
-  return member == unqualified(plain) || member == "basic_" + std::string(unqualified(plain)) ? type : "";
+  return class_of_constructor(demangle(symbol).text);
 }
 
 }  // namespace
@@ -58,6 +51,7 @@ class BlockTracer::Trace {
       : module_(tracer.module_),
         info_(module_.debug_info()),
         callees_(tracer.callees_),
+        paths_from_entry_(tracer.paths_),
         variables_(tracer.variables_.get()),
         processor_(processor_of(*module_.binary())),
         machine_(processor_, callees_),
@@ -84,16 +78,14 @@ class BlockTracer::Trace {
  private:
   MachineState state_from_entry(bool has_result) {
     MachineState state = machine_.unknown_state();
-    const std::vector<Instruction> path = path_to_call(return_address_, module_, callees_);
+    const std::vector<Instruction> path = paths_from_entry_.to_call(return_address_);
     for (size_t index = 0; index < path.size(); ++index) {
       const uint64_t address = path[index].address;
       const std::vector<Die> functions =
           index == 0 || path.size() - index < kRemembered ? info_->functions_at(address) : std::vector<Die>{};
       if (!functions.empty()) {
         TypedState typed(*variables_, functions, address, machine_, state);
-        for (const TypedState::Placed& placed : typed.variables()) {
-          if (!placed.variable->is_in_memory) earlier_.push_back(placed);
-        }
+        earlier_.insert(earlier_.end(), typed.variables().begin(), typed.variables().end());
         if (index + 1 == path.size() && !has_result) {
           const Value result = state.registers[processor_.argument_registers[0]];
           add(Source::receiver, pointee(typed.pointer_kept_at(result)), 0);
@@ -184,9 +176,9 @@ class BlockTracer::Trace {
     if (touched.symbol == kBlock) note_inlined_constructor(entered, touched);
 
     functions.insert(functions.end(), allocating_.begin() + static_cast<ptrdiff_t>(shared), allocating_.end());
-    TypedState typed(*variables_, functions, instruction.address, machine_, state);
+    TypedState typed(*variables_, std::move(functions), instruction.address, machine_, state);
     for (const TypedState::Placed& placed : typed.variables()) {
-      if (!placed.variable->is_in_memory && placed.place.symbol == kBlock) note_variable(placed);
+      if (placed.value.symbol == kBlock) note_variable(placed);
     }
     if (!stores.empty()) typed.remember(earlier_);
     for (const auto& [place, stored] : stores)
@@ -199,7 +191,7 @@ class BlockTracer::Trace {
     Source source =
         std::ranges::find(allocating_, placed.function) != allocating_.end() ? Source::receiver : Source::borrower;
     if (variable.die.name() == "this" && constructed_class(placed.function)) source = Source::constructor;
-    add(source, pointee(pointer_at(variable.die.type(), variable.piece_start).type), placed.place);
+    add(source, pointee(pointer_at(variable.die.type(), variable.piece_start).type), placed.value);
   }
 
   // Optimised code often keeps no trace of `this`, but it still says which constructor each store came from.
@@ -260,6 +252,7 @@ class BlockTracer::Trace {
   ModuleSymbols& module_;
   DebugInfo* info_;
   const Callees& callees_;
+  EntryPaths& paths_from_entry_;
   Variables* variables_;
   const Processor& processor_;
   Machine machine_;
@@ -271,7 +264,7 @@ class BlockTracer::Trace {
   Evidence evidence_;
 };
 
-BlockTracer::BlockTracer(ModuleSymbols& module) : module_(module), callees_(module) {
+BlockTracer::BlockTracer(ModuleSymbols& module) : module_(module), callees_(module), paths_(module, callees_) {
   if (DebugInfo* info = module.debug_info()) variables_ = std::make_unique<Variables>(*info, *module.binary());
 }
 

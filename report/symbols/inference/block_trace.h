@@ -11,6 +11,7 @@
 
 #include "report/symbols/inference/callees.h"
 #include "report/symbols/inference/clues.h"
+#include "report/symbols/inference/control_flow.h"
 #include "report/symbols/inference/variables.h"
 #include "report/symbols/module_symbols.h"
 
@@ -30,6 +31,7 @@ class BlockTracer {
 
   ModuleSymbols& module_;
   Callees callees_;
+  EntryPaths paths_;
   std::unique_ptr<Variables> variables_;
   std::unordered_map<uint64_t, Evidence> evidence_;
 };

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <unordered_set>
 
 #include "report/symbols/debug_info.h"
 #include "report/symbols/symbol_table.h"
@@ -12,7 +11,8 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr size_t kLongestSearch = 2000;
+constexpr size_t kLongestSearch = 10'000;
+constexpr size_t kMostStepsFromEntry = 1000;
 
 constexpr std::array kEndings{"abort"sv,
                               "exit"sv,
@@ -30,12 +30,6 @@ constexpr std::array kEndings{"abort"sv,
                               "__stack_chk_fail"sv,
                               "_ZSt9terminatev"sv};
 
-bool falls_through(const Instruction& instruction, ModuleSymbols& module, const Callees& callees) {
-  if (instruction.operation == Operation::call) return !never_returns(callees.of(instruction), module);
-  return instruction.operation != Operation::jump && instruction.operation != Operation::return_to_caller &&
-         instruction.operation != Operation::trap;
-}
-
 }  // namespace
 
 bool never_returns(const Callee& callee, ModuleSymbols& module) {
@@ -45,37 +39,50 @@ bool never_returns(const Callee& callee, ModuleSymbols& module) {
   return callee.address != 0 && info != nullptr && info->function_at(callee.address).flag(DW_AT_noreturn);
 }
 
+bool falls_through(const Instruction& instruction, ModuleSymbols& module, const Callees& callees) {
+  if (instruction.operation == Operation::call) return !never_returns(callees.of(instruction), module);
+  return instruction.operation != Operation::jump && instruction.operation != Operation::return_to_caller &&
+         instruction.operation != Operation::trap;
+}
+
 uint64_t local_target(const Instruction& instruction, const Callees& callees) {
   const bool is_local = instruction.is_jump() && instruction.source.kind == Operand::Kind::constant &&
                         callees.of(instruction).symbol.empty();
   return is_local ? instruction.source.value : 0;
 }
 
-std::vector<Instruction> path_to_call(uint64_t return_address, ModuleSymbols& module, const Callees& callees) {
-  struct Step {
-    Instruction instruction;
-    size_t previous;
+void EntryPaths::take_step(Search& search) {
+  const auto instruction = decode(*module_.binary(), search.waiting.front());
+  search.waiting.pop_front();
+  if (!instruction) return;
+  const auto visit = [&](uint64_t address) {
+    if (address != 0 && search.previous.emplace(address, instruction->address).second)
+      search.waiting.push_back(address);
   };
-  std::vector<Step> steps;
-  std::unordered_set<uint64_t> seen{0};
-  const auto visit = [&](uint64_t address, size_t previous) {
-    if (!seen.insert(address).second) return;
-    if (const auto instruction = decode(*module.binary(), address)) steps.push_back({*instruction, previous});
-  };
-  if (const auto* function = module.symbol_table().covering(return_address - 1)) visit(function->start, SIZE_MAX);
+  if (instruction->operation == Operation::call) search.calls.emplace(instruction->next, instruction->address);
+  if (falls_through(*instruction, module_, callees_)) visit(instruction->next);
+  visit(local_target(*instruction, callees_));
+}
 
-  for (size_t index = 0; index < steps.size() && index < kLongestSearch; ++index) {
-    const Instruction instruction = steps[index].instruction;
-    if (instruction.operation == Operation::call && instruction.next == return_address) {
-      std::vector<Instruction> path;
-      for (size_t at = index; at != SIZE_MAX; at = steps[at].previous) path.push_back(steps[at].instruction);
-      std::ranges::reverse(path);
-      return path;
-    }
-    if (falls_through(instruction, module, callees)) visit(instruction.next, index);
-    visit(local_target(instruction, callees), index);
+std::vector<Instruction> EntryPaths::to_call(uint64_t return_address) {
+  const auto* function = module_.symbol_table().covering(return_address - 1);
+  if (function == nullptr) return {};
+  Search& search = searches_[function->start];
+  if (search.previous.emplace(function->start, 0).second) search.waiting.push_back(function->start);
+  while (!search.calls.contains(return_address)) {
+    if (search.waiting.empty() || search.previous.size() > kLongestSearch) return {};
+    take_step(search);
   }
-  return {};
+  std::vector<uint64_t> addresses;
+  for (uint64_t at = search.calls[return_address]; at != 0; at = search.previous[at]) {
+    if (addresses.size() == kMostStepsFromEntry) return {};
+    addresses.push_back(at);
+  }
+  std::vector<Instruction> path;
+  path.reserve(addresses.size());
+  for (size_t left = addresses.size(); left > 0; --left)
+    path.push_back(decode(*module_.binary(), addresses[left - 1]).value_or(Instruction{}));
+  return path;
 }
 
 }  // namespace heapmon::symbols

@@ -154,6 +154,21 @@ bool has_flexible_array(const Die& type) {
   return last.tag() == DW_TAG_array_type && size_of(last) <= size_of(last.type());
 }
 
+bool is_blank(const Die& type) {
+  const Die plain = bare(type);
+  if (!plain.is_class() || size_of(plain) == 0) return false;
+  bool is_aligned = plain.number(DW_AT_alignment).has_value();
+  bool is_empty = true;
+  for (Die part = plain.child(); part; part = part.sibling()) {
+    if ((part.tag() != DW_TAG_member && part.tag() != DW_TAG_inheritance) || part.flag(DW_AT_external)) continue;
+    const Die member = bare(part.type());
+    if (member.tag() != DW_TAG_array_type || !is_byte(member.type())) return false;
+    is_aligned = is_aligned || part.number(DW_AT_alignment).has_value();
+    is_empty = false;
+  }
+  return is_empty || is_aligned;
+}
+
 bool begins_with(const Die& outer, const Die& inner) {
   int steps = 0;
   return any_leading_part(

@@ -17,6 +17,9 @@ bool is_byte(const Die& type);
 bool is_polymorphic(const Die& type);
 bool has_flexible_array(const Die& type);
 
+// A class that only reserves room: it is empty, or holds nothing but bytes and asks for an alignment.
+bool is_blank(const Die& type);
+
 // Whether `inner` is `outer`, or a base, member or element that starts at the same address.
 bool begins_with(const Die& outer, const Die& inner);
 

@@ -2,13 +2,17 @@
 
 #include <algorithm>
 #include <map>
+#include <unordered_map>
 
 #include "report/model/id_index.h"
 #include "report/symbols/frame_flags.h"
 #include "report/symbols/inference/block_trace.h"
+#include "report/symbols/inference/container_types.h"
 #include "report/symbols/inference/dwarf_types.h"
 #include "report/symbols/inference/library_types.h"
+#include "report/symbols/inference/merged_code.h"
 #include "report/symbols/inference/rust_types.h"
+#include "report/symbols/inference/time_limit.h"
 #include "report/symbols/names.h"
 #include "report/symbols/symbol_table.h"
 
@@ -17,8 +21,10 @@ namespace {
 
 // No answer rests on more of a stack than this many addresses.
 constexpr size_t kDeepestLook = 16;
-// Reading code costs about 0.1 ms a call. Stacks are taken largest first, and past this many calls only names are used.
+// Reading code costs about 0.1 ms a call. Stacks are taken largest first, and past this many calls, or this much time,
+// only names are used. Even those stop in the end.
 constexpr size_t kMostTracedCalls = 5000;
+constexpr std::chrono::milliseconds kTimeForCode{1000}, kTimeInAll{2000};
 
 // The rows that begin alike, as far as their type depends on it.
 struct Group {
@@ -27,13 +33,24 @@ struct Group {
   int64_t bytes = 0;
 };
 
+struct DescribedFunction {
+  Die die;
+  DebugInfo* info = nullptr;
+};
+
 class Inference {
  public:
   Inference(Profile& profile, ProfileModules& modules)
       : profile_(profile), modules_(modules), tracers_(profile.modules.size()), is_traced_(profile.addresses.size()) {}
 
   void run() {
+    for (Address& address : profile_.addresses) address.is_left_untyped = false;
     for (const Group& group : groups()) {
+      if (group.start.empty()) continue;
+      if (time_in_all_.is_reached()) {
+        leave_untyped(group.start[0]);
+        continue;
+      }
       // Sizes serve only to check what the debug information suggests.
       const bool may_need_sizes = std::ranges::any_of(group.start, [this](AddressId id) { return has_lines(id); });
       const std::vector<Sizes> sizes = may_need_sizes ? sizes_of(group.rows) : std::vector<Sizes>{};
@@ -45,6 +62,8 @@ class Inference {
   }
 
  private:
+  void leave_untyped(AddressId id) { profile_.addresses[id].is_left_untyped = true; }
+
   [[nodiscard]] bool has_lines(AddressId id) const {
     return profile_.modules[profile_.addresses[id].module].symbols == Symbols::lines;
   }
@@ -53,7 +72,9 @@ class Inference {
   [[nodiscard]] bool is_users(AddressId id) const {
     const Address& address = profile_.addresses[id];
     const auto frames = profile_.frames_of(address);
-    return !is_runtime_[address.module] && (frames.empty() || (frames.back().flags & kFrameIsStandard) == 0);
+    if (is_runtime_[address.module] || frames.empty()) return !is_runtime_[address.module];
+    return (frames.back().flags & kFrameIsStandard) == 0 &&
+           !may_be_container_code(profile_.strings[frames.back().function]);
   }
 
   // It goes far enough for a few wrappers and the line that receives the block.
@@ -65,8 +86,7 @@ class Inference {
       const AddressId address = profile_.nodes[node].address;
       if (profile_.addresses[address].module == 0) break;
       start.push_back(address);
-
-      users += is_users(address) ? 1 : 0;
+      users += is_users_[address] ? 1 : 0;
     }
   }
 
@@ -75,6 +95,7 @@ class Inference {
       is_runtime_.push_back(is_runtime(profile_, module));
       has_any_lines_ = has_any_lines_ || module.symbols == Symbols::lines;
     }
+    for (AddressId id = 0; id < profile_.addresses.size(); ++id) is_users_.push_back(is_users(id));
     std::vector<Group> groups;
     IdIndex index;
     std::vector<AddressId> start;
@@ -118,16 +139,48 @@ class Inference {
       is_rust = is_rust || (id == start[0] && !frames.empty() && frames[0].language == Language::rust);
     }
     if (is_rust) return rust_type(rust_frames(start), sizes);
-    if (NamedType named = type_from_names(functions); !named.type.empty()) {
-      return is_folded(owners[named.frames - 1]) ? "" : std::move(named.type);
-    }
+    NamedType named = type_from_names(functions);
+    if (named.is_mere_storage) return {};
+    if (!named.type.empty()) return holds_up(named, functions, owners) ? std::move(named.type) : "";
     const std::string traced = type_from_code(start, sizes);
     return traced.empty() ? "" : familiar_type(traced, functions);
   }
 
+  // The function of that index among all the frames, innermost first. Null without debug information.
+  DescribedFunction described(std::span<const AddressId> owners, size_t index) {
+    if (index >= owners.size() || !has_lines(owners[index])) return {};
+    const Address& address = profile_.addresses[owners[index]];
+    size_t inner = 0;
+    while (inner < index && inner + 1 < address.frame_count && owners[index - inner - 1] == owners[index]) ++inner;
+    DebugInfo* info = modules_.of(address.module).debug_info();
+    const std::vector<Die> functions = info == nullptr ? std::vector<Die>{} : info->functions_at(address.offset - 1);
+    if (functions.empty() || functions.size() != address.frame_count) return {};
+    return {functions[functions.size() - 1 - inner], info};
+  }
+
+  // Whether the debug information agrees that the names can be trusted.
+  bool holds_up(const NamedType& named, std::span<const std::string_view> functions,
+                std::span<const AddressId> owners) {
+    const size_t witness = named.frames - 1;
+    if (is_folded(owners[witness]) || (named.needs_lines && !has_lines(owners[witness]))) return false;
+    if (functions[witness].find('<') == std::string_view::npos) return true;
+    const auto [function, info] = described(owners, witness);
+    if (!function) return !named.needs_members;
+    if (named.needs_members && is_blank(pointee(function.type()))) return false;
+    size_t caller = witness + 1;
+    while (caller < functions.size() && functions[caller].starts_with("std::")) ++caller;
+    const DescribedFunction user = described(owners, caller);
+    const bool touches_memory =
+        !functions[witness].ends_with("::allocate") || functions[witness].starts_with("std::allocator");
+    return !merged_code_.may_stand_for_another(function, user.info == info ? user.die : Die(), touches_memory, *info);
+  }
+
   bool is_folded(AddressId id) {
     const Address& address = profile_.addresses[id];
-    return !is_runtime_[address.module] && modules_.of(address.module).symbol_table().is_folded(address.offset - 1);
+    const auto [entry, is_new] = is_folded_.try_emplace(id);
+    if (is_new && !is_runtime_[address.module])
+      entry->second = modules_.of(address.module).symbol_table().is_folded(address.offset - 1);
+    return entry->second;
   }
 
   std::vector<RustFrame> rust_frames(std::span<const AddressId> start) {
@@ -148,7 +201,11 @@ class Inference {
   const Evidence* evidence_at(AddressId id) {
     const Address& address = profile_.addresses[id];
     ModuleSymbols& module = modules_.of(address.module);
-    if (module.binary() == nullptr || (!is_traced_[id] && traced_calls_ == kMostTracedCalls)) return nullptr;
+    if (module.binary() == nullptr) return nullptr;
+    if (!is_traced_[id] && (traced_calls_ == kMostTracedCalls || time_for_code_.is_reached())) {
+      leave_untyped(id);
+      return nullptr;
+    }
     if (has_lines(id) && is_folded(id)) return nullptr;
     traced_calls_ += is_traced_[id] ? 0 : 1;
     is_traced_[id] = true;
@@ -200,6 +257,10 @@ class Inference {
     }
     std::map<AddressId, std::pair<std::string, uint64_t>> classes;
     for (const auto& [row, vtable] : vtable_of) {
+      if (!classes.contains(vtable) && time_in_all_.is_reached()) {
+        leave_untyped(profile_.nodes[profile_.rows[row].node].address);
+        continue;
+      }
       if (!classes.contains(vtable)) classes[vtable] = class_of_vtable(profile_.addresses[vtable]);
       const auto& [name, size] = classes[vtable];
       if (size != 0 && are_all(sizes_of({&row, 1}), size))
@@ -211,8 +272,11 @@ class Inference {
   ProfileModules& modules_;
   std::vector<std::unique_ptr<BlockTracer>> tracers_;  // By module.
   std::vector<bool> is_runtime_;                       // Likewise.
-  std::vector<bool> is_traced_;                        // By address.
+  std::vector<bool> is_traced_, is_users_;             // By address.
+  std::unordered_map<AddressId, bool> is_folded_;
+  MergedCode merged_code_;
   size_t traced_calls_ = 0;
+  TimeLimit time_for_code_{kTimeForCode}, time_in_all_{kTimeInAll};
   bool has_any_lines_ = false;
 };
 

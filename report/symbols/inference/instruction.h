@@ -66,7 +66,8 @@ struct Processor {
   int registers = 0;
   int result_register = 0, stack_register = 0;
   std::span<const int> argument_registers{};
-  uint32_t stub_registers = 0;  // Those that an entry of the procedure linkage table may change.
+  bool result_address_is_argument = false;  // For a large result: it comes first, and has no register of its own.
+  uint32_t stub_registers = 0;              // Those that an entry of the procedure linkage table may change.
   uint32_t jump_slot_relocation = 0, data_slot_relocation = 0, relative_relocation = 0;
   std::span<const uint64_t> call_lengths{};
   std::optional<Instruction> (*decode)(const ElfFile& file, uint64_t address) = nullptr;

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 
+#include "report/symbols/inference/container_types.h"
 #include "report/symbols/names.h"
 #include "report/symbols/wrappers.h"
 
@@ -53,6 +55,12 @@ std::string_view first_argument(std::string_view name) {
   return arguments.empty() ? "" : arguments[0];
 }
 
+// The libraries' types for room that is yet to be given a type.
+bool is_stand_in(std::string_view type) {
+  return starts_with_any(type, {"std::aligned_storage<", "std::aligned_union<", "__gnu_cxx::__aligned_", "max_align_t",
+                                "std::max_align_t", "boost::aligned_storage<", "boost::move_detail::aligned_"});
+}
+
 // The innermost function of the library's that is not its allocator's.
 std::string_view container_function(Functions functions) {
   for (const std::string_view function : functions) {
@@ -78,6 +86,11 @@ std::string container_of(std::string_view node, const Internal& kind, Functions 
     return function.starts_with("std::" + container + "<") || function.starts_with("std::" + multiple + "<");
   });
   if (user != functions.end() && user->starts_with("std::" + multiple)) container = multiple;
+  // Qt 6 builds its maps on the standard ones.
+  const auto outer =
+      std::find_if_not(user, functions.end(), [](auto function) { return function.starts_with("std::"); });
+  if (is_keyed && outer != functions.end() && starts_with_any(*outer, {"QMap<", "QMultiMap<"}))
+    container = outer->substr(0, outer->find('<'));
   if (!is_keyed) return container.append("<").append(value).append(">");
 
   if (parts[0].ends_with(" const")) {
@@ -123,7 +136,7 @@ std::string element_of(std::string_view type) {
 std::string allocated_directly_by(std::string_view function) {
   const std::string plain = without_template_arguments(function);
   if (std::ranges::find(kAllocateTheirArgument, plain) != kAllocateTheirArgument.end())
-    return element_of(first_argument(function));
+    return familiar_type(first_argument(function), {});
   const auto* known = std::ranges::find(kAllocatedBy, plain, &std::pair<std::string_view, std::string_view>::first);
   return known != kAllocatedBy.end() ? std::string(known->second) : string_type(function);
 }
@@ -138,7 +151,7 @@ std::string allocated_for(std::string_view function, bool is_index, Functions fu
            (is_index ? " buckets" : " node");
   };
   if (starts_with_any(function, {"std::vector<bool>", "std::_Bvector_base<"})) return "vector<bool>";
-  if (starts_with_any(function, {"std::vector<", "std::_Vector_base<"})) return first;
+  if (starts_with_any(function, {"std::vector<", "std::_Vector_base<"})) return is_stand_in(first) ? "" : first;
   if (starts_with_any(function, {"std::deque<", "std::_Deque_base<"})) return is_index ? first + "*" : first;
   if (starts_with_any(function, {"std::make_shared<", "std::allocate_shared<"})) return familiar_type(first, {});
   if (starts_with_any(function, {"std::list<", "std::_List_base<"})) return node(kListNode, first);
@@ -159,8 +172,11 @@ NamedType type_from_owner(Functions functions, size_t allocate) {
     const std::string_view member = unqualified(plain);
     is_index = is_index || member == "_M_allocate_map" || member == "_M_allocate_buckets";
     owner = index;
-    const bool is_helper = starts_with_any(member, {"_M_", "_S_allocate", "__allocate_guarded", "__shared_"}) ||
-                           member == "allocate" || member == "shared_ptr" || member == "_Scoped_node";
+    const bool is_helper =
+        starts_with_any(member, {"_M_", "_S_allocate", "__allocate_guarded", "__shared_"}) || member == "allocate" ||
+        member == "shared_ptr" || member == "_Scoped_node" ||
+        starts_with_any(plain, {"std::_Rb_tree::", "std::_Hashtable::", "std::__detail::_Alloc",
+                                "std::__detail::_NodeBuilder::", "std::_Vector_base::", "std::_Deque_base::"});
     if (!is_helper) break;
   }
   for (; owner > allocate; --owner) {
@@ -170,9 +186,49 @@ NamedType type_from_owner(Functions functions, size_t allocate) {
   return {};
 }
 
+bool mentions(std::string_view text, std::string_view type) {
+  const auto is_word = [&](size_t at) {
+    return at < text.size() && (std::isalnum(static_cast<unsigned char>(text[at])) != 0 || text[at] == '_');
+  };
+  for (size_t at = 0; (at = text.find(type, at)) != std::string_view::npos; ++at) {
+    if (!is_word(at - 1) && !is_word(at + type.size())) return true;
+  }
+  return false;
+}
+
+// Any other container may ask its allocator for a stand-in, such as bytes or an aligned blank. What it really stores
+// is among its template arguments, or is a node that is made from them.
+NamedType type_for_unknown_caller(std::string_view type, Functions functions, size_t allocate) {
+  NamedType named{familiar_type(type, functions), allocate + 1};
+  const std::string_view caller = allocate + 1 < functions.size() ? functions[allocate + 1] : "";
+  if (caller.starts_with("std::")) return named;
+  const auto arguments = template_arguments(caller);
+  if (std::ranges::any_of(arguments, [&](std::string_view argument) { return mentions(argument, type); })) {
+    named.frames = allocate + 2;
+    return named;
+  }
+  if (!arguments.empty() && type.find('<') == std::string_view::npos) return {.type = {}, .is_mere_storage = true};
+  named.needs_members = true;
+  return named;
+}
+
+// The first allocator's function on the stack is at `first`.
+NamedType type_from_allocator(Functions functions, size_t first) {
+  // The innermost is the likeliest to be shared between types.
+  size_t last = first;
+  while (last + 1 < functions.size() && !allocated_by(functions[last + 1]).empty()) ++last;
+  const NamedType owned = type_from_owner(functions, last);
+  return owned.type.empty() ? type_for_unknown_caller(allocated_by(functions[last]), functions, last) : owned;
+}
+
 }  // namespace
 
 std::string familiar_type(std::string_view type, Functions functions) {
+  if (is_stand_in(type)) return {};
+  if (starts_with_any(type, {"boost::detail::sp_counted_impl_p<"}))
+    return std::string("boost::shared_ptr<").append(first_argument(type)).append("> control block");
+  if (type.starts_with("boost::container::stable_vector_detail::node_base<"))
+    return "boost::container::stable_vector index";
   for (const Internal& kind : kNodes) {
     const bool is_node = type.ends_with('>') && starts_with_any(type, {kind.in_libstdcxx, kind.in_libcxx});
     if (is_node) return container_of(type, kind, functions) + " node";
@@ -199,13 +255,14 @@ std::string familiar_type(std::string_view type, Functions functions) {
 }
 
 NamedType type_from_names(Functions functions) {
+  if (NamedType contained = type_from_container(functions); !contained.type.empty()) {
+    contained.type = familiar_type(contained.type, {});
+    return contained;
+  }
   bool passed_own_allocator = false;
   for (size_t index = 0; index < functions.size(); ++index) {
     const std::string_view function = functions[index];
-    if (const std::string_view type = allocated_by(function); !type.empty()) {
-      const NamedType owned = type_from_owner(functions, index);
-      return owned.type.empty() ? NamedType{familiar_type(type, functions), index + 1} : owned;
-    }
+    if (!allocated_by(function).empty()) return type_from_allocator(functions, index);
     if (std::string type = passed_own_allocator ? "" : allocated_directly_by(function); !type.empty())
       return {type, index + 1};
     if (is_allocator_entry(function) || function.starts_with("std::__libcpp_")) continue;

@@ -5,12 +5,9 @@
 #include <string>
 #include <string_view>
 
-namespace heapmon::symbols {
+#include "report/symbols/inference/named_type.h"
 
-struct NamedType {
-  std::string type;   // Empty if the names say nothing.
-  size_t frames = 0;  // How many it rests on.
-};
+namespace heapmon::symbols {
 
 // `functions` is the start of a stack, innermost first.
 NamedType type_from_names(std::span<const std::string_view> functions);

@@ -12,6 +12,7 @@ namespace heapmon::symbols {
 namespace {
 
 using namespace std::string_view_literals;
+using RustFrames = std::span<const RustFrame>;
 
 // Whether the function is a module's or a type's own, in either mangling; not a trait's.
 bool is_in(std::string_view function, std::string_view path) {
@@ -19,37 +20,52 @@ bool is_in(std::string_view function, std::string_view path) {
   return function.starts_with(path);
 }
 
+// The same, or a trait's method for such a type.
+bool is_for(std::string_view function, std::initializer_list<std::string_view> paths) {
+  return starts_with_any(function.substr(function.starts_with('<') ? 1 : 0), paths);
+}
+
 bool is_allocator(std::string_view function) {
-  return is_allocator_entry(function) || function.starts_with("__r") || is_in(function, "alloc::alloc::") ||
-         is_in(function, "std::alloc::") || is_in(function, "std::sys::") ||
-         function.starts_with("<alloc::alloc::Global as ");
+  return is_allocator_entry(function) || function.starts_with("__r") ||
+         is_for(function, {"alloc::alloc::", "std::alloc::", "std::sys::"});
 }
 
 bool is_vector(const RustFrame& frame) {
-  return is_in(frame.function, "alloc::raw_vec::") || is_in(frame.function, "alloc::vec::Vec<");
+  return is_in(frame.function, "alloc::raw_vec::") || is_in(frame.function, "alloc::vec::Vec<") ||
+         is_in(frame.function, "alloc::collections::vec_deque::VecDeque<");
 }
 
-bool is_table(const RustFrame& frame) { return is_in(frame.function, "hashbrown::raw::"); }
+bool is_table(const RustFrame& frame) { return is_for(frame.function, {"hashbrown::", "std::collections::hash::"}); }
+bool is_box(const RustFrame& frame) { return is_for(frame.function, {"alloc::boxed::"}); }
+bool is_counted(const RustFrame& frame) { return is_for(frame.function, {"alloc::rc::Rc<", "alloc::sync::Arc<"}); }
 
-bool is_smart_pointer(const RustFrame& frame) {
-  const auto constructs = [&](std::string_view type) {
-    return is_in(frame.function, type) && frame.function.ends_with(">::new");
-  };
-  return constructs("alloc::boxed::Box<") || constructs("alloc::rc::Rc<") || constructs("alloc::sync::Arc<");
+// Removes the frames at the start for which `belongs` holds, and returns them.
+RustFrames take_while(RustFrames& frames, bool (*belongs)(const RustFrame&)) {
+  const RustFrames taken(frames.begin(), std::ranges::find_if_not(frames, belongs));
+  frames = frames.subspan(taken.size());
+  return taken;
 }
 
-Die parameter_t(const RustFrame& frame) {
-  for (const Die& function : {frame.die.declaration(), frame.die.reference(DW_AT_abstract_origin), frame.die}) {
-    for (Die child = function.child(); child; child = child.sibling()) {
-      if (child.tag() == DW_TAG_template_type_parameter && child.name() == "T") return child.type();
+struct Parameter {
+  Die type;
+  DebugInfo* info = nullptr;
+};
+
+// LLVM merges functions that differ only in their types. The outermost is the one inlined into the user's code.
+Parameter outermost_parameter(RustFrames frames, std::string_view name = "T") {
+  for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
+    for (const Die& function : {frame->die.declaration(), frame->die.reference(DW_AT_abstract_origin), frame->die}) {
+      for (Die child = function.child(); child; child = child.sibling()) {
+        if (child.tag() == DW_TAG_template_type_parameter && child.name() == name) return {child.type(), frame->info};
+      }
     }
   }
   return {};
 }
 
 // `alloc::vec::Vec<alloc::string::String, alloc::alloc::Global>` is `Vec<String>`.
-std::string spelled(const Die& type, DebugInfo& info) {
-  std::string name = info.tree().qualified_name(type);
+std::string spelled(const Parameter& parameter) {
+  std::string name = parameter.type ? parameter.info->tree().qualified_name(parameter.type) : "";
   for (const auto noise : {", alloc::alloc::Global"sv, "alloc::string::"sv, "alloc::vec::"sv, "alloc::boxed::"sv,
                            "alloc::rc::"sv, "alloc::sync::"sv, "core::option::"sv, "core::cell::"sv}) {
     for (size_t at = 0; (at = name.find(noise, at)) != std::string::npos;) name.erase(at, noise.size());
@@ -57,47 +73,74 @@ std::string spelled(const Die& type, DebugInfo& info) {
   return name;
 }
 
-// From the type of an entry: `(K, V)`, or in a set, `(K, ())`.
-std::string table_of(std::string_view entry) {
-  constexpr auto kNoValue = ", ())"sv;
-  if (!entry.starts_with('(')) return {};
-  const bool is_set = entry.ends_with(kNoValue);
-  entry.remove_suffix(is_set ? kNoValue.size() : 1);
-  return std::string(is_set ? "HashSet<" : "HashMap<").append(entry.substr(1)).append("> table");
+std::string boxed_type(RustFrames frames, std::span<const Sizes> sizes) {
+  Parameter content = outermost_parameter(take_while(frames, is_box));
+  const uint64_t size = size_of(content.type);
+  for (int depth = 0; content.type.tag() == DW_TAG_array_type && depth < kDeepestNesting; ++depth)
+    content.type = content.type.type();
+  const std::string name = spelled(content);
+  // Rc and Arc box their value together with its counts.
+  if (name.empty() || starts_with_any(name, {"RcBox<", "RcInner<", "ArcInner<"})) {
+    const RustFrames counted = take_while(frames, is_counted);
+    const auto is_of_slice = [](const RustFrame& frame) {
+      return frame.function.find("allocate_for_") != std::string_view::npos;
+    };
+    return std::ranges::any_of(counted, is_of_slice) ? "" : spelled(outermost_parameter(counted));
+  }
+  // The library's own nodes are made by functions that are too large to be inlined, and so may be another type's.
+  if (name.starts_with("alloc::collections::") && !frames.empty() &&
+      is_for(frames[0].function, {"alloc::collections::"}))
+    return {};
+  return are_all(sizes, size) ? name : "";
+}
+
+std::string table_type(RustFrames frames) {
+  const RustFrames table = take_while(frames, is_table);
+  const auto is_set = [](const RustFrame& frame) {
+    return frame.function.find("::set::HashSet<") != std::string_view::npos;
+  };
+  if (const auto set = std::ranges::find_if(table, is_set); set != table.end()) {
+    const std::string element = spelled(outermost_parameter({set, table.end()}));
+    return element.empty() ? "" : "HashSet<" + element + "> table";
+  }
+  const std::string key = spelled(outermost_parameter(table, "K"));
+  const std::string value = spelled(outermost_parameter(table, "V"));
+  if (key.empty() || value.empty()) return {};
+  return value == "()" ? "HashSet<" + key + "> table" : "HashMap<" + key + ", " + value + "> table";
+}
+
+// What a String calls to manage its bytes.
+bool is_beneath_string(const RustFrame& frame) {
+  return is_for(frame.function, {"alloc::vec::", "alloc::slice::", "[",
+                                 "T as alloc::slice::", "u8 as alloc::slice::", "u8 as <[_]>::", "T as <[_]>::"});
+}
+
+std::string vector_type(RustFrames frames, std::span<const Sizes> sizes) {
+  const RustFrames vector = take_while(frames, is_vector);
+  const Parameter element = outermost_parameter(vector);
+  const std::string name = spelled(element);
+  // The library's own compiled code has no type parameters in its debug information.
+  const bool holds_bytes =
+      name.empty()
+          ? std::ranges::any_of(
+                vector, [](const RustFrame& frame) { return frame.function.find("Vec<u8>") != std::string_view::npos; })
+          : name == "u8";
+  take_while(frames, is_beneath_string);
+  if (holds_bytes && !frames.empty() &&
+      is_for(frames[0].function, {"alloc::string::String", "alloc::str::", "str>::", "str as alloc::borrow::ToOwned"}))
+    return "String";
+  const uint64_t size = size_of(element.type);
+  const bool fits = size != 0 && std::ranges::all_of(sizes, [&](const Sizes& some) { return some.first % size == 0; });
+  return fits ? name : "";
 }
 
 }  // namespace
 
-std::string rust_type(std::span<const RustFrame> frames, std::span<const Sizes> sizes) {
-  auto frame = std::ranges::find_if_not(frames, is_allocator, &RustFrame::function);
-  if (frame == frames.end()) return {};
-  if (is_smart_pointer(*frame)) {
-    // Rc and Arc box their value together with its counts.
-    if (frame + 1 != frames.end() && is_smart_pointer(frame[1])) ++frame;
-    const Die type = parameter_t(*frame);
-    return type ? spelled(type, *frame->info) : "";
-  }
-  // LLVM merges functions that differ only in their types. The outermost is the one inlined into the user's code.
-  const auto belongs = is_table(*frame) ? is_table : is_vector;
-  const RustFrame* typed = nullptr;
-  for (; frame != frames.end() && belongs(*frame); ++frame) {
-    if (parameter_t(*frame)) typed = &*frame;
-  }
-  if (typed == nullptr) return {};
-  const Die type = parameter_t(*typed);
-  std::string name = spelled(type, *typed->info);
-  if (is_table(*typed)) return table_of(name);
-  frame = std::find_if_not(frame, frames.end(), [](const RustFrame& outer) {
-    return starts_with_any(outer.function, {"alloc::vec::", "<alloc::vec::", "alloc::slice::", "<[",
-                                            "<T as alloc::slice::", "<u8 as alloc::slice::"});
-  });
-  if (name == "u8" && frame != frames.end() &&
-      starts_with_any(frame->function, {"alloc::string::String", "<alloc::string::String",
-                                        "alloc::str::<impl alloc::borrow::ToOwned", "<str as alloc::borrow::ToOwned"}))
-    return "String";
-  const uint64_t size = size_of(type);
-  const bool fits = size != 0 && std::ranges::all_of(sizes, [&](const Sizes& some) { return some.first % size == 0; });
-  return fits ? name : "";
+std::string rust_type(RustFrames frames, std::span<const Sizes> sizes) {
+  take_while(frames, [](const RustFrame& frame) { return is_allocator(frame.function); });
+  if (frames.empty()) return {};
+  if (is_box(frames[0]) || is_counted(frames[0])) return boxed_type(frames, sizes);
+  return is_table(frames[0]) ? table_type(frames) : vector_type(frames, sizes);
 }
 
 }  // namespace heapmon::symbols

@@ -1,20 +1,20 @@
 #include "report/symbols/inference/typed_state.h"
 
+#include <utility>
+
 #include "report/symbols/inference/dwarf_types.h"
 
 namespace heapmon::symbols {
 namespace {
 
-constexpr int kLongestPath = 6;  // a->b->c...
+constexpr int kLongestPath = 6;   // a->b->c...
+constexpr int kMostPlaces = 256;  // Tried for one instruction.
 
-Die kept_in(const Variable& variable, const Value& place, const Value& address) {
-  if (!variable.is_in_memory || place.symbol != address.symbol || place.is_indexed || address.offset < place.offset)
-    return {};
-  const auto distance = static_cast<uint64_t>(wrapping_difference(address.offset, place.offset));
+Die kept_in(const Variable& variable, uint64_t distance, bool is_indexed) {
   if (distance >= (variable.piece_size != 0 ? variable.piece_size : size_of(variable.die.type()))) return {};
   const Slot slot = pointer_at(variable.die.type(), variable.piece_start + distance);
   // For `list[i - 1]` the address points into whatever lies before the list.
-  return !address.is_indexed || slot.is_first_element ? slot.type : Die();
+  return !is_indexed || slot.is_first_element ? slot.type : Die();
 }
 
 // The pointer kept `distance` bytes after where a pointer of this type points.
@@ -26,46 +26,60 @@ Die kept_behind(const Die& pointer_type, int64_t distance) {
 
 }  // namespace
 
-TypedState::TypedState(Variables& variables, const std::vector<Die>& functions, uint64_t address,
-                       const Machine& machine, const MachineState& state)
-    : variables_(variables), unit_(functions[0].unit()), machine_(machine), state_(state) {
-  std::optional<std::optional<Value>> frame_base;
-  for (const Die& function : functions) {
-    for (const Variable& variable : variables.of_function(function)) {
-      if (!variable.is_live_at(address)) continue;
-      if (variable.base == Variable::kFrameBase && !frame_base)
-        frame_base = variables.frame_base(functions[0], address, state);
-      std::optional<Value> base = Value{kModule};
-      if (variable.base == Variable::kFrameBase) base = *frame_base;
-      if (variable.base >= 0) base = state.registers[variable.base];
-      if (base) placed_.push_back({&variable, function, base->plus(variable.offset)});
+TypedState::TypedState(Variables& variables, std::vector<Die> functions, uint64_t address, const Machine& machine,
+                       const MachineState& state)
+    : variables_(variables), functions_(std::move(functions)), address_(address), machine_(machine), state_(state) {
+  std::vector<const Variable*> live;
+  for (const Die& function : functions_) {
+    live.clear();
+    variables.of_function(function).add_values_at(address, live);
+    for (const Variable* variable : live) {
+      if (const auto base = value_of_base(variable->base))
+        placed_.push_back({variable, function, base->plus(variable->offset)});
     }
   }
 }
 
+std::optional<Value> TypedState::value_of_base(int base) {
+  if (base >= 0) return state_.registers[base];
+  if (base != Variable::kFrameBase) return Value{kModule};
+  if (!std::exchange(knows_frame_base_, true)) frame_base_ = variables_.frame_base(functions_[0], address_, state_);
+  return frame_base_;
+}
+
 Die TypedState::pointer_kept_at(const Value& address, int depth) {
-  if (depth > kLongestPath || address.symbol == kZero) return {};
+  if (depth > kLongestPath || address.symbol == kZero || ++steps_ > kMostPlaces) return {};
   const Die in_variable = kept_in_variable(address);
   return in_variable || address.symbol == kModule ? in_variable : kept_behind_pointer(address, depth);
 }
 
-Die TypedState::kept_in_variable(const Value& address) {
-  for (const Placed& placed : placed_) {
-    if (const Die type = kept_in(*placed.variable, placed.place, address)) return type;
-  }
-  if (address.symbol != kModule) return {};
-  for (const Variable& global : variables_.globals(unit_)) {
-    if (const Die type = kept_in(global, {kModule, global.offset}, address)) return type;
+Die TypedState::kept_in_set(const VariableSet& set, int base, const Value& address) {
+  const std::optional<Value> start = value_of_base(base);
+  if (!start || start->symbol != address.symbol || start->is_indexed) return {};
+  const int64_t offset = wrapping_difference(address.offset, start->offset);
+  for (const Variable* variable : set.in_memory_at(address_, base, offset)) {
+    if (const Die type = kept_in(*variable, wrapping_difference(offset, variable->offset), address.is_indexed))
+      return type;
   }
   return {};
 }
 
+Die TypedState::kept_in_variable(const Value& address) {
+  for (const Die& function : functions_) {
+    const VariableSet& set = variables_.of_function(function);
+    for (const int base : set.bases()) {
+      if (const Die type = kept_in_set(set, base, address)) return type;
+    }
+  }
+  if (address.symbol != kModule) return {};
+  return kept_in_set(variables_.globals(functions_[0].unit()), Variable::kAbsolute, address);
+}
+
 Die TypedState::kept_behind_pointer(const Value& address, int depth) {
-  for (const auto& [variable, function, place] : placed_) {
-    const std::optional<Value> value = variable->is_in_memory ? state_.contents(place) : place;
-    if (!value || value->symbol != address.symbol) continue;
+  for (const auto& [variable, function, value] : placed_) {
+    if (value.symbol != address.symbol) continue;
     const Die pointer = pointer_at(variable->die.type(), variable->piece_start).type;
-    if (const Die type = kept_behind(pointer, wrapping_difference(address.offset, value->offset))) return type;
+    if (const Die type = kept_behind(pointer, wrapping_difference(address.offset, value.offset))) return type;
   }
   for (const auto& [place, value] : state_.memory) {
     if (value.symbol != address.symbol || place.symbol == address.symbol) continue;

@@ -1,6 +1,7 @@
 // Joins a machine's state at one instruction to the variables in scope there, to give addresses their types.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "report/symbols/inference/machine.h"
@@ -13,13 +14,14 @@ class TypedState {
   struct Placed {
     const Variable* variable;
     Die function;  // Whose variable it is.
-    Value place;   // Its address or its value; see Variable::is_in_memory.
+    Value value;
   };
 
   // `functions` begins with the one that is not inlined.
-  TypedState(Variables& variables, const std::vector<Die>& functions, uint64_t address, const Machine& machine,
+  TypedState(Variables& variables, std::vector<Die> functions, uint64_t address, const Machine& machine,
              const MachineState& state);
 
+  // Those that are not in memory.
   [[nodiscard]] const std::vector<Placed>& variables() const { return placed_; }
 
   // Adds what variables were known to hold at earlier instructions of the same run.
@@ -29,14 +31,20 @@ class TypedState {
   Die pointer_kept_at(const Value& address, int depth = 0);
 
  private:
+  std::optional<Value> value_of_base(int base);
+  Die kept_in_set(const VariableSet& set, int base, const Value& address);
   Die kept_in_variable(const Value& address);
   Die kept_behind_pointer(const Value& address, int depth);
 
   Variables& variables_;
-  Die unit_;
+  std::vector<Die> functions_;
+  uint64_t address_;
   const Machine& machine_;
   const MachineState& state_;
   std::vector<Placed> placed_;
+  bool knows_frame_base_ = false;
+  std::optional<Value> frame_base_;
+  int steps_ = 0;
 };
 
 }  // namespace heapmon::symbols

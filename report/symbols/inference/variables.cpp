@@ -66,12 +66,73 @@ void add_variable(std::vector<Variable>& variables, const Die& die, const Die& s
   }
 }
 
+std::pair<int, int64_t> place_of(const Variable& variable) { return {variable.base, variable.offset}; }
+
 }  // namespace
 
 bool Variable::is_live_at(uint64_t address) const {
   if (scope) return base == kAbsolute || dwarf_haspc(scope.raw(), address) == 1;
   // GCC gives an empty range to a variable that comes and goes between two instructions.
   return address == start || (address > start && address < end);
+}
+
+VariableSet::VariableSet(const std::vector<Variable>& variables) {
+  for (Variable variable : variables) {
+    const Die scope = variable.scope;
+    if (variable.is_in_memory) {
+      in_memory_.push_back(variable);
+    } else if (!scope || variable.base == Variable::kAbsolute) {
+      values_.push_back(variable);
+    } else {
+      variable.scope = Die();
+      scope.for_each_range([&](uint64_t start, uint64_t end) {
+        variable.start = start;
+        variable.end = end;
+        values_.push_back(variable);
+      });
+    }
+  }
+  std::ranges::stable_sort(in_memory_, {}, place_of);
+  for (const Variable& variable : in_memory_) {
+    if (bases_.empty() || bases_.back() != variable.base) bases_.push_back(variable.base);
+  }
+  std::ranges::stable_sort(values_, {}, &Variable::start);
+  latest_ends_.resize(values_.size());
+  note_latest_end(0, values_.size());
+}
+
+uint64_t VariableSet::note_latest_end(size_t first, size_t last) {
+  if (first == last) return 0;
+  const size_t middle = first + (last - first) / 2;
+  return latest_ends_[middle] =
+             std::max({values_[middle].end, note_latest_end(first, middle), note_latest_end(middle + 1, last)});
+}
+
+void VariableSet::add_values_at(uint64_t address, std::vector<const Variable*>& found) const {
+  add_values_at(address, 0, values_.size(), found);
+}
+
+void VariableSet::add_values_at(uint64_t address, size_t first, size_t last,
+                                std::vector<const Variable*>& found) const {
+  const size_t middle = first + (last - first) / 2;
+  if (first == last || latest_ends_[middle] < address) return;
+  add_values_at(address, first, middle, found);
+  if (values_[middle].start > address) return;
+  if (values_[middle].is_live_at(address)) found.push_back(&values_[middle]);
+  add_values_at(address, middle + 1, last, found);
+}
+
+std::vector<const Variable*> VariableSet::in_memory_at(uint64_t address, int base, int64_t offset) const {
+  // Scopes that follow each other share their places, so some of the nearest may not be live.
+  constexpr ptrdiff_t kMostTried = 1024;
+  std::vector<const Variable*> found;
+  const auto after = std::ranges::upper_bound(in_memory_, std::pair(base, offset), {}, place_of);
+  for (auto each = after; each != in_memory_.begin() && after - each < kMostTried;) {
+    --each;
+    if (each->base != base || (!found.empty() && each->offset != found[0]->offset)) break;
+    if (each->is_live_at(address)) found.insert(found.begin(), &*each);
+  }
+  return found;
 }
 
 Variables::Variables(DebugInfo& info, const ElfFile& binary)
@@ -87,17 +148,19 @@ void Variables::add_scope(std::vector<Variable>& variables, const Die& scope, in
   }
 }
 
-const std::vector<Variable>& Variables::of_function(const Die& function) {
+const VariableSet& Variables::of_function(const Die& function) {
   const auto [entry, is_new] = by_scope_.try_emplace(function.key());
   if (is_new) {
-    add_scope(entry->second, function, 0);
+    std::vector<Variable> variables;
+    add_scope(variables, function, 0);
     // Static variables are listed only there.
-    add_scope(entry->second, function.reference(DW_AT_abstract_origin), 0);
+    add_scope(variables, function.reference(DW_AT_abstract_origin), 0);
+    entry->second = VariableSet(variables);
   }
   return entry->second;
 }
 
-const std::vector<Variable>& Variables::globals(const Die& unit) { return of_function(unit); }
+const VariableSet& Variables::globals(const Die& unit) { return of_function(unit); }
 
 std::optional<Value> Variables::frame_base(const Die& function, uint64_t address, const MachineState& state) {
   Dwarf_Attribute attribute;

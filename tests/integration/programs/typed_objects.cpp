@@ -10,6 +10,7 @@
 #include <sstream>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "tests/program.h"
@@ -89,6 +90,19 @@ struct Holder {
   std::unique_ptr<Order> order;
 };
 
+// As hash tables do, it asks its allocator for aligned room in place of its elements.
+template <typename T>
+struct Table {
+  struct alignas(8) Room {};
+  struct Cell {
+    alignas(T) unsigned char bytes[sizeof(T)];
+  };
+  void* rooms(size_t count) { return std::allocator<Room>().allocate(count); }  // untyped
+  void* cells(size_t count) { return std::allocator<Cell>().allocate(count); }  // untyped
+  void* bytes(size_t count) { return std::allocator<char>().allocate(count); }  // untyped
+  void* elements(size_t count) { return std::allocator<T>().allocate(count); }  // type: Plain
+};
+
 void* volatile sink;
 Plain* all_plain[kCount];
 
@@ -102,7 +116,9 @@ OPAQUE void sequences() {
   std::vector<Order> orders;
   REPEAT orders.emplace_back();  // type: Order
   std::vector<Refund> refunds;
-  REPEAT refunds.emplace_back();  // type: Refund
+  REPEAT refunds.emplace_back();       // type: Refund
+  refunds.resize(opaque(3 * kCount));  // type: Refund
+  orders.resize(opaque(3 * kCount));   // type: Order
   std::vector<Local> locals;
   REPEAT locals.emplace_back();  // type: Local
   std::vector<OtherLocal> others;
@@ -141,8 +157,11 @@ OPAQUE void associations() {
   std::set<long> seen;
   REPEAT seen.insert(i);  // type: set<long> node
   std::unordered_map<int, Order> hashed;
-  hashed.reserve(4 * kCount);  // type: unordered_map<int, Order> buckets
-  REPEAT hashed[i].id = i;     // type: unordered_map<int, Order> node
+  hashed.reserve(4 * kCount);              // type: unordered_map<int, Order> buckets
+  REPEAT hashed[i].id = i;                 // type: unordered_map<int, Order> node
+  std::unordered_set<std::string> words;   // Its nodes are as large as a Plain.
+  words.reserve(kCount);                   // type: unordered_set<std::string> buckets
+  REPEAT words.insert(std::to_string(i));  // type: unordered_set<std::string> node
 }
 
 OPAQUE void smart_pointers(Holder& holder) {
@@ -194,6 +213,7 @@ OPAQUE void received(Holder& holder) {
     use(&holder);
   }
   REPEAT all_plain[i] = new Plain;  // type: Plain
+  use(all_plain);
 }
 
 OPAQUE void arrays() {
@@ -228,6 +248,9 @@ OPAQUE void without_an_answer() {
   use(::operator new(opaque(48 * kCount)));  // untyped
   void* arena = malloc(48 * kCount);         // untyped
   use(new (arena) Order);
+  Table<Plain> table;
+  for (void* each : {table.rooms(kCount), table.cells(kCount), table.bytes(kCount), table.elements(kCount)}) use(each);
+  use(std::make_unique<std::aligned_storage_t<24, 8>[]>(opaque(kCount)).get());  // untyped
 }
 
 int main() {

@@ -1,6 +1,7 @@
 // Each marked line is the site of its allocations, and `type:` gives the truth for it.
 use std::collections::HashMap;
 use std::rc::Rc;
+use std::sync::Arc;
 
 struct Order {
     _fields: [u64; 3],
@@ -29,12 +30,17 @@ fn fill_vectors(count: u64) {
 #[inline(never)]
 fn fill_others(count: u64) {
     let mut text = String::new();
+    let name = "x".repeat(count as usize / 20); // type: String
     let mut prices = HashMap::new();
     for id in 0..count {
         text.push_str("a few more words at the end"); // type: String
         prices.insert(id, id as f64); // type: HashMap<u64, f64> table
         keep(&Box::new(Order { _fields: [id; 3] })); // type: typed_values::Order
         keep(&Rc::new(Refund { _fields: [id; 3] })); // type: typed_values::Refund
+        keep(&Arc::new(Order { _fields: [id; 3] })); // type: typed_values::Order
+        keep(&Box::new([id; 4])); // type: u64
+        keep(&name.clone()); // type: String
+        keep(&format!("{} is number {}", name, id)); // type: String
     }
     keep(&(text, prices));
 }
