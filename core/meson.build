@@ -4,6 +4,8 @@ in_process_args = [
   '-ftls-model=initial-exec', '-U_FORTIFY_SOURCE', '-U_GLIBCXX_ASSERTIONS',
   # With it, libc's headers rename mmap to mmap64, and the library defines both.
   '-U_FILE_OFFSET_BITS',
+  # So that the linker can put the small variables together: see preload/meson.build.
+  '-fdata-sections',
 ]
 subdir('arch' / processor)
 in_process_args += processor_args

@@ -8,12 +8,14 @@ preload_sources = core_sources + files(
   'bind/discover.cpp',
   'bind/install.cpp',
   'bind/patch.cpp',
+  'bind/program_habits.cpp',
   'bind/real.cpp',
   'bind/redirect.cpp',
   'hooks/api_control.cpp',
   'hooks/api_figures.cpp',
   'hooks/api_threads.cpp',
   'hooks/bulk_free.cpp',
+  'hooks/early_calls.cpp',
   'hooks/entries.cpp',
   'hooks/exec.cpp',
   'hooks/exit.cpp',
@@ -48,6 +50,7 @@ preload_sources = core_sources + files(
   'runtime/command.cpp',
   'runtime/command_environment.cpp',
   'runtime/descendants.cpp',
+  'runtime/early_events.cpp',
   'runtime/ending.cpp',
   'runtime/fork.cpp',
   'runtime/freeze.cpp',
@@ -78,6 +81,8 @@ preload_options = {
   'link_args': [
     '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
     '-Wl,-Bsymbolic', '-Wl,-z,now', '-Wl,-z,nodelete', '-Wl,-z,initfirst',
+    # Arrays are aligned more than scalars are. Between large buffers, each flag would cost a process a page fault.
+    '-Wl,--sort-section=alignment',
   ],
   'link_depends': files('exports.map'),
   # Linked as C, so that anything that needs libstdc++ is an error.

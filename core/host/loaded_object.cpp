@@ -33,6 +33,10 @@ template <class Visit>
 void for_each_gnu_candidate(const uint32_t* table, std::string_view name, Visit visit) {
   uint32_t hash = 5381;
   for (const char letter : name) hash = hash * 33 + static_cast<unsigned char>(letter);
+  // Every process looks for a thousand names as it starts, and the table's Bloom filter rules out most of them.
+  constexpr uint32_t kBits = 8 * sizeof(ElfW(Addr));
+  const ElfW(Addr) filter = reinterpret_cast<const ElfW(Addr)*>(table + 4)[hash / kBits & (table[2] - 1)];
+  if ((filter >> hash % kBits & filter >> (hash >> table[3]) % kBits & 1U) == 0) return;
   const GnuHashTable hashes(table);
   const auto bucket_count = static_cast<uint32_t>(hashes.buckets.size());
   for (uint32_t index = bucket_count != 0 ? hashes.buckets[hash % bucket_count] : 0; index != 0; ++index) {

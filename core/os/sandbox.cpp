@@ -35,6 +35,9 @@ struct Sandbox {
   bool is_watching;
   bool may_fork;
   uint64_t last_look;  // The shield that it was in.
+  // See KnownFilters.
+  enum class Scope : uint8_t { none, before_look, after_look } scope;
+  Privileges privileges;
 } sandbox;
 
 void set_permission(size_t index, Permission permission) {
@@ -64,14 +67,22 @@ bool take_in(const ProcessStatus& status) {
   return true;
 }
 
+void note_look_in_scope(const ProcessStatus& status) {
+  if (load_relaxed(sandbox.scope) != Sandbox::Scope::before_look) return;
+  sandbox.privileges = status.privileges;
+  store_relaxed(sandbox.scope, Sandbox::Scope::after_look);
+}
+
 bool look() {
-  return !load_relaxed(sandbox.is_watching) || shielded([] {
-    if (current_shield() != 0 && current_shield() == load_relaxed(sandbox.last_look)) return true;
-    const std::optional<ProcessStatus> status = read_process_status();
-    if (status && !take_in(*status)) return false;
-    store_relaxed(sandbox.last_look, current_shield());
-    return true;
-  });
+  return !load_relaxed(sandbox.is_watching) || load_relaxed(sandbox.scope) == Sandbox::Scope::after_look ||
+         shielded([] {
+           if (current_shield() != 0 && current_shield() == load_relaxed(sandbox.last_look)) return true;
+           const std::optional<ProcessStatus> status = read_process_status();
+           if (status && !take_in(*status)) return false;
+           if (status) note_look_in_scope(*status);
+           store_relaxed(sandbox.last_look, current_shield());
+           return true;
+         });
 }
 
 bool is_allowed(size_t index) {
@@ -177,6 +188,7 @@ void find_inherited_filter() {
   sandbox.pid = status->pid;
   sandbox.filters = status->seccomp_filters;
   sandbox.is_watching = true;
+  note_look_in_scope(*status);
   decide_each([](const ListedCall& call, Permission /*before*/) {
     return sandbox.filters == 0 || call.need == Need::loading ? Permission::allowed : Permission::unknown;
   });
@@ -193,7 +205,9 @@ void trust_inherited_filter() {
 void note_fork(bool is_child) {
   // Without a filter it proves nothing about the one that may come.
   if (load_relaxed(sandbox.filters) != 0) store_relaxed(sandbox.may_fork, true);
-  if (is_child) sandbox.pid = 0;
+  if (!is_child) return;
+  sandbox.pid = 0;
+  sandbox.scope = Sandbox::Scope::none;
 }
 
 void probe_filter(Need least_need) {
@@ -227,6 +241,16 @@ bool allows_recording(std::span<const sock_filter> filter) {
 void look_for_new_filter() { look(); }
 
 void look_for_new_filter(const ProcessStatus& status) { take_in(status); }
+
+KnownFilters::KnownFilters() {
+  if (is_single_threaded()) store_relaxed(sandbox.scope, Sandbox::Scope::before_look);
+}
+
+KnownFilters::~KnownFilters() { store_relaxed(sandbox.scope, Sandbox::Scope::none); }
+
+std::optional<Privileges> KnownFilters::privileges() {
+  return load_relaxed(sandbox.scope) == Sandbox::Scope::after_look ? std::optional(sandbox.privileges) : std::nullopt;
+}
 
 bool may_call(CallIndex call) { return !load_acquire(call_gate.is_in_doubt[call.value()]) || is_allowed(call.value()); }
 

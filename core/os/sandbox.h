@@ -40,6 +40,19 @@ bool allows_recording(std::span<const sock_filter> filter);
 void look_for_new_filter();
 void look_for_new_filter(const ProcessStatus& status);
 
+// A look takes as long as a hundred system calls. For a scope in which none of the program's code runs, this makes the
+// first look stand for all. In a process with threads it does nothing.
+class KnownFilters {
+ public:
+  KnownFilters();
+  ~KnownFilters();
+  KnownFilters(const KnownFilters&) = delete;
+  KnownFilters& operator=(const KnownFilters&) = delete;
+
+  // Those of the calling thread, if the look in the present scope has read them.
+  static std::optional<Privileges> privileges();
+};
+
 bool may_call(CallIndex call);
 
 // Whether it is safe to ask for memory that is both writable and executable. Filters that allow mprotect may kill for

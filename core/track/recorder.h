@@ -107,6 +107,10 @@ class alignas(64) Recorder : public ThreadHandshake {
   void abandon_event();
   void note_diverted_return(DivertedReturn diverted) { namer_.note_diverted_return(diverted); }
 
+  // For a call that was made earlier: the general path takes these return addresses for its stack, until they are
+  // empty.
+  void give_stack(std::span<void* const> stack) { namer_.give_stack(stack); }
+
   // What the general path saw last, whether or not it was recorded.
   void note_seen(AddressRange block) { last_seen_ = block; }
   [[nodiscard]] AddressRange last_seen() const { return last_seen_; }

@@ -110,12 +110,11 @@ TaggedRow StackNamer::row_after_miss(Caller caller, uint64_t size, format::Kind 
 
 TaggedRow StackNamer::row(Caller caller, uint64_t size, format::Kind kind) {
   const Backtrace backtrace = tracker_->reference_unwinder();
-  if (backtrace != nullptr && tracker_->settings().unwinder == UnwinderKind::libunwind) {
-    const std::span<void* const> reference = reference_stack(caller, backtrace);
-    if (!reference.empty()) {
-      memento_.assign(reference);
-      return row_of_memento(size, kind);
-    }
+  const bool uses_reference = backtrace != nullptr && tracker_->settings().unwinder == UnwinderKind::libunwind;
+  const auto known = uses_reference ? reference_stack(caller, backtrace) : std::span(given_.addresses, given_.count);
+  if (!known.empty()) {
+    memento_.assign(known);
+    return row_of_memento(size, kind);
   }
   const TaggedRow* recent = recent_.find_quickly(caller, salt(size, kind));
   const TaggedRow row = recent != nullptr ? *recent : row_after_miss(caller, size, kind);

@@ -42,6 +42,8 @@ class StackNamer {
   void update(uint16_t thread, uint16_t scope);
   // While a hook's return address is replaced. Its place is null for none.
   void note_diverted_return(DivertedReturn diverted) { diverted_ = diverted; }
+  // While it is not empty, row() takes it for the stack, and does not look at the caller.
+  void give_stack(std::span<void* const> stack) { given_ = {stack.data(), stack.size()}; }
   void forget_stacks() {
     memento_.forget();
     recent_.forget_shapes();
@@ -85,6 +87,10 @@ class StackNamer {
   uint64_t* fold_states_;  // Of the memento's outer frames; see EarlyFolds.
   uint32_t known_fold_states_;
   void** addresses_;
+  struct {
+    void* const* addresses;
+    size_t count;
+  } given_;
   Memento memento_;
   RecentStacks recent_;
   alignas(64) std::array<char, namer_storage_bytes(kUsualDepth)> storage_;

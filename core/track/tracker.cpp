@@ -203,7 +203,8 @@ void Tracker::use_reference_unwinder(Backtrace backtrace) {
 
 uint64_t Tracker::now_ms() const {
   const uint64_t start_ns = header_->process.start_monotonic_ns;
-  return Birth::decode(Birth::encode((std::max(coarse_ns(), start_ns) - start_ns) / 1'000'000));
+  const uint64_t now_ns = past_ns_ != 0 ? past_ns_ : coarse_ns();
+  return Birth::decode(Birth::encode((std::max(now_ns, start_ns) - start_ns) / 1'000'000));
 }
 
 }  // namespace heapmon

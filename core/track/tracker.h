@@ -124,6 +124,9 @@ class Tracker {
   [[nodiscard]] const Host& host() const { return host_; }
   [[nodiscard]] const RecordingSettings& settings() const { return settings_; }
   [[nodiscard]] uint64_t now_ms() const;
+  // For a lone thread that records what it did earlier; 0 is for the present. Returns whether now_ms() may have
+  // changed.
+  bool turn_clock_back(uint64_t coarse_time_ns) { return exchange(past_ns_, coarse_time_ns) != coarse_time_ns; }
   [[nodiscard]] bool is_clear_asked() const {
     return format::generation_of(load_acquire(header_->control)) != load_acquire(header_->books.generation);
   }
@@ -158,7 +161,7 @@ class Tracker {
   uint32_t recording_, era_;
   bool is_open_, is_threaded_, has_collected_, was_collecting_;
   Backtrace reference_unwinder_;
-  uint64_t seed_, seeds_drawn_, cleared_ns_;
+  uint64_t seed_, seeds_drawn_, cleared_ns_, past_ns_;
 };
 
 }  // namespace heapmon

@@ -89,14 +89,23 @@ Rule CodeMap::read_rule(uintptr_t pc) {
   const UnwindTables tables = find_unwind_tables(pc - 1);
   const uint16_t module = map != nullptr ? name_module(map, pc, tables) : 0;
   Rule rule = make_rule(tables, pc);
-  if (rule.kind == Rule::Kind::unknown) rule = read_unlisted_rule(pc, map, module);
+  if (rule.kind == Rule::Kind::unknown && locator_ != nullptr) rule = read_unlisted_rule(pc, map, module);
   rule.module = module;
   // Nothing would tell us when a module without an id is unloaded.
   if (map == nullptr || module != 0) keep(pc, rule);
   return rule;
 }
 
+// Threads may race here, and then the table grows a little later.
+void CodeMap::grow_if_crowded() {
+  constexpr unsigned kGrowthBits = 3;
+  const unsigned bits = 64 - load_relaxed(shift_);
+  if (bits == kBucketBits || fetch_add(learned_, 1) < 3U << bits) return;
+  store_relaxed(shift_, 64 - std::min(bits + kGrowthBits, kBucketBits));
+}
+
 void CodeMap::keep(uintptr_t pc, Rule rule) {
+  grow_if_crowded();
   Bucket& bucket = bucket_of(pc);
   auto* entry = std::ranges::find(bucket, pc, &Entry::pc);
   if (entry == bucket.end()) entry = std::ranges::find(bucket, 0, &Entry::pc);

@@ -2,6 +2,8 @@
 //
 // Looking up takes no lock, and writes only on a miss. The first address in a module takes a lock while the module
 // is given its id. An entry is stored as (pc ^ rule, rule), so one that is half-written matches no address.
+// The table starts as one page, since a small process would pay for a page with nearly every address. When it grows,
+// the old entries lie in the wrong buckets, and are learned again.
 //
 // A rule comes from the first of these that has one: the table that the loader knows, data that the program has
 // registered, the module's other unwind data, and a guess from the instructions.
@@ -36,12 +38,14 @@ class CodeMap {
   // Gives a module an id below kMaxModules, or 0 if it cannot. An id that is_loaded() must not be given again.
   using Namer = uint16_t (*)(void* context, const link_map* module);
   // Gives the path of a module's file, or null if no file may be opened. Both are called under the lock.
+  // Without one, only the loader's tables are used.
   using Locator = const char* (*)(void* context, uint16_t module);
   void start(OwnMemory& memory, Namer namer, Locator locator, void* context) {
     module_frames_.start(memory);
     namer_ = namer;
     locator_ = locator;
     namer_context_ = context;
+    shift_ = 64 - kFirstBucketBits;
   }
 
   Rule rule_for(uintptr_t pc) {
@@ -86,7 +90,7 @@ class CodeMap {
     [[nodiscard]] uintptr_t pc() const { return load_relaxed(pc_xor_rule) ^ load_relaxed(rule); }
   };
   using Bucket = std::array<Entry, 4>;
-  static constexpr unsigned kBucketBits = 13, kReturnBits = 11;
+  static constexpr unsigned kFirstBucketBits = 6, kBucketBits = 13, kReturnBits = 11;
 
   struct Module {
     const link_map* map;
@@ -95,10 +99,11 @@ class CodeMap {
     uintptr_t eh_frame_header;
   };
 
-  Bucket& bucket_of(uintptr_t pc) { return buckets_[pc * kGoldenRatio >> (64 - kBucketBits)]; }
+  Bucket& bucket_of(uintptr_t pc) { return buckets_[pc * kGoldenRatio >> load_relaxed(shift_)]; }
   uintptr_t& return_address_place(uintptr_t pc) { return return_addresses_[pc * kGoldenRatio >> (64 - kReturnBits)]; }
   bool check_return_address(uintptr_t pc);
   Rule read_rule(uintptr_t pc);
+  void grow_if_crowded();
   Rule read_unlisted_rule(uintptr_t pc, const link_map* map, uint16_t module);
   template <class Use>
   void with_unlisted_tables(uintptr_t pc, const link_map* map, uint16_t module, Use use);
@@ -111,10 +116,11 @@ class CodeMap {
   void note_loaded(uint16_t module);
   void forget(uint16_t module);
 
-  alignas(64) std::array<Bucket, size_t{1} << kBucketBits> buckets_;
+  alignas(kSmallestPage) std::array<Bucket, size_t{1} << kBucketBits> buckets_;
   Namer namer_;
   Locator locator_;
   void* namer_context_;
+  uint32_t shift_, learned_;
   Lock lock_;
   AddressRange unlisted_;  // Spans the addresses whose rules are not from the loader's tables.
   ModuleFrames module_frames_;

@@ -29,13 +29,13 @@ class Redirections {
  private:
   std::span<Redirection> all() { return {list_.data(), std::min(count_, kCapacity)}; }
 
-  size_t count_;
-  std::array<Redirection, kCapacity> list_;
+  size_t count_ = 0;
+  std::array<Redirection, kCapacity> list_{};
 };
 
-Redirections<kHookCount> to_exports;
-Redirections<2 * kThunksOfAKind> to_entries;
-bool is_install_prepared, is_installed;
+constinit Redirections<kHookCount> to_exports{};
+constinit Redirections<2 * kThunksOfAKind> to_entries{};
+bool is_install_prepared, is_installed, is_glibc_postponed;
 
 bool is_found_before_ours(const link_map* definer) {
   const link_map* map = LoadedObject::first()->l_next;
@@ -63,6 +63,8 @@ bool redirect_entries(bool is_on) {
   to_entries.clear();
   for (Allocator& allocator : used_allocators()) {
     if (allocator.module == nullptr || allocator.is_in_program()) continue;
+    allocator.is_counted = true;
+    if (allocator.is_glibc() && is_glibc_postponed) continue;
     for_each_function(allocator, ModuleSymbols(allocator.module), [&](const NamedFunction& named) {
       void* now = reinterpret_cast<void*>(named.symbol.range.start);
       for (const Entry& entry : used_entries()) {
@@ -71,7 +73,6 @@ bool redirect_entries(bool is_on) {
         to_entries.add({named.symbol.name, now, is_on ? entry.hook() : function, allocator.module});
       }
     });
-    allocator.is_counted = true;
   }
   return to_entries.make();
 }
@@ -226,6 +227,12 @@ bool remove_hooks() {
   is_whole &= redirect_entries(false);
   for (const Entry& entry : used_entries()) is_whole &= revert(entry.patch);
   return is_whole;
+}
+
+void postpone_glibcs_entries() { is_glibc_postponed = true; }
+
+uint32_t hook_glibcs_entries() {
+  return !exchange(is_glibc_postponed, false) || redirect_entries(true) ? 0 : uint32_t{format::kGapUnhookedCalls};
 }
 
 uint32_t hook_new_modules() {

@@ -16,6 +16,11 @@ namespace heapmon {
 bool install_hooks();
 bool remove_hooks();
 
+// Redirecting glibc's entries copies a dozen of its pages. That can wait while no module can reach them, which is until
+// the loader next allocates. The first is called before install_hooks(), and the second returns format::Gap bits.
+void postpone_glibcs_entries();
+uint32_t hook_glibcs_entries();
+
 // For the modules that the loader has just mapped, and is about to bind. Returns format::Gap bits.
 uint32_t hook_new_modules();
 

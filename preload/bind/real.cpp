@@ -9,7 +9,7 @@
 
 namespace heapmon {
 
-Real real;
+constinit Real real{};
 
 namespace {
 

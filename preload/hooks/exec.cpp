@@ -5,7 +5,9 @@
 #include <cerrno>
 #include <cstdarg>
 
+#include "core/os/sandbox.h"
 #include "preload/bind/real.h"
+#include "preload/hooks/early_calls.h"
 #include "preload/runtime/bus_errors.h"
 #include "preload/runtime/descendants.h"
 #include "preload/runtime/ending.h"
@@ -26,10 +28,13 @@ int replace_image(const NextImage& image, Exec exec) {
   found_real();
   int error = 0;
   {
+    // It must end before the exec, since a vfork child would leave it to its parent.
+    std::optional<KnownFilters> known(std::in_place);
     const Forecast forecast = look_ahead(image);
     const PendingImage next(forecast.child, make_sure_of_recording);
     std::optional<PendingExec> pending;
     if (is_own_recording() && (launch.is_sandboxed || may_exist(image))) pending.emplace();
+    known.reset();
     const ProgramsMask mask;
     pass_on_ignored_bus_errors(true);
     with_descendant_environment(image.environment, forecast.survives_preload, exec);
@@ -175,11 +180,15 @@ HEAPMON_EXPORT int pidfd_spawnp(int* pidfd, const char* name, const posix_spawn_
 
 HEAPMON_EXPORT pid_t fork() noexcept {
   found_real();
+  prepare_early_log_for_fork();
   return would_reader_block_fork() ? fork_as_if_alone() : real.fork();
 }
 
 // The fork that is meant for signal handlers. It runs no pthread_atfork handler.
-HEAPMON_EXPORT pid_t _Fork() noexcept { return fork_with_handlers(found_real()._Fork); }
+HEAPMON_EXPORT pid_t _Fork() noexcept {
+  prepare_early_log_for_fork();
+  return fork_with_handlers(found_real()._Fork);
+}
 
 HEAPMON_EXPORT int system(const char* command) {
   prepare_for_shell(command);

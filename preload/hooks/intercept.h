@@ -10,6 +10,7 @@
 
 #include "core/track/recorder.h"
 #include "preload/bind/real.h"
+#include "preload/hooks/early_calls.h"
 #include "preload/inspect/leak_support.h"
 #include "preload/runtime/launch.h"
 #include "preload/runtime/session.h"
@@ -105,6 +106,9 @@ auto run_timed(Recording& recording, Plan plan, uint64_t& nanoseconds, Call call
 template <Manner kManner, class Call>
 [[gnu::noinline]] void* allocate_generally(size_t size, Caller caller, Call call) {
   found_real();
+  if (!AtEntry<Call> && this_recorder == nullptr) {
+    if (const std::optional<void*> block = allocate_early(size, caller, kManner.has_span, call)) return *block;
+  }
   note_if_lost();
   if (Recording recording{}) {
     const Plan plan = recording->plan_allocation(size);
@@ -176,7 +180,8 @@ template <format::Call kCall, class Call>
   note_if_lost();
   if (is_from_loader) wait_for_module_lookups();
   // A forked child that only frees what it inherited needs no recording.
-  if (!is_recording_started()) return call(block);
+  if (!is_recording_started() && !has_early_events()) return call(block);
+  if (!AtEntry<Call> && this_recorder == nullptr && !is_from_loader && release_early(block, call)) return;
   if (Recording recording{}) {
     if (is_from_loader) recording->tracker().note_loader_free(block);
     const Block entry = recording->take(block, span_of(block, sizes_of(call), recording));
@@ -261,6 +266,9 @@ struct Resized {
 template <class Call>
 [[gnu::noinline]] void* resize_generally(void* old, size_t size, Caller caller, Call call) {
   found_real();
+  if (!AtEntry<Call> && this_recorder == nullptr) {
+    if (const std::optional<void*> block = resize_early(old, size, caller, call)) return *block;
+  }
   note_if_lost();
   std::optional<inspect::ResizeGuard> unseen_by_leak_scan;
   if (launch.settings.leaks && resting_recorder() != nullptr) unseen_by_leak_scan.emplace();

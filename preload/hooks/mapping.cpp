@@ -40,7 +40,7 @@ struct Release {
 
 // The allocator may map an address before the thread that unmapped it has said so, and cannot record. That thread
 // then finds the release here. The table's lock covers them.
-std::array<Release, 64> postponed;
+constinit std::array<Release, 64> postponed{};
 size_t postponed_count;
 
 // Enters what a call has done in the table and, unless the allocator made it, in the profile.
@@ -111,10 +111,42 @@ void make_change(Caller caller, bool adds, Edit edit) {
   });
 }
 
+void replay_map(const EarlyEvent& event) {
+  const Recording recording;
+  const auto owner = static_cast<MemoryOwner>(event.span);
+  Change(Caller{}, false, recording ? &*recording : nullptr)
+      .add(address_of(event.block), pages_end(event.block, event.size), event.size, owner);
+}
+
+void replay_unmap(const EarlyEvent& event) {
+  const Recording recording;
+  Change(Caller{}, false, recording ? &*recording : nullptr)
+      .remove(address_of(event.old_block), address_of(event.block), UINT64_MAX);
+}
+
+// False if the log does not take it.
+bool log_map(Caller caller, void* start, size_t size, MemoryOwner owner) {
+  EarlyEvent* event = allocator_with_code_at(caller.pc()) == nullptr ? add_early_event(&caller, size) : nullptr;
+  if (event == nullptr) return false;
+  event->block = start;
+  event->span = static_cast<uint32_t>(owner);
+  end_early_event(*event, replay_map);
+  return true;
+}
+
+[[gnu::noinline]] void log_unmap(void* start, size_t size) {
+  EarlyEvent* event = add_early_event(nullptr, 0);
+  if (event == nullptr) return record_early_events();
+  event->old_block = start;
+  event->block = reinterpret_cast<void*>(pages_end(start, size));
+  end_early_event(*event, replay_unmap);
+}
+
 [[gnu::noinline]] void* note_map(Caller caller, void* start, size_t size, int flags) {
   if (start == MAP_FAILED) return start;
   const MemoryOwner owner = (flags & MAP_ANONYMOUS) != 0 ? MemoryOwner::program_mapping : MemoryOwner::program_file;
-  make_change(caller, true,
+  // The table gets it in either case, since a forked child inherits that and not the log.
+  make_change(caller, !log_map(caller, start, size, owner),
               [&](Change& change) { change.add(address_of(start), pages_end(start, size), size, owner); });
   return start;
 }
@@ -144,11 +176,15 @@ HEAPMON_EXPORT void* mmap64(void* place, size_t size, int protection, int flags,
 }
 
 HEAPMON_EXPORT int munmap(void* start, size_t size) noexcept {
-  const uint64_t newest = inspect::newest_mapping();
+  uint64_t newest = inspect::newest_mapping();
   const int result = found_real().munmap(start, size);
-  if (result == 0)
-    make_change(this_caller(), false,
-                [&](Change& change) { change.remove(address_of(start), pages_end(start, size), newest); });
+  if (result != 0) return result;
+  if (has_early_events()) {
+    log_unmap(start, size);
+    newest = UINT64_MAX;  // Playing the log enters the mapping anew.
+  }
+  make_change(this_caller(), false,
+              [&](Change& change) { change.remove(address_of(start), pages_end(start, size), newest); });
   return result;
 }
 
@@ -157,6 +193,7 @@ HEAPMON_EXPORT void* mremap(void* old, size_t old_size, size_t size, int flags, 
   va_start(list, flags);
   void* place = (flags & (MREMAP_FIXED | MREMAP_DONTUNMAP)) != 0 ? va_arg(list, void*) : nullptr;
   va_end(list);
+  record_early_events();
   const uint64_t newest = inspect::newest_mapping();
   const MemoryOwner owner = owner_at(old);
   void* start = found_real().mremap(old, old_size, size, flags, place);

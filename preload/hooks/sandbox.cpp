@@ -9,6 +9,7 @@
 #include "core/os/shield.h"
 #include "core/os/single_threaded.h"
 #include "preload/bind/real.h"
+#include "preload/hooks/early_calls.h"
 #include "preload/hooks/memory_lock.h"
 #include "preload/hooks/threads.h"
 #include "preload/runtime/attach.h"
@@ -30,6 +31,7 @@ using Arguments = std::array<long, 6>;
 // The kernel refuses some namespaces to a process with a second thread.
 template <class Call>
 long enter_namespaces(long kinds, Call call) {
+  record_early_events();
   if (!is_own_recording()) return call();
   const bool had_reader = stop_reader();
   const long result = call();
@@ -77,6 +79,7 @@ void stop_using_files() {
 // A filter may kill the process for any system call that the program itself would not make.
 void before_seccomp(std::span<const sock_filter> filter) {
   if (session == nullptr) return;
+  record_early_events();
   // The hooks could not be taken out afterwards.
   if (session->is_attached) return detach_now();
   if (launch.is_sandboxed) {
@@ -104,6 +107,7 @@ void before_seccomp(std::span<const sock_filter> filter) {
 // libc's setuid aborts unless it succeeds in every thread.
 template <class Call>
 long change_privileges(Call call) {
+  record_early_events();
   if (!is_own_recording() || !load_relaxed(session->reader.is_running)) return call();
   const bool is_leading =
       own_tid() == session->pid || (!session->is_attached && load_acquire(session->reader.program_threads) == 1);
@@ -181,7 +185,10 @@ bool needs_way_made(long number, long first, long second) {
   if (number == SYS_unshare) return enter_namespaces(static_cast<int>(arguments[0]), call);
   if (number == SYS_setns) return enter_namespaces(static_cast<int>(arguments[1]), call);
   if (number == SYS_mlockall) return lock_programs_memory(static_cast<int>(arguments[0]));
-  if (number == kOldFork || number == SYS_clone) return fork_with_handlers(call);
+  if (number == kOldFork || number == SYS_clone) {
+    prepare_early_log_for_fork();
+    return fork_with_handlers(call);
+  }
   if (number == SYS_execve) {
     return execve(reinterpret_cast<char*>(arguments[0]), reinterpret_cast<char**>(arguments[1]),
                   reinterpret_cast<char**>(arguments[2]));

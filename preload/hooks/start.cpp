@@ -1,6 +1,7 @@
 // The library's start-up.
 #include "core/host/libc.h"
 #include "core/host/nameless_files.h"
+#include "core/os/sandbox.h"
 #include "core/os/shield.h"
 #include "preload/bind/install.h"
 #include "preload/bind/real.h"
@@ -23,6 +24,7 @@ namespace {
 // call the real allocator yet: jemalloc would start without its environment.
 [[gnu::constructor]] void load(int /*count*/, char** arguments, char** environment) {
   if (!is_preloaded()) return;
+  const KnownFilters known;
   found_real();  // It looks for a seccomp filter, which must come before a shield's system calls.
   {
     const OwnWork own_work;
@@ -98,6 +100,7 @@ HEAPMON_EXPORT const char* __asan_default_options() { return "verify_asan_link_o
 
 // The loader's frees tell of an unload sooner, but only if they reach our hook directly.
 HEAPMON_EXPORT int dlclose(void* handle) noexcept {
+  record_early_events();
   const int result = found_real().dlclose(handle);
   if (holds_nameless_files()) shielded(release_nameless_files);
   if (!is_recording_started()) return result;

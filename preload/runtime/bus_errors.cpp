@@ -26,7 +26,8 @@ struct Guard {
   SignalAction programs_action;
   // A vfork child shares this memory, but has actions of its own.
   uint32_t pid, fork_depth;
-} guard;
+};
+constinit Guard guard{};
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local bool is_block_hidden = false;
 

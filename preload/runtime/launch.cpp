@@ -95,7 +95,6 @@ bool may_libraries_have_handlers() {
 
 void describe_program(const char* const* arguments) {
   prepare_clock(find_definition(LoadedObject::first(), kVdsoClockSymbol));
-  launch.ticks = Ticks::find();
   launch.start_monotonic_ns = precise_ns();
   const auto* executed = reinterpret_cast<const char*>(getauxval(AT_EXECFN));
   const bool is_named = executed != nullptr && !std::string_view(executed).starts_with("/proc/") &&

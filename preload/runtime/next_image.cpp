@@ -10,6 +10,7 @@
 #include "core/format/spelling.h"
 #include "core/host/program_file.h"
 #include "core/host/spawn_actions.h"
+#include "core/os/sandbox.h"
 #include "core/os/shield.h"
 #include "core/os/system.h"
 #include "preload/runtime/descendants.h"
@@ -137,7 +138,8 @@ Forecast foresee(const NextImage& image) {
   Forecast forecast;
   PathText path{};
   if (!was_preloaded || !is_readable_text(image.path) || !locate(image, path)) return forecast;
-  Privileges privileges = own_privileges();
+  const std::optional<Privileges> known = KnownFilters::privileges();
+  Privileges privileges = known ? *known : own_privileges();
   if (image.resets_ids) {
     privileges.users[1] = privileges.users[0];
     privileges.groups[1] = privileges.groups[0];

@@ -9,6 +9,7 @@
 #include <cstdint>
 
 #include "core/track/tracker.h"
+#include "preload/runtime/early_log.h"
 
 namespace heapmon {
 
@@ -51,6 +52,8 @@ struct Session {
     bool has_intervals;  // They are no longer this process's to ask for.
   } watch;
   bool has_failed_interval;  // The last one, so its cause has been told.
+
+  EarlyLog early;
 
   [[nodiscard]] State state() const { return static_cast<State>(load_acquire(state_word)); }
   void set_state(State state);

@@ -9,9 +9,11 @@
 #include "core/os/own_descriptors.h"
 #include "core/os/sandbox.h"
 #include "preload/bind/install.h"
+#include "preload/bind/program_habits.h"
 #include "preload/bind/real.h"
 #include "preload/bind/redirect.h"
 #include "preload/runtime/command.h"
+#include "preload/runtime/early_events.h"
 #include "preload/runtime/ending.h"
 #include "preload/runtime/fork.h"
 #include "preload/runtime/launch.h"
@@ -28,6 +30,15 @@ namespace {
 bool is_prepared;
 // Of the image: a forked child finds another pid here.
 uint32_t prepared_pid;
+
+// What only a recording needs, and a process that begins with a log may never do.
+void prepare_for_recordings() {
+  static bool is_done;
+  if (exchange(is_done, true)) return;
+  launch.ticks = Ticks::find();
+  find_command();
+  real.gaps |= hook_glibcs_entries();
+}
 
 bool prepare_session() {
   session = static_cast<Session*>(map_wiped_on_fork(sizeof(Session)));
@@ -83,6 +94,8 @@ bool start_own_recording() {
   session->is_first = session->pid == launch.first_pid;
   if (!launch.is_enabled || launch.is_sandboxed || (!session->is_first && !launch.settings.follow)) return false;
   probe_filter(launch.settings.leaks ? Need::optional : Need::reporting);
+  close_early_log();
+  prepare_for_recordings();
   // A child may be in a time namespace, where the kernel's page is another.
   if (session->pid != prepared_pid) launch.ticks = launch.ticks.checked();
 
@@ -119,8 +132,10 @@ void prepare_library(char** arguments, char** environment) {
   if (!prepare_session()) return say(LogLevel::error, {launch.program.view(), " is not profiled: there is no memory"});
   prepare_for_next_images();
   if (!launch.is_enabled) return;
-  find_command();
+  const bool begins_with_log = prepare_early_events();
+  if (begins_with_log && !program_habits().looks_up_symbols) postpone_glibcs_entries();
   if (!install_hooks()) real.gaps |= format::kGapAllocatorFirst;
+  if (!begins_with_log) prepare_for_recordings();
 }
 
 bool prepare_for_attach(const char* const* arguments) {
@@ -129,6 +144,7 @@ bool prepare_for_attach(const char* const* arguments) {
   trust_inherited_filter();
   set_log_level(LogLevel::off);
   describe_program(arguments);
+  launch.ticks = Ticks::find();
   return prepare_session();
 }
 

@@ -4,6 +4,7 @@
 #include "core/os/shield.h"
 #include "preload/bind/real.h"
 #include "preload/runtime/bus_errors.h"
+#include "preload/runtime/early_events.h"
 #include "preload/runtime/launch.h"
 #include "preload/runtime/reader.h"
 #include "preload/runtime/session.h"
@@ -66,9 +67,10 @@ namespace {
 Recorder* give_recorder() {
   stand_by();
   Recorder* recorder = nullptr;
+  bool is_only_thread = false;
   if (ensure_recording()) {
     prepare_threads();
-    const bool is_only_thread = session->tracker.registry.first() == nullptr;
+    is_only_thread = session->tracker.registry.first() == nullptr;
     const bool was_threaded = session->tracker.is_threaded();
     recorder = Recorder::reserve(session->tracker);
     if (!is_only_thread && !was_threaded) collect_from_first_thread();
@@ -78,6 +80,7 @@ Recorder* give_recorder() {
   this_recorder = nullptr;
   if (recorder == nullptr) return nullptr;
   adopt_recorder(*recorder);
+  if (is_only_thread) replay_early_events(*recorder);
   if (exchange(session->awaits_reader, false)) start_reader();
   return recorder;
 }

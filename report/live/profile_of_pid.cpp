@@ -136,7 +136,7 @@ std::string profile_of_pid(int pid) {
   for (const Mapping& mapping : read_address_space(pid).mappings) {
     if (base_name(mapping.path).starts_with("libheapmon.so")) {
       throw Error(describe(pid) + " has heapmon loaded but no profile: it has closed it, could not write it, " +
-                  "or is a child that is not followed or has yet to allocate");
+                  "or is a child that is not followed or has allocated next to nothing so far");
     }
   }
   throw Error(describe(pid) + " is not running under heapmon: start it with 'heapmon run', or use 'heapmon attach " +
