@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "core/format/locked_bytes.h"
 #include "core/format/names_room.h"
 #include "core/os/own_descriptors.h"
 #include "core/os/own_mapping.h"
@@ -77,7 +78,7 @@ int ProfileFile::prepare(int descriptor, uint64_t offset, uint64_t bytes) {
 
 int ProfileFile::adopt_file(int descriptor, uint64_t bytes) {
   // Tells readers that the process is alive; it lasts as long as the mappings do.
-  const struct flock first_byte { .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = 0, .l_len = 1, .l_pid = 0 };
+  const struct flock first_byte = range_of(LockedByte::recording, F_WRLCK);
   system_call(SYS_fcntl, descriptor, F_OFD_SETLK, &first_byte);
   file_bytes_ = 0;
   if (const int error = prepare(descriptor, 0, header_bytes())) return error;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/format/accounting.h"
+#include "core/host/resident_size.h"
 #include "preload/bind/allocator_list.h"
 #include "preload/inspect/allocator.h"
 
@@ -47,6 +49,25 @@ uint64_t sampling_error(uint64_t bytes, uint64_t sample_bytes) {
   return sample_bytes == 0 ? 0 : kDeviations << (highest_bit(bytes + sample_bytes) + highest_bit(sample_bytes) + 2) / 2;
 }
 
+// To answer, glibc walks through its free chunks. After a program has taken down a large data structure, that would use
+// up the time allowed and give no answer, and it is plain what the memory is. Returns the room of those chunks.
+uint64_t room_of_many_freed_blocks(const Tracker& tracker) {
+  constexpr uint64_t kManyBlocks = 100'000;
+  const ProfileFile& profile = tracker.tables.profile;
+  uint64_t blocks = 0;
+  uint64_t room = 0;
+  for (uint32_t id = 1; id < profile.size<TableId::rows>(); ++id) {
+    const format::Row& row = profile.at<TableId::rows>(id);
+    const int64_t freed = format::bytes_at_peak(row, profile.header().books) - row.counts.live_bytes();
+    if (row.kind != static_cast<uint64_t>(format::Kind::heap) || freed <= 0 || row.counts.allocations == 0) continue;
+    const uint64_t size = std::max<uint64_t>(row.counts.bytes / row.counts.allocations, 1);
+    blocks += freed / size;
+    room += freed / size * glibc_room_for(size);
+  }
+  // An eighth more is for the chunks that lay free between them.
+  return blocks >= kManyBlocks ? room + room / 8 + sampling_error(room, tracker.settings().sample_bytes) : 0;
+}
+
 }  // namespace
 
 void check_count(const InspectedProcess& inspected, format::Resident& resident) {
@@ -57,8 +78,8 @@ void check_count(const InspectedProcess& inspected, format::Resident& resident) 
   // Asking takes a fork, and most programs leave no room for doubt. All of glibc's ways in are known.
   const bool has_only_glibc = std::ranges::none_of(used_allocators(), &Allocator::has_statistics);
   const uint64_t room_for_doubt = resident.allocator_known != 0 ? resident.allocator_free : resident.allocator_overhead;
-  if (has_only_glibc &&
-      (real.main_allocator == nullptr || !real.main_allocator->is_glibc() || room_for_doubt < 8 * slack))
+  if (has_only_glibc && (real.main_allocator == nullptr || !real.main_allocator->is_glibc() ||
+                         room_for_doubt < 8 * slack || room_for_doubt < 8 * slack + room_of_many_freed_blocks(tracker)))
     return;
   const std::optional<UsedBytes> used = ask_for_used_bytes(resident.total);
   if (!used) return;

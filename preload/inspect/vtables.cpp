@@ -1,5 +1,9 @@
 #include "preload/inspect/vtables.h"
 
+#include "core/host/loaded_modules.h"
+#include "core/os/scratch_vector.h"
+#include "preload/inspect/inspected_process.h"
+
 namespace heapmon::inspect {
 namespace {
 
@@ -10,7 +14,7 @@ constexpr int64_t kVisitNs = 10, kReadNs = 1000, kLeastBudgetNs = 1'000'000, kSh
 
 class Census {
  public:
-  Census(const Survey& survey, uint32_t rows) : survey_(survey), rows_(rows) { tallies_.reserve(rows); }
+  Census(const ProcessMemory& memory, uint32_t rows) : memory_(memory), rows_(rows) { tallies_.reserve(rows); }
 
   // Returns false once the budget is spent.
   bool add(uintptr_t address, const Block& block) {
@@ -50,17 +54,15 @@ class Census {
   uintptr_t word_at(uintptr_t address) {
     budget_ns_ -= kReadNs;
     uintptr_t word = 0;
-    return survey_.memory().read(address, word) ? word : UINTPTR_MAX;
+    return memory_.read(address, word) ? word : UINTPTR_MAX;
   }
 
   // In the Itanium ABI the offset to the whole object, which is 0, lies two words before.
   bool is_vtable(uintptr_t word) {
-    const Area* area = area_at(survey_.areas(), word);
-    return word % sizeof word == 0 && area != nullptr && area->backing == Backing::file && !area->is_shared &&
-           word_at(word - 2 * sizeof word) == 0;
+    return word % sizeof word == 0 && module_at(word) != nullptr && word_at(word - 2 * sizeof word) == 0;
   }
 
-  const Survey& survey_;
+  const ProcessMemory& memory_;
   uint32_t rows_;
   ScratchVector<Tally> tallies_;
   int64_t budget_ns_ = kLeastBudgetNs + static_cast<int64_t>(clock_ns(CLOCK_PROCESS_CPUTIME_ID)) / kShareOfRun;
@@ -68,10 +70,10 @@ class Census {
 
 }  // namespace
 
-void count_vtables(Tracker& tracker, const Survey& survey) {
+void count_vtables(Tracker& tracker, const ProcessMemory& memory) {
   const format::Totals& heap = tracker.header().books.totals[static_cast<size_t>(format::MemoryKind::heap)];
   if (heap.live_bytes <= 0) return;
-  Census census(survey, tracker.tables.profile.size<TableId::rows>());
+  Census census(memory, tracker.tables.profile.size<TableId::rows>());
   uint64_t unseen = heap.allocations - heap.frees;
   tracker.for_each_live_block([&](uintptr_t address, const Block& block) {
     return census.add(address, block) && (unseen -= block.weight) != 0;

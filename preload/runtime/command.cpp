@@ -157,12 +157,14 @@ int spawn_orphan(Job& job) {
   return status;
 }
 
-int run_job(Job& job) {
+int run_job(Job& job, void (*meanwhile)() = nullptr) {
   alignas(16) std::array<char, kStackBytes> stack;
   job.stack = stack.data();
   const SignalsBlocked blocked;
   // A debugger that heard of it would stop every thread, and so fail their epoll_wait; test_the_api_under_gdb.
-  const long child = start_task(CLONE_VM | CLONE_VFORK | CLONE_UNTRACED, job.stack + kStackBytes, go_between, &job);
+  const int flags = CLONE_VM | CLONE_UNTRACED | (meanwhile == nullptr ? CLONE_VFORK : 0);
+  const long child = start_task(flags, job.stack + kStackBytes, go_between, &job);
+  if (meanwhile != nullptr) meanwhile();
   const int status = child < 0 ? error_status(child) : wait_for(child, __WALL);
   return status >= kErrorStatus ? kErrorStatus - status : status;
 }
@@ -203,10 +205,10 @@ void find_command() {
   });
 }
 
-int run_command(std::initializer_list<const char*> arguments, CommandFiles files) {
+int run_command(std::initializer_list<const char*> arguments, CommandFiles files, void (*meanwhile)()) {
   if (launch.is_sandboxed) return -EPERM;
   Job job = job_for(arguments, files);
-  return run_job(job);
+  return run_job(job, meanwhile);
 }
 
 int start_unseen_command(std::initializer_list<const char*> arguments, CommandFiles files) {

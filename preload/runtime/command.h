@@ -21,8 +21,8 @@ void find_command();
 inline constexpr int kExplainedFailure = 2;
 
 // Runs `heapmon internal ARGUMENTS` and waits for it. Returns 0, its exit status, or a negative errno value if it could
-// not be started.
-int run_command(std::initializer_list<const char*> arguments, CommandFiles files);
+// not be started. A caller in a shield may have `meanwhile()` called before the wait, if the command is tried at all.
+int run_command(std::initializer_list<const char*> arguments, CommandFiles files, void (*meanwhile)() = nullptr);
 
 // Starts it in a session of its own, with every signal blocked, and does not wait. It is no child of the program's even
 // if the program adopts orphans. Returns 0 or a negative errno value.

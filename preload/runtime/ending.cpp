@@ -41,8 +41,12 @@ bool is_worth_keeping() {
 
 bool writes_own_reports() { return own_profile().is_on_disk() && !session->is_attached && !launch.is_sandboxed; }
 
+bool can_freeze() {
+  return launch.has_last_handler && writes_own_reports() && may_call(SYS_clone) && may_call(SYS_kill);
+}
+
 void freeze_for_reports() {
-  if (launch.has_last_handler && writes_own_reports() && may_call(SYS_clone) && may_call(SYS_kill)) freeze_process();
+  if (can_freeze()) freeze_process();
 }
 
 // A process that has changed its user may no longer open its profile. Without a watcher, the command gets a copy.
@@ -50,6 +54,7 @@ bool is_out_of_reach() { return check_access(AT_FDCWD, own_profile().path().c_st
 
 template <class Fill>
 int run_on_copy(const char* step, Fill fill) {
+  complete_survey();
   const auto copy = static_cast<int>(system_call(SYS_memfd_create, "heapmon", MFD_CLOEXEC));
   if (copy < 0) return copy;
   int status = fill(copy);
@@ -62,7 +67,8 @@ int run_on_copy(const char* step, Fill fill) {
 int run_finish(bool has_file) {
   if (!has_file || is_out_of_reach())
     return run_on_copy("finish-copy", [](int copy) { return own_profile().copy_to(copy); });
-  return run_command({"finish", own_profile().path().c_str()}, {.errors = standard_error()});
+  return run_command({"finish", own_profile().path().c_str()}, {.errors = standard_error()},
+                     is_survey_postponed() ? complete_survey : nullptr);
 }
 
 // Whether the watcher is better placed to write the reports than a command that this process starts.
@@ -75,6 +81,7 @@ bool prefers_watcher() {
 template <class Run>
 int take_step(WatchStep step, bool is_quiet, Run run) {
   if (prefers_watcher()) {
+    complete_survey();
     if (const std::optional<int> status = ask_watcher(step, is_quiet)) return *status;
     return run();
   }
@@ -156,10 +163,12 @@ bool finish(const OwnWork& own_work, Ending ending, int status) {
     tracker.tables.buffers.with_books([&](Aggregator& books) { books.pass_time(end_tick_ms, true); });
     measure_own_memory();
   }
-  if (is_worth_keeping()) inspection.survey(is_quiet);
+  if (is_worth_keeping())
+    inspection.survey(is_quiet, can_freeze() && !session->has_new_pid_namespace && may_call(SYS_execve));
   header.process.exit_status = status & 0xff;
   store_release(header.process.ending, ending);
   write_reports(ending, has_file);
+  complete_survey();
   return is_quiet;
 }
 

@@ -1,5 +1,6 @@
 #include "preload/runtime/inspection.h"
 
+#include "core/format/locked_bytes.h"
 #include "core/host/resident_size.h"
 #include "core/os/own_descriptors.h"
 #include "core/os/process_status.h"
@@ -20,6 +21,9 @@ using format::Ending;
 
 // A forked child finds another pid here.
 long image_pid;
+
+// The profile, with the byte locked that makes the command wait for the resident size.
+long measuring_lock = -1;
 
 bool can_inspect(bool is_held) {
   return is_held && session->tracker.tables.profile.is_on_disk() && !launch.is_sandboxed;
@@ -46,8 +50,23 @@ void measure(const inspect::InspectedProcess& inspected) {
     if (!survey.take(inspected, inspect::MappingsLock())) return;
     inspected.tracker.header().resident = inspect::measure_resident(inspected, survey);
     inspect::check_count(inspected, inspected.tracker.header().resident);
-    if (real.operators[0] != nullptr) inspect::count_vtables(inspected.tracker, survey);
   });
+}
+
+bool postpone_measuring() {
+  constexpr uint64_t kLargeBytes = 32 << 20;
+  if (session->resident_bytes < kLargeBytes) return false;
+  const char* path = session->tracker.tables.profile.path().c_str();
+  const long file = system_call(SYS_openat, AT_FDCWD, path, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+  if (file < 0) return false;
+  const struct flock byte = range_of(LockedByte::measuring, F_WRLCK);
+  // A program may have closed its standard streams, and the command must not get this for one.
+  if (file > STDERR_FILENO && system_call(SYS_fcntl, file, F_OFD_SETLK, &byte) == 0) {
+    measuring_lock = file;
+    return true;
+  }
+  system_call(SYS_close, file);
+  return false;
 }
 
 }  // namespace
@@ -103,8 +122,25 @@ void Inspection::look_for_leaks(bool is_held, void (*while_stopped)()) const {
   }
 }
 
-void Inspection::survey(bool is_held) const {
-  if (can_inspect(is_held)) inspect_with(ending_, measure);
+bool is_survey_postponed() { return measuring_lock >= 0; }
+
+void complete_survey() {
+  if (!is_survey_postponed()) return;
+  inspect_with(Ending::exited, measure);
+  const struct flock byte = range_of(LockedByte::measuring, F_UNLCK);
+  system_call(SYS_fcntl, measuring_lock, F_OFD_SETLK, &byte);
+  system_call(SYS_close, exchange(measuring_lock, -1));
+  session->tracker.tables.shadow.clear();
+}
+
+void Inspection::survey(bool is_held, bool may_postpone) const {
+  if (can_inspect(is_held)) {
+    if (real.operators[0] != nullptr) {
+      without_racing_for_descriptors(
+          [] { inspect::count_vtables(session->tracker, ProcessMemory(inspect::Survey::kFolder)); });
+    }
+    if (ending_ != Ending::exited || !may_postpone || !postpone_measuring()) inspect_with(ending_, measure);
+  }
   if (ending_ != Ending::detached) return;
   // The hooks will not see what becomes of them.
   if (const inspect::MappingsLock lock; lock.table() != nullptr) lock.table()->clear();

@@ -25,11 +25,17 @@ class Inspection {
 
   // In this order, for a profile that will be kept. `is_held` is whether every thread answered the Tracker's hold.
   void look_for_leaks(bool is_held, void (*while_stopped)()) const;
-  void survey(bool is_held) const;
+  // With `may_postpone`, a large process leaves its resident size to complete_survey().
+  void survey(bool is_held, bool may_postpone) const;
 
  private:
   format::Ending ending_;
   std::optional<inspect::ResizeBarrier> barrier_;  // Only if there is to be a leak scan.
 };
+
+// The kernel takes some 10 ms for each GiB to say where the resident memory is, and as long to take back the table of
+// blocks. This does both while the command reads the symbols. It does nothing unless they were postponed.
+void complete_survey();
+bool is_survey_postponed();
 
 }  // namespace heapmon

@@ -21,6 +21,7 @@
 #include "report/render/exit_summary.h"
 #include "report/store/compact.h"
 #include "report/store/locks.h"
+#include "report/store/mapped_layout.h"
 #include "report/store/read.h"
 #include "report/support/descriptor.h"
 #include "report/support/error.h"
@@ -74,6 +75,14 @@ class Reporter {
     if (settings().interval_ms != 0) intervals_.emplace(prefix_, report_.profile, mode_);
     const SymbolOptions symbols{.debuginfod = settings().debuginfod, .root = options.root, .with_types = with_types};
     options.find_symbols ? options.find_symbols(report_.profile, symbols) : symbolize(report_.profile, symbols);
+  }
+
+  // The process may have been measuring it until now.
+  void read_resident_size() {
+    while (!lock_byte(file_.get(), LockedByte::measuring, true) && errno == EINTR) {
+    }
+    const ProfileFile file(file_.get(), path_);
+    process().resident = MappedLayout(file).read_header().resident;
   }
 
   void analyse() { report_ = make_report(std::move(report_.profile)); }
@@ -207,6 +216,7 @@ void write_final_reports(const std::string& path, const FinishOptions& options) 
     reporter.analyse();
   } else {
     reporter.find_symbols(options, true);
+    if (options.source.empty()) reporter.read_resident_size();
     reporter.analyse_and_encode();
   }
   if (prints) reporter.start_on_summary();

@@ -67,8 +67,14 @@ void cap_large_totals(Process& process) {
 }
 
 void cap_large_totals(Profile& profile) {
-  for (const auto field : {&Figures::total_bytes, &Figures::realloc_old_bytes, &Figures::outgrown_bytes}) {
-    cap_rows(profile, field);
+  constexpr std::array kFields{&Figures::total_bytes, &Figures::realloc_old_bytes, &Figures::outgrown_bytes};
+  // Nearly every profile needs only this one pass.
+  Wide sum = 0;
+  for (const Row& row : profile.rows) {
+    for (const auto field : kFields) sum += true_bytes(row, field);
+  }
+  for (const auto field : kFields) {
+    if (sum >= kLargestFigure) cap_rows(profile, field);
   }
   for (Scope& scope : profile.scopes) {
     for (format::CallCounts& counts : scope.by_call) counts.bytes = counts.bytes < kLargestFigure ? counts.bytes : kCap;

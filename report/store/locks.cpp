@@ -8,17 +8,6 @@
 #include "report/support/descriptor.h"
 
 namespace heapmon {
-namespace {
-
-struct flock range_of(LockedByte byte, short type) {
-  struct flock lock {};
-  lock.l_type = type;
-  lock.l_start = static_cast<off_t>(byte);
-  lock.l_len = 1;
-  return lock;
-}
-
-}  // namespace
 
 bool lock_byte(int descriptor, LockedByte byte, bool may_wait) {
   struct flock lock = range_of(byte, F_WRLCK);

@@ -1,17 +1,11 @@
-// Several processes work on one mapped profile, and tell each other so by locking single bytes of it. These locks show
-// across users and pid namespaces, and go away however their holder ends.
+// Takes and tests the locks on a mapped profile: see core/format/locked_bytes.h.
 #pragma once
 
-#include <cstdint>
 #include <string>
 
-namespace heapmon {
+#include "core/format/locked_bytes.h"
 
-enum class LockedByte : uint8_t {
-  recording,  // By the library, for as long as its mapping lasts.
-  reporting,  // By the command that is writing the reports.
-  watched,    // By the watcher, until it has nothing more to do for the profile.
-};
+namespace heapmon {
 
 // The descriptor must be open for writing. On failure, errno says why.
 bool lock_byte(int descriptor, LockedByte byte, bool may_wait);
