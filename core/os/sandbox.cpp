@@ -67,6 +67,12 @@ bool take_in(const ProcessStatus& status) {
   return true;
 }
 
+// A lone thread is its process, and that path is shorter by two folders, which the kernel makes at the first look.
+std::optional<ProcessStatus> read_own_status() {
+  const bool is_alone = load_relaxed(sandbox.scope) != Sandbox::Scope::none;
+  return is_alone ? read_process_status("/proc/self/status") : read_process_status();
+}
+
 void note_look_in_scope(const ProcessStatus& status) {
   if (load_relaxed(sandbox.scope) != Sandbox::Scope::before_look) return;
   sandbox.privileges = status.privileges;
@@ -77,7 +83,7 @@ bool look() {
   return !load_relaxed(sandbox.is_watching) || load_relaxed(sandbox.scope) == Sandbox::Scope::after_look ||
          shielded([] {
            if (current_shield() != 0 && current_shield() == load_relaxed(sandbox.last_look)) return true;
-           const std::optional<ProcessStatus> status = read_process_status();
+           const std::optional<ProcessStatus> status = read_own_status();
            if (status && !take_in(*status)) return false;
            if (status) note_look_in_scope(*status);
            store_relaxed(sandbox.last_look, current_shield());
@@ -183,7 +189,7 @@ void probe(Need least_need) {
 
 void find_inherited_filter() {
   call_gate.make_doubtful = make_doubtful_call;
-  const std::optional<ProcessStatus> status = read_process_status();
+  const std::optional<ProcessStatus> status = read_own_status();
   if (!status) return;
   sandbox.pid = status->pid;
   sandbox.filters = status->seccomp_filters;

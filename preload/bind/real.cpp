@@ -37,6 +37,7 @@ const KnownAllocator* known_allocator_in(const link_map* map) {
 }
 
 const link_map* find_other_definer(const link_map* map, std::string_view name) {
+  if (map != nullptr && map == real.own_module) map = map->l_next;
   map = find_definer(map, name);
   while (is_heapmon(map)) map = find_definer(map->l_next, name);
   return map;
