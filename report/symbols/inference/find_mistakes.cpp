@@ -164,8 +164,11 @@ class MistakeSearch {
     Code& code = code_.try_emplace(address.module, module).first->second;
     const size_t depth = functions.size() - 1 - suspect.frame;
     if (suspect.mistake == Mistake::append_by_copy) {
-      const uint32_t line =
-          line_of_self_assignment({address.offset, depth, frame.line}, module, code.callees, code.paths);
+      // An inlined sum allocates at several addresses.
+      const void* sum = suspect.frame == 0 ? &address : functions[depth + 1].key();
+      const auto [entry, is_new] = assignment_lines_.try_emplace(sum);
+      uint32_t& line = entry->second;
+      if (is_new) line = line_of_self_assignment({address.offset, depth, frame.line}, module, code.callees, code.paths);
       if (line != 0) frame.line = line;
       return line != 0;
     }
@@ -203,6 +206,7 @@ class MistakeSearch {
   std::vector<Suspect> suspects_;
   std::unordered_map<StringId, Mistake> suspicions_;
   std::map<ModuleId, Code> code_;
+  std::unordered_map<const void*, uint32_t> assignment_lines_;
 };
 
 }  // namespace

@@ -25,6 +25,7 @@ constexpr size_t kDeepestLook = 16;
 // only names are used. Even those stop in the end.
 constexpr size_t kMostTracedCalls = 5000;
 constexpr std::chrono::milliseconds kTimeForCode{1000}, kTimeInAll{2000};
+constexpr size_t kGroupsPerClockReading = 32;
 
 // The rows that begin alike, as far as their type depends on it.
 struct Group {
@@ -45,9 +46,13 @@ class Inference {
 
   void run() {
     for (Address& address : profile_.addresses) address.is_left_untyped = false;
+    size_t count = 0;
+    bool is_late = false;
     for (const Group& group : groups()) {
       if (group.start.empty()) continue;
-      if (time_in_all_.is_reached()) {
+      // Reading the clock is a system call, which takes as long as most groups do.
+      is_late = is_late || (++count % kGroupsPerClockReading == 0 && time_in_all_.is_reached());
+      if (is_late) {
         leave_untyped(group.start[0]);
         continue;
       }

@@ -53,10 +53,11 @@ struct Parameter {
 
 // LLVM merges functions that differ only in their types. The outermost is the one inlined into the user's code.
 Parameter outermost_parameter(RustFrames frames, std::string_view name = "T") {
-  for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
-    for (const Die& function : {frame->die.declaration(), frame->die.reference(DW_AT_abstract_origin), frame->die}) {
+  for (; !frames.empty(); frames = frames.first(frames.size() - 1)) {
+    const RustFrame& frame = frames.back();
+    for (const Die& function : {frame.die.declaration(), frame.die.reference(DW_AT_abstract_origin), frame.die}) {
       for (Die child = function.child(); child; child = child.sibling()) {
-        if (child.tag() == DW_TAG_template_type_parameter && child.name() == name) return {child.type(), frame->info};
+        if (child.tag() == DW_TAG_template_type_parameter && child.name() == name) return {child.type(), frame.info};
       }
     }
   }

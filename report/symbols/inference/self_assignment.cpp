@@ -15,7 +15,8 @@
 namespace heapmon::symbols {
 namespace {
 
-constexpr size_t kFarthestAssignment = 600;  // Instructions.
+// In instructions: from a sum to the end of its assignment, and for an inlined one, on round the loop.
+constexpr size_t kFarthestAssignment = 200, kLongestLoop = 500;
 
 class SelfAssignment {
  public:
@@ -64,7 +65,7 @@ class SelfAssignment {
     paths.emplace_back(sum_.return_address, std::move(start));
     for (; !paths.empty(); paths.pop_front()) {
       auto& [address, state] = paths.front();
-      while (seen.size() < kFarthestAssignment && seen.insert(address).second) {
+      while (seen.size() < (inlined_ ? kLongestLoop : kFarthestAssignment) && seen.insert(address).second) {
         const auto instruction = decode(*module_.binary(), address);
         if (!instruction) break;
         observe(*instruction, state);
