@@ -18,6 +18,11 @@ namespace {
 // In instructions: from a sum to the end of its assignment, and for an inlined one, on round the loop.
 constexpr size_t kFarthestAssignment = 200, kLongestLoop = 500;
 
+// libc++ begins with a string's first byte, which is no pointer.
+const Operand& loaded_by(const Instruction& instruction) {
+  return instruction.operation == Operation::other ? instruction.read_memory : instruction.source;
+}
+
 class SelfAssignment {
  public:
   SelfAssignment(const SumOfStrings& sum, ModuleSymbols& module, const Callees& callees)
@@ -79,7 +84,7 @@ class SelfAssignment {
   void observe(const Instruction& instruction, const MachineState& state) {
     const bool is_call = instruction.operation == Operation::call;
     const bool is_store = instruction.target.kind == Operand::Kind::memory;
-    if (!is_call && !is_store && instruction.source.kind != Operand::Kind::memory) return;
+    if (!is_call && !is_store && loaded_by(instruction).kind != Operand::Kind::memory) return;
     const std::vector<Die> functions = info_.functions_at(instruction.address);
     if (sum_.depth >= functions.size() || functions[sum_.depth] != functions_[sum_.depth]) return;
     const auto within = std::span(functions).subspan(sum_.depth + 1);
@@ -104,10 +109,10 @@ class SelfAssignment {
       const Value address = machine_.address_of(instruction.target, state);
       own_.push_back(address);
       if (instruction.second_target.kind != Operand::Kind::none) own_.push_back(address.plus(kPointerSize));
-    } else if (instruction.operation == Operation::copy && !within.empty() && within[0].name() != "append") {
+    } else if (instruction.operation != Operation::load_address && !within.empty() && within[0].name() != "append") {
       const Position position(within[0].number(DW_AT_call_line).value_or(0),
                               within[0].number(DW_AT_call_column).value_or(0));
-      read_[position].push_back(machine_.address_of(instruction.source, state));
+      read_[position].push_back(machine_.address_of(loaded_by(instruction), state));
     }
   }
 
