@@ -229,7 +229,13 @@ long syscall_hook(long number, long a, long b, long c, long d, long e, long f) {
   if (needs_way_made(number, a, b)) [[unlikely]] {
     return make_way_for(number, {a, b, c, d, e, f});
   }
-  return real.syscall(number, a, b, c, d, e, f);
+  if (!kHasLinkRegister || number == SYS_clone || number == SYS_clone3 || number == SYS_rt_sigreturn)
+    return real.syscall(number, a, b, c, d, e, f);
+  // libc's function leaves its return address in a register, which /proc does not show. This frame puts the caller's on
+  // the stack, for heapmon_take_threads(). The calls above may come back on another stack.
+  const long result = real.syscall(number, a, b, c, d, e, f);
+  keep_order();
+  return result;
 }
 
 }  // namespace heapmon

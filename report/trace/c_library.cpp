@@ -148,10 +148,12 @@ std::unique_ptr<CLibrary> CLibrary::find(const Target& target, const Images& ima
 
 CLibrary::CLibrary(const Target& target, const std::vector<const Image*>& parts, const Image& loader,
                    const Image* allocating_program)
-    : library_(*parts.front()),
+    : target_(target),
+      library_(*parts.front()),
       loader_(loader),
       allocating_program_(allocating_program),
-      string_functions_(chosen_functions(target, library_)) {
+      string_functions_(
+          bound_addresses(target, library_, [](uint64_t type) { return type == kChosenFunctionRelocation; })) {
   for (const Image* part : parts) std::ranges::copy(exported_functions(*part), std::back_inserter(functions_));
   std::ranges::sort(functions_, {}, &Function::start);
   for (const Function& function :
@@ -195,15 +197,28 @@ bool CLibrary::is_allocator(const Image& image) {
 }
 
 // `frames` are those in the C library, up to the one that the program called.
-bool CLibrary::is_safe_inside(std::span<const RawFrame> frames, const std::optional<SystemCall>& call) const {
-  if (call) {
-    if (is_long_wait(*call)) return true;
-    // Any other call may be the allocator's or a lock's, unless the program made it through a wrapper or stdio.
-    const bool is_direct = call->number != SYS_futex || frames.size() <= 2;
-    return !is_internal(*call) && is_direct && !functions_at(frames.back().address).empty();
-  }
-  const auto start = start_of_unwind_rule(*frames.front().image, frames.front().address);
-  return frames.size() == 1 && start && std::ranges::count(string_functions_, *start) > 0;
+bool CLibrary::is_safe_in_call(std::span<const RawFrame> frames, const SystemCall& call) const {
+  if (is_long_wait(call)) return true;
+  // Any other call may be the allocator's or a lock's, unless the program made it through a wrapper or stdio.
+  const bool is_direct = call.number != SYS_futex || frames.size() <= 2;
+  return !is_internal(call) && is_direct && !functions_at(frames.back().address).empty();
+}
+
+// memcpy and its like are mostly chosen for the processor, and then have no exported name. They are known by libc's own
+// pointers to them, or by their caller's imports.
+bool CLibrary::is_string_function(const RawFrame& frame, const Image* caller) {
+  constexpr std::array<std::string_view, 11> kSameEverywhere{"memcmp",    "memrchr", "stpcpy", "strchr",
+                                                             "strchrnul", "strcmp",  "strcpy", "strncmp",
+                                                             "strnlen",   "strrchr", "strstr"};
+  if (const std::span<const Function> names = functions_at(frame.address); !names.empty())
+    return std::ranges::find_first_of(names, kSameEverywhere, {}, &Function::name) != names.end();
+  const auto start = start_of_unwind_rule(*frame.image, frame.address);
+  if (!start) return false;
+  if (std::ranges::count(string_functions_, *start) > 0) return true;
+  if (caller == nullptr) return false;
+  const auto [entry, is_new] = imports_.try_emplace(caller);
+  if (is_new) entry->second = bound_addresses(target_, *caller, stores_symbol_address);
+  return std::ranges::count(entry->second, *start) > 0;
 }
 
 Hazard CLibrary::hazard_of(const RawStack& stack, const std::optional<SystemCall>& call) {
@@ -222,7 +237,11 @@ Hazard CLibrary::hazard_of(const RawStack& stack, const std::optional<SystemCall
     }
   }
   const auto caller = std::ranges::find_if_not(stack.frames, [&](const RawFrame& frame) { return is_ours(frame); });
-  if (caller != stack.frames.begin() && !is_safe_inside({stack.frames.begin(), caller}, call)) return Hazard::c_library;
+  if (const std::span inside(stack.frames.begin(), caller); !inside.empty()) {
+    const Image* calling = caller != stack.frames.end() ? caller->image : nullptr;
+    if (call ? !is_safe_in_call(inside, *call) : inside.size() > 1 || !is_string_function(inside.front(), calling))
+      return Hazard::c_library;
+  }
   return stack.is_whole ? Hazard::none : Hazard::unknown_callers;
 }
 

@@ -40,15 +40,18 @@ class CLibrary {
  private:
   [[nodiscard]] bool is_ours(const RawFrame& frame) const;
   [[nodiscard]] bool is_allocator(const Image& image);
-  [[nodiscard]] bool is_safe_inside(std::span<const RawFrame> frames, const std::optional<SystemCall>& call) const;
+  [[nodiscard]] bool is_string_function(const RawFrame& frame, const Image* caller);
+  [[nodiscard]] bool is_safe_in_call(std::span<const RawFrame> frames, const SystemCall& call) const;
   [[nodiscard]] std::span<const Function> functions_at(uint64_t address) const;  // With its aliases.
 
+  const Target& target_;
   const Image& library_;
   const Image& loader_;
   const Image* allocating_program_;
   bool has_known_allocator_ = false;  // In that program.
   std::vector<Function> functions_;   // By address.
   std::vector<uint64_t> string_functions_;
+  std::map<const Image*, std::vector<uint64_t>> imports_;
   std::map<const Image*, bool> allocators_;
 };
 

@@ -283,12 +283,12 @@ std::optional<uint64_t> dynamic_value(const ProcessView& target, const Image& im
   return entry == entries.end() ? std::nullopt : std::optional(entry->d_un.d_val);
 }
 
-std::vector<uint64_t> chosen_functions(const ProcessView& target, const Image& image) {
+std::vector<uint64_t> bound_addresses(const ProcessView& target, const Image& image, bool (*is_wanted)(uint64_t type)) {
   std::vector<uint64_t> starts;
   for (const auto& [table, size] : {std::pair{DT_JMPREL, DT_PLTRELSZ}, std::pair{DT_RELA, DT_RELASZ}}) {
     for (const Elf64_Rela& relocation : read_array<Elf64_Rela>(target, dynamic_value(target, image, table).value_or(0),
                                                                dynamic_value(target, image, size).value_or(0))) {
-      if (ELF64_R_TYPE(relocation.r_info) != kChosenFunctionRelocation) continue;
+      if (!is_wanted(ELF64_R_TYPE(relocation.r_info))) continue;
       if (const auto start = target.read<uint64_t>(image.bias + relocation.r_offset)) starts.push_back(*start);
     }
   }

@@ -75,8 +75,8 @@ std::vector<Function> exported_functions(const Image& image);
 std::string_view function_name_at(const Image& image, uint64_t address);  // Mangled. Empty if it has none.
 std::optional<uint64_t> dynamic_value(const ProcessView& target, const Image& image, int64_t tag);
 
-// Where the functions that were chosen for this processor start: memcpy and its like, which have no exported name.
-std::vector<uint64_t> chosen_functions(const ProcessView& target, const Image& image);
+// What the loader has stored for the image's relocations of the wanted types.
+std::vector<uint64_t> bound_addresses(const ProcessView& target, const Image& image, bool (*is_wanted)(uint64_t type));
 
 // Unused bytes between the end of the image's code and the end of that page.
 std::optional<uint64_t> room_for_code(const Image& image, size_t size);

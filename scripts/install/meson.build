@@ -11,13 +11,16 @@ if not get_option('command')
   subdir_done()
 endif
 
-custom_target(
-  'manual',
-  output: 'heapmon.1',
-  command: [heapmon, 'manual'],
-  capture: true,
-  install: true,
-  install_dir: get_option('mandir') / 'man1',
-)
+# The command writes its own manual page.
+if meson.can_run_host_binaries()
+  custom_target(
+    'manual',
+    output: 'heapmon.1',
+    command: [heapmon, 'manual'],
+    capture: true,
+    install: true,
+    install_dir: get_option('mandir') / 'man1',
+  )
+endif
 
 install_data('completion.bash', rename: 'heapmon', install_dir: get_option('datadir') / 'bash-completion/completions')

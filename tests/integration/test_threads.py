@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 
 from attaching import ask, end, only_child, outward_state, server, status_field, target
-from harness import COMMAND, LIBRARY, TIMEOUT, compile_program, heapmon, preloaded, profile, started, wait_until
+from harness import (COMMAND, LIBRARY, PROCESSOR, TIMEOUT, compile_program, heapmon, preloaded, profile, started,
+                     wait_until)
 from source_marks import marks
 
 ODD_NAME = 'a\x1b[1m "name"'
@@ -22,6 +23,8 @@ OUTER_FRAMES = {
 BUSY = {"spinner", "napper", "mute", "heapmon"}
 BUILDS = [("gcc",), ("gcc", "-O0"), ("gcc", "-fno-omit-frame-pointer"), ("clang", "-O0"),
           ("clang", "-fno-omit-frame-pointer", "-no-pie")]
+if PROCESSOR == "aarch64":
+    BUILDS.append(("gcc", "-mbranch-protection=standard"))
 
 
 def zoo(compiler="gcc", *flags):

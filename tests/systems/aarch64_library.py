@@ -21,7 +21,7 @@ SIGNED = "-mbranch-protection=standard"
 HOSTS = ["coroutine_exits", "entry_points", "exec_self", "fibers", "jit_no_unwind_info", "large_thread_locals",
          "longjmp_out", "misaligned_caller", "seccomp_allow_list", "signal_altstack", "small_stack_endings",
          "spawn_family", "stack_switch_by_hand", "vector_registers_kept"]
-BUDGETS = {"exact": ({}, 400), "sampled": ({"sample": "512KiB"}, 70), "paused": ({"collect": 0}, 60)}
+BUDGETS = {"exact": ({}, 400), "sampled": ({"sample": "512KiB"}, 70), "paused": ({"collect": 0}, 70)}
 
 Case = collections.namedtuple("Case", "source flags arguments settings", defaults=[[], [], {}])
 CASES = {

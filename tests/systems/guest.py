@@ -80,7 +80,7 @@ def write_initramfs(path, kernel, root, paths, script):
             for module in kernel.glob(f"**/drivers/*/{name}.ko*"):
                 data = module.read_bytes()
                 archive.add(f"modules/{order}.ko", lzma.decompress(data) if module.suffix == ".xz" else data)
-        archive.add_path(root, ".")
+        archive.add_path(root.resolve(), ".")
         for own in paths:
             archive.add_path(own, own)
         archive.add("TRAILER!!!", mode=0)

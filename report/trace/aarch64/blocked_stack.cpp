@@ -23,6 +23,14 @@ std::optional<RawStack> unwind_from_leaf(const ProcessView& process, Images& ima
     const uint64_t return_address = without_signature(*word);
     if (images.at(return_address) == nullptr) continue;
     const CallGraph::Targets& callers = calls.targets_of_call(return_address);
+    // heapmon's hook for syscall stands between libc's function and a caller that names it.
+    if (record == lowest && callers.functions.contains(leaf)) {
+      RawStack stack =
+          images.unwind(registers_at_call(process, images, record + sizeof record, return_address), max_frames - 1);
+      const uint64_t address = registers.values[kProgramCounter];
+      stack.frames.insert(stack.frames.begin(), {address, images.at(address), false, lowest});
+      return stack;
+    }
     for (const uint64_t caller : callers.functions) {
       for (const uint64_t link : calls.calls_between(caller, leaf)) {
         const auto place = place_of_saved_frame_pointer(*images.at(link - 1), link - 1);

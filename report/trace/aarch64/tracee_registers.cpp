@@ -6,6 +6,7 @@
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 
+#include <filesystem>
 #include <utility>
 
 #include "core/arch/aarch64/stopped_call.h"
@@ -48,7 +49,13 @@ std::optional<SystemCall> call_just_made(int thread, const heapmon::Registers& v
   const std::optional<BlockedThread> blocked =
       read_blocked_thread(fmt::format("/proc/{0}/task/{0}/syscall", thread).c_str());
   exchange_set(PTRACE_SETREGSET, thread, NT_ARM_SYSTEM_CALL, &none, sizeof none);
-  return blocked && blocked->call.number >= 0 ? std::optional(blocked->call) : std::nullopt;
+  if (!blocked || blocked->call.number < 0) return std::nullopt;
+  // After a handler on an alternate stack, whose frame cannot be found, the argument is whatever the handler left.
+  std::error_code unused;
+  const auto descriptor = fmt::format("/proc/{}/fd/{}", thread, static_cast<int>(blocked->call.arguments[0]));
+  const bool is_poll = number == SYS_epoll_pwait || number == SYS_epoll_pwait2;
+  if (is_poll && std::filesystem::read_symlink(descriptor, unused) != "anon_inode:[eventpoll]") return std::nullopt;
+  return blocked->call;
 }
 
 // These do not come back to the instruction after them, or not alone.

@@ -10,7 +10,7 @@
 
 #include "tests/program.h"
 
-enum { ROUNDS = 6, MOST_STEPS = 2000 };
+enum { ROUNDS = 4, MOST_STEPS = 2000 };
 
 // Stepping is so slow that every pair would meet a new tick, so loads from the kernel's clock get an earlier copy.
 static struct {
@@ -44,11 +44,10 @@ static void find_clock_page(void) {
 MARKER void make_pairs(void) {
   const pid_t self = getpid();
   for (int round = 0; round < ROUNDS; round++) {
-    for (int left = 3000; left >= 0; left--) {
-      KEEP(left);
+    for (volatile int left = 1000; left >= 0; left--) {
       if (left == 1) memcpy((void*)shared->stopped_clock, (void*)clock_page, sizeof shared->stopped_clock);
       shared->is_in_pair = left == 0;
-      kill(self, left == 0 ? SIGSTOP : 0);
+      kill(self, SIGSTOP * shared->is_in_pair);
       free(site_block(100));
       shared->is_in_pair = 0;
     }

@@ -64,7 +64,7 @@ MARKER void* deaf(void* unused) {
 MARKER void* spinner(void* unused) {
   CHECK(nice(19) != -1);
   begin("spinner");
-  while (!is_done) __builtin_ia32_pause();
+  while (!is_done) KEEP(0);
   return unused;
 }
 
@@ -88,7 +88,7 @@ MARKER void* mute(void* unused) {
   const uint64_t all = UINT64_MAX;
   CHECK(nice(19) != -1 && syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, NULL, sizeof all) == 0);
   begin("mute");
-  while (!is_done) __builtin_ia32_pause();
+  while (!is_done) KEEP(0);
   return unused;
 }
 
