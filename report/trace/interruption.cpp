@@ -97,9 +97,10 @@ void Interruption::finish_transfer(Registers& own) {
   is_finishing_transfer_ = is_in_injected_code(own, *code);
   if (const std::optional<Registers> returned =
           is_finishing_transfer_ ? leave_transfer(target_, own, *code) : std::nullopt) {
-    const bool has_returned = count_returned(own).has_value();
+    // A sleep needs nothing of that code.
+    const bool can_leave = count_returned(own).has_value() || will_restart(own, SYS_restart_syscall);
     own = *returned;
-    if (!has_returned || !tracee_.set_registers(own)) return;
+    if (!can_leave || !tracee_.set_registers(own)) return;
     is_finishing_transfer_ = false;
   }
   const std::optional<SystemCall> call = system_call_of(own);

@@ -1,4 +1,4 @@
-"""A plugin for the pytest that aarch64_command.py starts in its guest. The host compiles for it, and hears each result."""
+"""A plugin for the pytest in aarch64_command.py's guest. The host compiles for it, and hears each result."""
 import json
 import os
 

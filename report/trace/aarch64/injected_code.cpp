@@ -11,8 +11,8 @@ asm(R"(
   .set FIRST_ARGUMENT, 56; .set RESUMES_SLEEP, 64; .set RECORD_BYTES, 72; .set REGISTERS, 80
   .set FRAME_STACK_FLAGS, 152; .set FRAME_MASK, 168; .set FRAME_REGISTERS, 312; .set FRAME_BYTES, 1120
   .set STACK_BYTES, 0x40000
-  .globl heapmon_code_begin, heapmon_code_checkpoint, heapmon_code_transferred, heapmon_code_end
-  .hidden heapmon_code_begin, heapmon_code_checkpoint, heapmon_code_transferred, heapmon_code_end
+  .globl heapmon_code_begin, heapmon_code_checkpoint, heapmon_code_slept, heapmon_code_transferred, heapmon_code_end
+  .hidden heapmon_code_begin, heapmon_code_checkpoint, heapmon_code_slept, heapmon_code_transferred, heapmon_code_end
   .macro system_call number
   mov x8, #\number
   svc #0
@@ -77,6 +77,7 @@ heapmon_code_checkpoint:
   add x1, x19, #OWN_MASK
   bl .Lset_mask
   system_call 128                       // restart_syscall
+heapmon_code_slept:
   str x0, [x24, #FRAME_REGISTERS]
 .Lreturn_from_signal:
   mov sp, x24

@@ -7,7 +7,7 @@
 #include "core/os/blocking_calls.h"
 
 extern "C" {
-[[gnu::visibility("hidden")]] extern const char heapmon_code_begin[], heapmon_code_checkpoint[],
+[[gnu::visibility("hidden")]] extern const char heapmon_code_begin[], heapmon_code_checkpoint[], heapmon_code_slept[],
     heapmon_code_transferred[], heapmon_code_end[];
 }
 
@@ -68,6 +68,20 @@ Diversion with_way_back(const Registers& own, WayBack way_back, uint64_t free_be
   return diversion;
 }
 
+// A thread whose tracer died sleeps on in the injected code, with the WayBack at x19 and the signal's frame at x24.
+std::optional<Registers> leave_sleep(const Target& target, const Registers& registers) {
+  constexpr uint64_t kVectorRecord = kSignalContextOffset + offsetof(ucontext_t, uc_mcontext.__reserved);
+  const auto way_back = target.read<WayBack>(registers.general.values[19]);
+  const auto vectors = target.read<fpsimd_context>(registers.general.values[24] + kVectorRecord);
+  if (!way_back || !vectors) return std::nullopt;
+  Registers own = registers;
+  own.general = way_back->general;
+  own.general.values[0] = registers.general.values[0];
+  std::memcpy(own.vectors.data(), vectors->vregs, sizeof vectors->vregs);
+  own.vectors[sizeof vectors->vregs / sizeof(uint64_t)] = vectors->fpsr | uint64_t{vectors->fpcr} << 32;
+  return own;
+}
+
 }  // namespace
 
 format::SampledRegisters dwarf_registers(const Registers& registers) { return {registers.general.values, UINT64_MAX}; }
@@ -119,6 +133,8 @@ Diversion enter_transfer(const Registers& own, const SystemCall& rest, uint64_t 
 
 std::optional<Registers> leave_transfer(const Target& target, const Registers& registers, uint64_t code) {
   const heapmon::Registers& values = registers.general.values;
+  if (registers.call && values[kProgramCounter] == code + offset_of(heapmon_code_slept))
+    return leave_sleep(target, registers);
   if (!registers.call || values[kProgramCounter] != code + offset_of(heapmon_code_transferred)) return std::nullopt;
   const auto way_back = target.read<WayBack>(values[kStackPointer]);
   if (!way_back) return std::nullopt;

@@ -43,7 +43,9 @@ SystemCall call_in(const heapmon::Registers& values) {
           {values[0], values[1], values[2], values[3], values[4], values[5]}};
 }
 
-std::optional<SystemCall> call_just_made(int thread, const heapmon::Registers& values) {
+template <class Read>
+std::optional<SystemCall> call_just_made(int thread, const heapmon::Registers& values, Read read) {
+  if (!aarch64::has_just_made_call(values, read)) return std::nullopt;
   const int number = static_cast<int>(values[aarch64::kCallNumber]), none = -1;
   if (!exchange_set(PTRACE_SETREGSET, thread, NT_ARM_SYSTEM_CALL, &number, sizeof number)) return std::nullopt;
   const std::optional<BlockedThread> blocked =
@@ -56,6 +58,15 @@ std::optional<SystemCall> call_just_made(int thread, const heapmon::Registers& v
   const bool is_poll = number == SYS_epoll_pwait || number == SYS_epoll_pwait2;
   if (is_poll && std::filesystem::read_symlink(descriptor, unused) != "anon_inode:[eventpoll]") return std::nullopt;
   return blocked->call;
+}
+
+// If the call has failed only because of the stop.
+bool put_back_before_call(const Tracee& tracee, Registers& state) {
+  if (!state.call || !make_restartable(state)) return false;
+  state.general.values[0] = state.call->arguments[0];
+  state.general.values[kProgramCounter] -= sizeof kSystemCallInstruction;
+  // A mask that the call had set gives way to the thread's own, so a signal that only the call lets in waits for it.
+  return tracee.set_signal_mask(state.signal_mask) && tracee.set_registers(state);
 }
 
 // These do not come back to the instruction after them, or not alone.
@@ -109,15 +120,9 @@ Stop Tracee::find_call(const Target& target, Duration limit) {
     std::optional<Registers> as_returned;  // While it has been put back before a call that failed.
     heapmon::Registers& values = state->general.values;
     if (!aarch64::is_at_call(values, read)) {
-      const auto call = aarch64::has_just_made_call(values, read) ? call_just_made(thread_, values) : std::nullopt;
-      state->call = facts_.call = call;
+      state->call = facts_.call = call_just_made(thread_, values, read);
       as_returned = state;
-      if (!call || !make_restartable(*state)) return stop;
-      values[0] = call->arguments[0];
-      values[kProgramCounter] -= sizeof kSystemCallInstruction;
-      // A mask that the call had set gives way to the thread's own, so a signal that only the call lets in waits for
-      // it.
-      if (!set_signal_mask(state->signal_mask) || !set_registers(*state)) return Stop::ended;
+      if (!put_back_before_call(*this, *state)) return stop;
     }
     if (changes_course(call_in(values).number)) return stop;
 
