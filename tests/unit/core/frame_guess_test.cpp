@@ -5,6 +5,7 @@
 #include <random>
 
 #include "core/arch/instructions.h"
+#include "core/host/module_lookup.h"
 #include "core/unwind/full_step.h"
 #include "core/unwind/module_frames.h"
 #include "core/unwind/rule.h"
@@ -13,8 +14,10 @@
 namespace heapmon {
 
 TEST_CASE("a guessed rule is nearly always the one that the compiler wrote") {
-  const auto in_libc =
-      reinterpret_cast<uintptr_t>(LoadedObject(find_definer(LoadedObject::first(), "qsort")).address_of("qsort"));
+  // As the library does at start-up. Unprepared, the first lookup fails on a newer glibc.
+  REQUIRE(prepare_module_lookup(find_definition(LoadedObject::first(), "_dl_find_object"), nullptr));
+  // No sanitizer has a function of this name.
+  const auto in_libc = reinterpret_cast<uintptr_t>(find_definition(LoadedObject::first(), "gnu_get_libc_version"));
   const AddressRange code = segment_at(LoadedObject::containing(reinterpret_cast<void*>(in_libc)), in_libc, PF_X);
   const UnwindTables tables = find_unwind_tables(in_libc);
   int calls = 0, right = 0, wrong = 0;
