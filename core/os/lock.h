@@ -1,5 +1,6 @@
 // A mutex whose zeroed memory is unlocked. It may block, keeps errno, and is no cancellation point. In a forked child,
 // a lock that was held at the fork counts as free, because the thread that held it is not there to release it.
+// Taking and releasing are both read-modify-writes, which order each holder's work before the next one's.
 //
 // A thread takes heapmon's locks in the order of this list, and may leave any out.
 //   1. Session::Reader::lock, which is held while the reader thread starts or stops

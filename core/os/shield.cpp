@@ -72,7 +72,7 @@ void run_shielded(void (*work)(void*), void* context) {
   if (Stack* stack = take_stack()) {
     call_on_stack(context, work, stack->start + kShieldStackBytes);
     HEAPMON_ASSERT(std::all_of(stack->start, stack->start + 256, [](char byte) { return byte == 0; }));
-    store_release(stack->shield, 0);
+    store_release(stack->shield, 0);  // The next thread to take the stack acquires this.
   } else {
     work(context);
   }

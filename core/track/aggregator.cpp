@@ -19,7 +19,8 @@ void save_row(const format::Row& row, format::Row& copy) {
 
 }  // namespace
 
-// Tells readers of a live profile that their copy may be torn.
+// Tells readers of a live profile that their copy may be torn. A reader that sees any store of the change then sees the
+// first step, and one that sees the second step sees them all.
 class Aggregator::Change {
  public:
   explicit Change(format::Journal& journal) : journal_(journal) { step(); }
@@ -30,7 +31,7 @@ class Aggregator::Change {
  private:
   void step() {
     fetch_add(journal_.applications, 1);
-    keep_order();
+    order_stores();
   }
 
   format::Journal& journal_;
@@ -58,11 +59,10 @@ bool Aggregator::settle(format::Buffer& buffer) {
   journal.books = header.books;
   // A buffer that the file had no room for is of no use to a reader.
   const bool is_in_file = buffer.id < profile_->size<TableId::buffers>();
-  store_release(journal.progress, is_in_file ? format::journal_settling(buffer.id) : 0);
-  keep_order();
+  store_in_order(journal.progress, is_in_file ? format::journal_settling(buffer.id) : 0);
   buffer.journal.settlement = format::settle(buffer, buffer.sums, header.books);
   buffer.journal.progress = 0;
-  store_release(buffer.state, format::BufferState::settled);
+  store_release(buffer.state, format::BufferState::settled);  // Vouches for the buffer's journal.
   // A reader that copied the old books must find either this or the progress.
   fetch_add(journal.applications, 1);
   store_release(journal.progress, 0);
@@ -84,11 +84,10 @@ void Aggregator::apply_rows(format::Buffer& buffer, bool is_shared) {
     Lock& lock = row_locks_[record.row % row_locks_.size()].lock;
     if (is_shared) lock.lock();
     save_row(row, journal.row);
-    store_release(journal.progress, uint64_t{2} * i + 1);
-    keep_order();
+    // Each step lies between a store to the copy and one to the row, and neither may pass it. tests/models/journal.pml
+    store_in_order(journal.progress, uint64_t{2} * i + 1);
     format::apply_record(record, buffer, settlement, row);
-    store_release(journal.progress, uint64_t{2} * i + 2);
-    keep_order();
+    store_in_order(journal.progress, uint64_t{2} * i + 2);
     if (is_shared) lock.unlock();
     if (is_heap) timeline_.note_row(record.row, row);
   }
@@ -103,20 +102,16 @@ void Aggregator::pass_time(uint64_t time_ms, bool is_final) {
 
 void Aggregator::note_fold_step() {
   uint32_t& steps = profile_->header().books.fold_steps;
-  keep_order();
-  store_release(steps, steps + 1);
-  keep_order();
+  store_in_order(steps, steps + 1);
 }
 
 void Aggregator::commit_merge(uint32_t from, uint32_t into) {
   format::Journal& journal = profile_->header().journal;
   const Change change(journal);
-  store_release(journal.progress, format::journal_merge(from, into));
-  keep_order();
+  store_in_order(journal.progress, format::journal_merge(from, into));
   format::finish_merge(journal, profile_->at<TableId::rows>(from), profile_->at<TableId::rows>(into));
   note_fold_step();
   store_release(journal.progress, 0);
-  keep_order();
 }
 
 void Aggregator::fold_row(uint32_t id, uint32_t node, uint16_t thread) {
@@ -142,7 +137,7 @@ void Aggregator::rename_rows(std::span<const uint32_t> heirs) {
   timeline_.rename_rows(heirs);
 }
 
-void Aggregator::clear(uint32_t generation, uint64_t time_ms) {
+void Aggregator::zero_figures(uint64_t time_ms) {
   format::Header& header = profile_->header();
   const Change change(header.journal);
   for (uint32_t id = 1; id < profile_->size<TableId::rows>(); ++id) {
@@ -157,7 +152,12 @@ void Aggregator::clear(uint32_t generation, uint64_t time_ms) {
   header.books.totals = {};
   header.books.cleared_ms = time_ms;
   profile_->note_gap(format::kGapCleared);
-  store_release(header.books.generation, generation);
+}
+
+void Aggregator::clear(uint32_t generation, uint64_t time_ms) {
+  zero_figures(time_ms);
+  // After the change has ended, or a reader could copy the old totals and then this, and find that nothing has moved.
+  store_release(profile_->header().books.generation, generation);
 }
 
 }  // namespace heapmon

@@ -37,6 +37,7 @@ class Aggregator {
   class Change;
 
   void commit_merge(uint32_t from, uint32_t into);
+  void zero_figures(uint64_t time_ms);
 
   ProfileFile* profile_;
   Timeline timeline_;

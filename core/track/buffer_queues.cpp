@@ -14,6 +14,8 @@ namespace {
 using format::Buffer;
 
 constexpr uint32_t kFirstBuffers = 4;
+// One open for each kind of memory, and one to drain.
+constexpr uint32_t kBuffersPerThread = format::kMemoryKinds + 1;
 
 uint64_t next_head(uint64_t head, uint32_t link) { return ((head >> 32) + 1) << 32 | link; }
 
@@ -32,6 +34,7 @@ uint32_t claimed_bytes(uint64_t head) {
 void BufferQueues::start(ProfileFile& profile, OwnMemory& memory, Timeline::ResidentProbe probe) {
   profile_ = &profile;
   memory_ = &memory;
+  fork_depth_at_start_ = fork_depth;
   aggregator_.start(profile, probe);
   profile.header().statistics[Statistic::buffer_capacity_bytes] = sizeof(Buffer::records);
   for (uint32_t i = 0; i < kFirstBuffers; ++i) {
@@ -82,11 +85,16 @@ Buffer* BufferQueues::make_buffer() {
   return buffer;
 }
 
-Buffer* BufferQueues::acquire() {
+Buffer* BufferQueues::acquire(size_t threads) {
   format::Statistics& statistics = profile_->header().statistics;
   Buffer* buffer = take_free();
   if (buffer == nullptr) {
     help_to_drain();
+    buffer = take_free();
+  }
+  // Helping waits for nobody, so it may leave nothing free however many buffers there are, and none is ever given back.
+  if (buffer == nullptr && load_relaxed(count_) >= kFirstBuffers + threads * kBuffersPerThread) {
+    drain();
     buffer = take_free();
   }
   if (buffer == nullptr) buffer = shielded([this] { return make_buffer(); });
@@ -118,7 +126,7 @@ void BufferQueues::submit(Buffer& buffer, Claim claim) {
     const bool was_alone = buffer.hidden_bytes == 0 && (head ^ claim.head) <= kLinkMask;
     buffer.stale_bytes = was_alone ? 0 : fall;
     buffer.sequence = fetch_add(sequence_, 1);
-    store_release(buffer.state, format::BufferState::submitted);
+    store_release(buffer.state, format::BufferState::submitted);  // Vouches for those three to a live reader.
     store_relaxed(slot(link).next, static_cast<uint32_t>(head & kLinkMask));
   } while (!compare_exchange(flush_head_, head, ((head & ~kLinkMask) - as_claimed(claim.bytes)) | link));
 }
@@ -151,6 +159,8 @@ void BufferQueues::apply_settled() {
 void BufferQueues::finish_settled() {
   if (load_acquire(unapplied_) == 0) return;
   apply_settled();
+  // A signal handler has forked in the middle of this hook. The threads that have the other buffers are not here.
+  if (fork_depth != fork_depth_at_start_) return;
   // A buffer takes microseconds, unless its thread has lost the processor.
   constexpr int kSpins = 1000;
   for (int spin = 0; load_acquire(unapplied_) != 0; ++spin) spin < kSpins ? relax_processor() : sleep_microseconds(20);

@@ -7,6 +7,8 @@
 //
 // The flush queue's head also sums the net limits of the heap's open buffers. A buffer thus learns, at the very instant
 // of its submission, how many bytes other threads may be hiding, and that bounds the error of the peak.
+//
+// A buffer changes hands through a compare-and-swap on a queue's head, which orders its contents and its link too.
 #pragma once
 
 #include <algorithm>
@@ -23,8 +25,8 @@ class BufferQueues {
  public:
   void start(ProfileFile& profile, OwnMemory& memory, Timeline::ResidentProbe probe);
 
-  // An empty buffer, marked free. Null only if there is no memory.
-  format::Buffer* acquire();
+  // An empty buffer, marked free, for one of so many threads. Null only if there is no memory.
+  format::Buffer* acquire(size_t threads);
   // A thread's announcement that it may hide so many bytes of the heap in an open buffer. Zeroed, it announces nothing.
   struct Claim {
     uint32_t bytes;
@@ -75,7 +77,7 @@ class BufferQueues {
   alignas(64) Lock drain_lock_;
   Aggregator aggregator_;
   Lock making_lock_;
-  uint32_t count_;
+  uint32_t count_, fork_depth_at_start_;
   ProfileFile* profile_;
   OwnMemory* memory_;
   // The links are not in the buffers, whose file may be truncated and then reads as zero.

@@ -9,7 +9,8 @@ namespace {
 
 uint64_t state_of(const ProfileFile& profile, uint32_t node) {
   FoldedPath path(profile, nullptr);
-  uint64_t hash = 0;
+  // Not 0, or key_of() would not tell the outermost two frames from the same two in the other order.
+  uint64_t hash = kGoldenRatio;
   while (path.places().size() < FoldedPath::kMostFrames) {
     const Place place = path.next(node);
     if (FoldedPath::is_end(place)) return hash;
@@ -47,11 +48,13 @@ bool EarlyFolds::put(uint64_t key, uint64_t value) {
 }
 
 void EarlyFolds::close(uint32_t id, format::Row& row) {
-  store_relaxed(row.stack_tag, 0);
   store_relaxed(last_closed_, id);
   for (Entry& entry : entries()) {
     if (load_relaxed(entry.value) == id) store_relaxed(entry.value, 0);
   }
+  // Last, in case the hook is abandoned: a fold may free a row without the tag, so nothing may still lead to it.
+  keep_order();
+  store_relaxed(row.stack_tag, 0);
 }
 
 void EarlyFolds::begin_fold(ProfileFile& profile, uint64_t most_rows, bool forgets) {

@@ -35,7 +35,7 @@ class EarlyFolds {
   }
   // The live bytes past which such a row is to be closed.
   [[nodiscard]] int64_t allowance() const { return kFirstAllowance << 2 * raises_; }
-  // Threads must then forget the rows that they have cached.
+  // Threads must then forget the rows that they have cached, and that request orders these stores before their reads.
   void close(uint32_t id, format::Row& row);
 
   // For a stack that was stored whole: learns its steps, if that is all that kept it from an open row. Needs a shield.

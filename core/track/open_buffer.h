@@ -1,6 +1,9 @@
 // One thread's open trace buffer for one kind of memory. Events on the same row are summed in one record, so what
 // reaches the flush queue follows the number of stacks in use, not the number of calls. Only the owning thread calls,
 // or one that has reclaimed it; nothing here blocks.
+//
+// The releases are for a reader of the file: `state` vouches for the buffer's head, and `used` for the records' rows.
+// Nothing orders the figures for a live reader, which may therefore see a part of the calls that overlap its copy.
 #pragma once
 
 #include <algorithm>

@@ -15,7 +15,8 @@ struct Owner {
   void reserve();
   // Called by the thread itself. A tid of 0 is never taken for gone.
   void take_over(uint32_t own_tid);
-  // Never true in a vfork child, which shares this memory and has none of these threads.
+  // Never true in a vfork child, which shares this memory and has none of these threads. The kernel orders all
+  // that the thread did before a true answer.
   [[nodiscard]] bool is_gone() const;
 
   void rename(const ThreadName& new_name);

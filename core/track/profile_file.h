@@ -78,7 +78,7 @@ class ProfileFile {
   void note_gap(format::Gap gap) const {
     if ((load_relaxed(header_->gaps) & gap) == 0) std::atomic_ref(header_->gaps).fetch_or(gap);
   }
-  void count(Statistic which, uint64_t amount = 1) const { fetch_add(header_->statistics[which], amount); }
+  void count(Statistic which, uint64_t amount = 1) const { add_relaxed(header_->statistics[which], amount); }
 
   template <TableId kTable>
   [[nodiscard]] uint32_t size() const {
@@ -98,6 +98,7 @@ class ProfileFile {
     if (segment >= format::kSegments) return false;
     return segments_[static_cast<size_t>(table)][segment] != nullptr || grow(table, segment);
   }
+  // Publishes the elements and their segments, to a live reader and to the other threads.
   void set_size(TableId id, uint64_t size) {
     store_release(table(id).count, size);
     store_release(sizes_[static_cast<size_t>(id)], static_cast<uint32_t>(size));

@@ -130,11 +130,13 @@ bool RecentStacks::add(Caller caller, const Memento& stack, uint64_t salt, Tagge
   }
   if (used_groups_ + room > most_groups_) forget_shapes();
   const bool has_evicted = first.key != 0 && second.key != 0;
+  // First, so that a shape is forgotten if the hook is abandoned while writing it.
+  has_shapes_ = true;
+  keep_order();
   if (first.key != 0) second = first;
   first.key = key;
   first.seed = seed;
   write_shape(first, caller, stack);
-  has_shapes_ = true;
   add_name(first, caller, seed, row);
   return has_evicted;
 }

@@ -63,7 +63,7 @@ bool Recorder::refresh() {
       const bool is_ready = phase == Tracker::Phase::running && catch_up(control);
       if (!is_ready) {
         resting_mode_ = phase == Tracker::Phase::closed ? Mode::idle : Mode::general;
-        store_relaxed(seen_tick_, Ticks::kNever);
+        exchange(seen_tick_, Ticks::kNever);
       }
       lock_.unlock();
       return is_ready;

@@ -40,6 +40,7 @@ uint16_t ScopeNames::id_of(std::string_view name) {
     format::Scope scope{};
     scope.name = profile_->add_text(name);
     if (scope.name.length == name.size()) {
+      // Publishes the name, which find() compares without the lock.
       store_release(place, static_cast<uint16_t>(profile_->append<TableId::scopes>(scope)));
     }
   }

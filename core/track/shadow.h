@@ -9,7 +9,8 @@
 // hash table together stay within 24 bytes for each live block, and a little more. Past that, a stretch of the heap
 // that is busy can get a *patch*, which is one page of a leaf, and the other blocks are left to the hash table.
 //
-// Any thread may call. Mapping a leaf or a patch takes a lock.
+// Any thread may call. Mapping a leaf or a patch takes a lock, and ends with a release of what leads to it. A thread
+// that frees a block cannot miss its leaf or patch, because the program has ordered the free after the allocation.
 #pragma once
 
 #include <array>

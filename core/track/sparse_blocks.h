@@ -19,6 +19,7 @@ class SparseBlocks {
  public:
   void start(OwnMemory& memory) { memory_ = &memory; }
 
+  // Relaxed, since the program orders a free after its allocation, and other blocks take away only their own counts.
   [[nodiscard]] bool may_hold(uintptr_t address) const { return load_relaxed(filter_[filter_index(address)]) != 0; }
 
   // Replaces any block at the same address. False if there is no memory.

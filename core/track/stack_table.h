@@ -43,7 +43,8 @@ class StackTable {
 
   static uint16_t tag_of(const Memento& stack) { return static_cast<uint16_t>(stack.frames().back().hash); }
 
-  // 0 if the row is yet to be made.
+  // 0 if the row is yet to be made. An index is published after its entries, and an entry's `row` after its key, the
+  // row itself and its frames.
   [[nodiscard]] uint32_t find(uint64_t key) const {
     const Index* index = load_acquire(index_);
     for (size_t at = index->home(key);; at = index->after(at)) {

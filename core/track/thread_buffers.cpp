@@ -38,7 +38,7 @@ OpenBuffer::Line ThreadBuffers::line_for(MemoryKind memory_kind, TaggedRow row) 
   if (const OpenBuffer::Line line = open_buffer.find(row.id); line.record != nullptr) return line;
   if (!open_buffer.has_room()) {
     submit(open_buffer);
-    format::Buffer* buffer = tracker_->tables.buffers.acquire();
+    format::Buffer* buffer = tracker_->tables.buffers.acquire(tracker_->registry.size());
     if (buffer == nullptr) {
       lose_event();
       return {};
@@ -54,7 +54,8 @@ OpenBuffer::Line ThreadBuffers::line_for(MemoryKind memory_kind, TaggedRow row) 
 
 OpenBuffer::Line ThreadBuffers::line_for(MemoryKind memory_kind, uint32_t row) {
   if (const OpenBuffer::Line line = of(memory_kind).find(row); line.record != nullptr) return line;
-  return line_for(memory_kind, {row, tracker_->tables.profile.at<TableId::rows>(row).stack_tag});
+  // Another thread changes the tag when it closes an early fold.
+  return line_for(memory_kind, {row, load_relaxed(tracker_->tables.profile.at<TableId::rows>(row).stack_tag)});
 }
 
 void ThreadBuffers::note_allocations(const format::Record& record) {

@@ -6,6 +6,9 @@
 // anything. Another thread that wants the buffers spoils that tick, which is called an *alert*. It then fences all
 // threads, and takes the buffers if the mode is anything else. An owner that arrives later finds the tick spoiled, and
 // waits for the lock. So the usual event costs no atomic operation, and writes to no memory that another thread writes.
+//
+// The owner's processor may check the tick before others can see the mode. The fence makes up for that: a check that
+// missed the alert came before the fence, and so did the store of the mode. tests/models/handshake.pml
 #pragma once
 
 #include <cstdint>
@@ -34,6 +37,8 @@ class ThreadHandshake {
  public:
   // For the owner.
   [[nodiscard]] Mode mode() const { return load_relaxed(mode_); }
+  // The release gives the buffers and the tables to a thread that finds the owner at rest. They return through the
+  // lock.
   [[gnu::always_inline]] void set_mode(Mode mode) {
     keep_order();
     store_release(mode_, mode);
@@ -45,9 +50,11 @@ class ThreadHandshake {
   }
 
   // Any thread may call these.
+  // These two words are only ever exchanged. An owner that overwrites an alert thus acquires all that came before it,
+  // and before any alert that it overwrote in turn, so the change that an alert announces may be a relaxed store.
   void alert() {
-    std::atomic_ref(seen_tick_).store(Ticks::kNever);
-    std::atomic_ref(seen_control_).store(UINT64_MAX);
+    exchange(seen_tick_, Ticks::kNever);
+    exchange(seen_control_, UINT64_MAX);
   }
   // Takes effect at the owner's next event, or when its buffers are reclaimed.
   void rename(const ThreadName& name) {

@@ -95,8 +95,9 @@ bool ThreadRegistry::reclaim(Whom whom, long timeout_ms, uint64_t now_ms, bool i
     is_any_wanted |= is_wanted;
   }
   if (!is_any_wanted) return true;
-  // After this, a thread that does not show as recording is certain to see the alert before it records again.
-  if (is_threaded) fence_all_threads();
+  // After this, a thread that does not show as recording is certain to see the alert before it records again. The
+  // second thread may have come since the caller looked.
+  if (is_threaded || first->next != nullptr) fence_all_threads();
 
   const uint64_t deadline_ns = precise_ns() + static_cast<uint64_t>(timeout_ms) * 1'000'000;
   bool is_complete = true;

@@ -34,8 +34,8 @@ class ThreadRegistry {
   // one was left. The caller holds the Tracker's command lock, and is not recording.
   bool reclaim(Whom whom, long timeout_ms, uint64_t now_ms, bool is_threaded) const;
 
-  // ThreadHandshake::next leads through the rest.
-  [[nodiscard]] ThreadHandshake* first() const { return std::atomic_ref(first_).load(); }
+  // ThreadHandshake::next leads through the rest, and never changes once this has published it. See Tracker::phase().
+  [[nodiscard]] ThreadHandshake* first() const { return load_sequential(first_); }
 
  private:
   static constexpr unsigned kBucketBits = 12;
@@ -45,7 +45,7 @@ class ThreadRegistry {
   ThreadHandshake*& bucket_of(pthread_t handle);
   void forget_handle(ThreadHandshake& thread);
 
-  mutable ThreadHandshake* first_;
+  ThreadHandshake* first_;
   Lock lock_;
   ThreadHandshake* suspect_;
   char* spare_;

@@ -87,6 +87,7 @@ void Timeline::thin_out() {
   format::TimelinePoint* points = &profile_->at<TableId::timeline>(0);
   // A kill meanwhile loses the timeline rather than leaving it out of order.
   profile_->set_size(TableId::timeline, 0);
+  order_stores();
   size_t count = format::kTimelinePoints;
   while (count > format::kTimelinePoints / 4 * 3) {
     step_ms_ *= 2;

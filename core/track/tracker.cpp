@@ -46,7 +46,7 @@ void Tracker::begin(const Host& host, const Settings& settings) {
   was_collecting_ = (header_->control & format::kControlCollecting) != 0;
   header_->version = format::kMappedVersion;
   header_->directory = format::kDirectory;
-  keep_order();
+  order_stores();  // A reader trusts the header once it has seen the magic.
   header_->magic = format::kMappedMagic;
   store_release(era_, fetch_add(eras_begun, 1) + 1);
   store_release(recording_, era_);

@@ -119,7 +119,9 @@ class Tracker {
     if (tables.sparse_blocks.for_each(visit)) tables.shadow.for_each(visit);
   }
 
-  [[nodiscard]] Phase phase() const { return static_cast<Phase>(std::atomic_ref(phase_).load()); }
+  // A new thread joins the registry and then reads this, and a holder does the reverse, so one of them sees the other.
+  // Entering `running` also publishes all that begin(), a clear or a fold has written.
+  [[nodiscard]] Phase phase() const { return static_cast<Phase>(load_sequential(phase_)); }
   [[nodiscard]] format::Header& header() const { return *header_; }
   [[nodiscard]] const Host& host() const { return host_; }
   [[nodiscard]] const RecordingSettings& settings() const { return settings_; }
@@ -130,6 +132,7 @@ class Tracker {
   [[nodiscard]] bool is_clear_asked() const {
     return format::generation_of(load_acquire(header_->control)) != load_acquire(header_->books.generation);
   }
+  // An alert follows each change of these two, and orders it.
   [[nodiscard]] bool is_threaded() const { return load_relaxed(is_threaded_); }
   [[nodiscard]] bool has_collected() const { return load_relaxed(has_collected_); }
   // As the threads last saw it in the control word.
@@ -139,7 +142,7 @@ class Tracker {
   // first two.
   [[nodiscard]] uint32_t recording() const { return load_acquire(recording_); }
   [[nodiscard]] uint32_t era() const { return load_acquire(era_); }
-  [[nodiscard]] uint32_t code_epoch() const { return std::atomic_ref(code_epoch_).load(); }
+  [[nodiscard]] uint32_t code_epoch() const { return load_sequential(code_epoch_); }
   [[nodiscard]] uint64_t cleared_ns() const { return load_relaxed(cleared_ns_); }
   uint64_t next_seed() { return mix(seed_, fetch_add(seeds_drawn_, 1)); }
 
@@ -157,7 +160,7 @@ class Tracker {
   Host host_;
   RecordingSettings settings_;
   Lock command_lock_;
-  mutable uint32_t phase_, code_epoch_;
+  uint32_t phase_, code_epoch_;
   uint32_t recording_, era_;
   bool is_open_, is_threaded_, has_collected_, was_collecting_;
   Backtrace reference_unwinder_;

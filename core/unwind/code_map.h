@@ -48,6 +48,7 @@ class CodeMap {
     shift_ = 64 - kFirstBucketBits;
   }
 
+  // A rule is published after its module's entry, which place_of() reads without the lock.
   Rule rule_for(uintptr_t pc) {
     for (const Entry& entry : bucket_of(pc)) {
       const uint64_t rule = load_acquire(entry.rule);

@@ -136,6 +136,7 @@ uint32_t patch(Allocator& allocator) {
   for_each_entry([](Entry& entry) {
     if (entry.patch.trampoline == nullptr) return;
     replace_real(entry.real, entry.patch.trampoline);
+    // A hook reads this relaxed: it runs only once the patch has been fetched, and the patch is stored after this.
     store_release(entry.real, entry.patch.trampoline);
   });
   bool is_applied = true;

@@ -167,7 +167,7 @@ void find_real_functions() {
     real.loader_start = loader.start;
     real.loader_bytes = loader.end - loader.start;
   }
-  store_release(real.is_found, true);
+  store_release(real.is_found, true);  // Publishes all the rest of `real`.
 }
 
 }  // namespace heapmon

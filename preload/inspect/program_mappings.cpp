@@ -52,7 +52,8 @@ MappingsLock::~MappingsLock() {
   store_release(is_in_use, false);
   store_relaxed(gate->stuck_holder, 0);
   exchange(gate->holder, 0);
-  if (load_acquire(gate->waiters) != 0) wake(gate->holder, 1);
+  // A waiter counts itself and then looks at the holder, so one of the two sees the other.
+  if (load_sequential(gate->waiters) != 0) wake(gate->holder, 1);
 }
 
 }  // namespace heapmon::inspect

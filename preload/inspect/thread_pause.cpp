@@ -27,8 +27,8 @@ void on_signal(int signal, siginfo_t* info, void* context) {
   if (info->si_code != SI_TIMER) return glibc_action.handler(signal, info, context);
   auto own_id = own_tid();
   if (compare_exchange(turn, own_id, kClaimed)) {
-    waiting_context = static_cast<ucontext_t*>(context);
-    store_release(turn, kWaiting);
+    store_relaxed(waiting_context, static_cast<ucontext_t*>(context));
+    store_release(turn, kWaiting);  // Publishes the context.
     wake(turn);
     // It may have been let go and another thread be waiting already.
     while (load_acquire(turn) == kWaiting && load_relaxed(waiting_context) == context) wait_while(turn, kWaiting, 1);

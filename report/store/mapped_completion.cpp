@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstring>
 #include <memory>
@@ -50,8 +51,12 @@ std::vector<PendingBuffer> read_buffers(const ProfileFile& file, const MappedLay
   std::vector<PendingBuffer> pending;
   for (uint32_t id = 0; id < tables.count(TableId::buffers); ++id) {
     const uint64_t offset = tables.offset_of(TableId::buffers, id);
+    // The state by itself and first: it vouches for the head, and one read may copy its bytes in any order.
+    const auto state = file.read<BufferState>(offset + offsetof(Buffer, state));
+    if (state == BufferState::free) continue;
     file.read(offset, &buffer, kBufferHeadBytes);
-    if (buffer.state == BufferState::free || buffer.generation != format::generation_of(header.control)) continue;
+    buffer.state = state;
+    if (buffer.generation != format::generation_of(header.control)) continue;
     file.require(buffer.state <= BufferState::settled && buffer.used <= layout.records_in_buffer() &&
                      static_cast<size_t>(buffer.memory_kind) < format::kMemoryKinds,
                  "a trace buffer has an impossible state");
@@ -120,6 +125,15 @@ void finish_buffer(const PendingBuffer& one, const Buffer& buffer, Completion& c
   }
 }
 
+using JournalMark = std::array<uint64_t, 2>;
+
+JournalMark journal_mark_of(const format::Journal& journal) { return {journal.progress, journal.applications}; }
+
+JournalMark read_journal_mark(const ProfileFile& file, const MappedLayout& layout) {
+  static_assert(offsetof(format::Journal, books) == sizeof(JournalMark));
+  return file.read<JournalMark>(layout.extent_of(format::PartId::journal).offset);
+}
+
 Completion begin_completion(const MappedLayout& layout) {
   Completion completion;
   completion.header = layout.read_header();
@@ -135,12 +149,11 @@ Completion begin_completion(const MappedLayout& layout) {
 }
 
 std::optional<Completion> try_to_complete(const ProfileFile& file, const MappedLayout& layout, Buffer& buffer) {
-  // The header's own copy of this is read after the books.
-  const auto applications =
-      file.read<uint64_t>(layout.extent_of(format::PartId::journal).offset + offsetof(format::Journal, applications));
+  // These vouch for the books and the journal's copies, which one read of the header may take before them.
+  const JournalMark before = read_journal_mark(file, layout);
   Completion completion = begin_completion(layout);
   const format::Journal& journal = completion.header.journal;
-  if (journal.applications != applications) return std::nullopt;
+  if (journal_mark_of(journal) != before) return std::nullopt;
   if (format::is_merge(journal.progress)) {
     completion.row_ids = {format::merged_from(journal.progress), format::merged_into(journal.progress)};
   }
@@ -192,9 +205,7 @@ Completion complete_mapped(const ProfileFile& file, const MappedLayout& layout) 
 
 bool has_moved_on(const ProfileFile& file, const MappedLayout& layout, const format::Header& header) {
   const auto control = file.read<uint64_t>(offsetof(format::Header, control));
-  format::Journal now;
-  file.read(layout.extent_of(format::PartId::journal).offset, &now, offsetof(format::Journal, books));
-  return now.applications != header.journal.applications || now.progress != header.journal.progress ||
+  return read_journal_mark(file, layout) != journal_mark_of(header.journal) ||
          format::generation_of(control) != format::generation_of(header.control);
 }
 

@@ -37,7 +37,11 @@ void MappedTables::count_anew() {
     const auto index = static_cast<size_t>(limit.table);
     // A table that is newer than the file stays empty.
     if (index >= stored.size / sizeof(format::Table) || layout_.shape_of(limit.table).element_size == 0) continue;
-    tables_[index] = file_.read<format::Table>(stored.offset + index * sizeof(format::Table));
+    // The count by itself and first: it vouches for the offsets, and one read may copy its bytes in any order.
+    const uint64_t offset = stored.offset + index * sizeof(format::Table);
+    const auto count = file_.read<uint64_t>(offset);
+    tables_[index] = file_.read<format::Table>(offset);
+    tables_[index].count = count;
   }
   const uint64_t size = file_.size();
   uint64_t all_bytes = 0;

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <limits>
 #include <utility>
 
@@ -51,6 +52,8 @@ void ProfileFile::read(uint64_t offset, void* into, size_t bytes) const {
     if (got < 0 && errno != EINTR) throw system_failure("cannot read " + path_);
     done += std::max<ssize_t>(got, 0);
   }
+  // The kernel copies from the very pages that a live process writes, and a system call is no memory barrier.
+  std::atomic_thread_fence(std::memory_order_acquire);
 }
 
 uint64_t ProfileFile::size() const {

@@ -10,5 +10,6 @@ core_test_sources = files(
   'seccomp_filter_test.cpp',
   'secrets_test.cpp',
   'settings_test.cpp',
+  'threads_test.cpp',
   'tracker_test.cpp',
 )
