@@ -47,6 +47,15 @@ if get_option('command')
     override_options: one_unit + ['optimization=1'],
     install: true,
   )
+  # The same objects with glibc built in too, for scripts/build-bundle.
+  executable(
+    'heapmon-static', 'report/cli/no_dlopen.c',
+    objects: heapmon.extract_all_objects(recursive: false),
+    link_with: [command_line_library, report_libraries],
+    link_args: ['-static-pie', '-Wl,--wrap=dlopen'],
+    link_language: 'cpp',
+    build_by_default: false,
+  )
 endif
 
 subdir('scripts/install')

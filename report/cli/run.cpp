@@ -81,7 +81,7 @@ class Run {
         path_(find_program(request.command[0])),
         check_(check_program(path_)),
         session_(settings_),
-        preload_(request.allocator) {}
+        preload_(request.allocator, check_.loader) {}
 
   ChildEnding to_the_end() {
     log::set_level(settings_.log);

@@ -21,7 +21,7 @@ report_sources += files(
   'wording.cpp',
 )
 report_packages += dependency('nlohmann_json')
-report_packages += dependency('zlib')
+report_packages += dependency('zlib', static: true)
 cpp.has_header('protozero/pbf_builder.hpp', required: true)
 
 subdir('html')

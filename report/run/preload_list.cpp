@@ -1,6 +1,5 @@
 #include "report/run/preload_list.h"
 
-#include <dlfcn.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -9,6 +8,7 @@
 
 #include "report/run/build_facts.h"
 #include "report/support/error.h"
+#include "report/support/other_program.h"
 #include "report/support/text.h"
 
 namespace heapmon {
@@ -38,10 +38,10 @@ fs::path make_link_folder() {
   return folder;
 }
 
-// With RTLD_NOLOAD the loader searches as usual and loads nothing; only a library that it cannot find is an error.
-void require(const KnownAllocator& allocator) {
-  dlerror();
-  if (dlopen(std::string(allocator.library).c_str(), RTLD_LAZY | RTLD_NOLOAD) == nullptr && dlerror() != nullptr) {
+// The program's loader lists what it would load, and leaves out a preload that it cannot find. It runs none of it.
+void require(const KnownAllocator& allocator, const std::string& loader, const fs::path& library) {
+  const std::optional<std::string> list = output_of({loader, "--list", library}, std::string(allocator.library));
+  if (list && !list->empty() && list->find(allocator.library) == std::string::npos) {
     throw Error(fmt::format("--allocator {} needs {}: install it (on Debian, {}) or add its folder to LD_LIBRARY_PATH",
                             allocator.name, allocator.library, allocator.debian_package));
   }
@@ -72,10 +72,10 @@ fs::path find_library() {
                           folder.native(), installed.native()));
 }
 
-PreloadList::PreloadList(const KnownAllocator* allocator) {
+PreloadList::PreloadList(const KnownAllocator* allocator, const std::string& loader) {
   const bool adds_allocator = allocator != nullptr && !allocator->library.empty();
-  if (adds_allocator) require(*allocator);
   const fs::path library = find_library();
+  if (adds_allocator && !loader.empty()) require(*allocator, loader, library);
   text_ = library;
   if (!can_be_listed(library)) {
     links_ = make_link_folder();

@@ -16,7 +16,8 @@ std::filesystem::path find_library();
 class PreloadList {
  public:
   // heapmon comes first, so that it sees every call; then `allocator`, if not null; then what LD_PRELOAD holds now.
-  explicit PreloadList(const KnownAllocator* allocator);
+  // Throws Error if `loader`, the program's, cannot find the allocator. It is empty for a program that has none.
+  PreloadList(const KnownAllocator* allocator, const std::string& loader);
   ~PreloadList();
   PreloadList(const PreloadList&) = delete;
   PreloadList& operator=(const PreloadList&) = delete;

@@ -86,7 +86,8 @@ ProgramCheck check_program(const std::string& path) {
     explanation = binary == path ? fmt::format("{} {}", path, explanation)
                                  : fmt::format("{}, the interpreter of {}, {}", binary, path, explanation);
   }
-  return {explanation, program.obstacle == Obstacle::none, program.survives_preload()};
+  return {explanation, program.obstacle == Obstacle::none, program.survives_preload(),
+          program.obstacle == Obstacle::none ? std::string(program.loader.view()) : ""};
 }
 
 }  // namespace heapmon

@@ -12,6 +12,7 @@ struct ProgramCheck {
   std::string explanation;      // The cause and the cure; empty if there is nothing to say.
   bool can_be_profiled = true;  // If not, programs that it starts may still be.
   bool survives_preload = true;
+  std::string loader;  // Empty unless it can be profiled.
 };
 
 // Of a script, checks the interpreter. A file that cannot be read passes.

@@ -15,5 +15,5 @@ report_sources += files(
   'read.cpp',
   'settle.cpp',
 )
-report_packages += dependency('zlib')
+report_packages += dependency('zlib', static: true)
 cpp.has_header('protozero/pbf_reader.hpp', required: true)

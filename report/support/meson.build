@@ -1,4 +1,5 @@
 report_sources += files(
+  'other_program.cpp',
   'output.cpp',
   'proc.cpp',
   'progress.cpp',

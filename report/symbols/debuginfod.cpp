@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "report/support/log.h"
+#include "report/support/other_program.h"
 
 namespace heapmon::symbols {
 namespace {
@@ -19,6 +20,7 @@ struct Client {
   void* handle = nullptr;
   Find find_binary = nullptr;
   Find find_debug_file = nullptr;
+  bool uses_program = false;  // The static command can load no library, and runs debuginfod-find.
 };
 
 Client load_client() {
@@ -29,7 +31,8 @@ Client load_client() {
   }
   void* library = dlopen("libdebuginfod.so.1", RTLD_NOW);
   if (library == nullptr) {
-    log::warn("debuginfod was asked for, but libdebuginfod.so.1 is not installed");
+    if (output_of({"debuginfod-find", "--version"})) return {.uses_program = true};
+    log::warn("debuginfod was asked for, but its client is not installed (on Debian, the package debuginfod)");
     return {};
   }
   return {reinterpret_cast<Begin>(dlsym(library, "debuginfod_begin"))(),
@@ -42,6 +45,11 @@ Client load_client() {
 std::string ask_debuginfod(Download what, const std::string& build_id) {
   static const Client kClient = load_client();
   static std::mutex one_at_a_time;
+  if (kClient.uses_program) {
+    const std::string line =
+        output_of({"debuginfod-find", what == Download::binary ? "executable" : "debuginfo", build_id}).value_or("");
+    return line.substr(0, line.find('\n'));
+  }
   if (kClient.handle == nullptr) return {};
 
   const std::scoped_lock lock(one_at_a_time);

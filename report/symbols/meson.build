@@ -1,10 +1,9 @@
 report_packages += [
-  dependency('libdw'),
-  dependency('libelf'),
-  dependency('liblzma'),
-  # From the archive, so that no report waits for it to load.
+  dependency('libdw', static: true),
+  dependency('libelf', static: true),
+  dependency('zlib', static: true),
+  dependency('liblzma', static: true),
   dependency('libzstd', static: true),
-  dependency('zlib'),
   cpp.find_library('iberty'),
   # From the archive: see inference/disassembler.cpp.
   cpp.find_library('capstone', static: true, has_headers: 'capstone/capstone.h'),

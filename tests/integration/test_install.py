@@ -83,7 +83,7 @@ def test_the_bare_preload_works_once_the_package_is_installed(tmp_path):
     for done.folder in folders[:2]:
         assert_main_job(done)
     assert shutil.which("heapmon") == before
-    assert "libdw1" in run(["dpkg-deb", "--field", package, "Depends"]).stdout
+    assert re.fullmatch(r"libc6 \(.*\)\n", run(["dpkg-deb", "--field", package, "Depends"]).stdout)
 
 
 def test_the_main_job_runs_from_a_fresh_clone(tmp_path):

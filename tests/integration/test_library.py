@@ -90,17 +90,11 @@ def test_it_does_not_make_stacks_executable():
     assert re.search(r"GNU_STACK.* RW ", readelf("--segments"))
 
 
-def test_the_command_loads_no_cxx_library():
-    """Every profiled process waits for the command, and would wait for these to load."""
-    needed = re.findall(r"\(NEEDED\).*\[(.*?)\.so", run(["readelf", "--dynamic", COMMAND]).stdout)
-    assert "libc" in needed and not {"libstdc++", "libfmt", "libspdlog"} & set(needed)
+def test_the_command_needs_only_glibc():
+    """Every profiled process waits for the command at its exit, and a slim image has no other library."""
+    needed = set(re.findall(r"\(NEEDED\).*\[(.*?)\.so", run(["readelf", "--dynamic", COMMAND]).stdout))
+    assert {name for name in needed if not name.startswith("ld-linux")} - {"libm"} == {"libc"}
 
 
 def test_only_the_checked_build_has_assertions():
     assert b"assertion failed" in CHECKED_LIBRARY.read_bytes() and b"assertion failed" not in LIBRARY.read_bytes()
-
-
-def test_the_command_loads_no_shared_cxx_library():
-    """Every profiled process waits for the command at its exit, and loading them would be a third of that wait."""
-    loaded = run(["ldd", COMMAND]).stdout
-    assert "libc.so" in loaded and not re.search(r"libfmt|libspdlog|libstdc\+\+", loaded)

@@ -7,6 +7,7 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "report/render/top/descriptions.h"
 #include "report/support/output.h"
 #include "report/support/text.h"
 
@@ -60,12 +61,24 @@ constexpr auto kBindings = std::to_array<Binding>({
     {'a', Key::by_allocations},
 });
 
+// A slim image has no terminfo files. ncurses also takes a description from the variable that names their folder.
+bool open_with_built_in_description() {
+  const char* variable = std::getenv("TERM");
+  const std::string_view name = variable != nullptr ? variable : "";
+  const bool is_xterm = name.starts_with("xterm");
+  if (!is_xterm && !name.starts_with("screen") && !name.starts_with("tmux")) return false;
+  setenv("TERMINFO", is_xterm ? kXtermDescription : kScreenDescription, 1);
+  return newterm(is_xterm ? "xterm" : "screen", stdout, stdin) != nullptr;
+}
+
 }  // namespace
 
 std::unique_ptr<Terminal> Terminal::open() {
   if (isatty(STDIN_FILENO) == 0 || isatty(STDOUT_FILENO) == 0) return nullptr;
   std::setlocale(LC_CTYPE, "");
-  if (newterm(nullptr, stdout, stdin) == nullptr) return nullptr;
+  // glibc would load a module for any other character set, and the static command must load none.
+  if (std::string_view(nl_langinfo(CODESET)) != "UTF-8") std::setlocale(LC_CTYPE, "C");
+  if (newterm(nullptr, stdout, stdin) == nullptr && !open_with_built_in_description()) return nullptr;
   std::unique_ptr<Terminal> terminal(new Terminal);
   if (tigetstr("cup") == nullptr) return nullptr;
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) std::signal(signal, [](int) { was_told_to_quit = 1; });
