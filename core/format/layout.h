@@ -88,6 +88,7 @@ enum Gap : uint32_t {
   kGapUnhookedCalls = 1U << 18,    // Some other way to an allocator could not be hooked.
   kGapMissedFrees = 1U << 19,      // Blocks were freed by a call that no hook saw.
   kGapMergedStacksCut = 1U << 20,  // The sum of ended children had too many stacks. Only the command sets it.
+  kGapUnknownLayout = 1U << 25,    // Some of the mappings that glibc made were not recognised.
   kGapModuleLimit = 1U << 26,      // Modules past the limit have module 0.
   kGapFoldedThreads = 1U << 27,    // Folded rows have thread 0.
 };

@@ -11,14 +11,20 @@ constexpr uintptr_t kArenaHeapBytes = uintptr_t{64} << 20;  // glibc's HEAP_MAX_
 constexpr int kProbesInUnknownMemory = 64;
 // A probe is a system call and often a page fault, and a reservation may span terabytes.
 constexpr int kMostVainProbes = 8192;
+constexpr int kRunsInAStack = 8;
+constexpr uintptr_t kUsedAboveAStack = 320 << 10;
+constexpr size_t kUsualThreadLocals = kAreThreadLocalsAbove ? 32 << 10 : 0;
 
 // The glibc mapping that starts at this page; its owner is `unknown` if there is none.
 Claim allocator_mapping_at(uintptr_t page, const ProcessMemory& memory) {
   std::array<uintptr_t, 4> words{};
   if (!memory.read(page, words)) return {};
-  // A chunk of its own: no previous size, then its size with only IS_MMAPPED set.
-  if (words[0] == 0 && words[1] % page_bytes() == 2 && page + words[1] > page + page_bytes()) {
-    return {page, page + words[1] - 2, MemoryOwner::large_block};
+  // A chunk of its own: no previous size, then its size with only IS_MMAPPED set. Since glibc 2.43 that size leaves out
+  // 16 bytes, and the first word is 1 for huge pages.
+  for (const uintptr_t left_out : {0, 16}) {
+    const uintptr_t bytes = words[1] - 2 + left_out;
+    if (words[0] <= left_out / 16 && bytes % page_bytes() == 0 && page + bytes > page)
+      return {page, page + bytes, MemoryOwner::large_block};
   }
   // heap_info: the arena, which follows its first heap's header; the previous heap; the used and the writable size.
   const auto [arena, previous, used, writable] = words;
@@ -39,14 +45,14 @@ uintptr_t descriptor_with_keys_in(std::span<const uintptr_t> words, uintptr_t st
   return 0;
 }
 
-// Further on, the descriptor has the start and the size of its stack's mapping. 0 if they do not fit into this one.
-uintptr_t end_of_stack(uintptr_t thread, uintptr_t end, const ProcessMemory& memory) {
+// Further on, the descriptor has the start and the size of its stack's mapping. Empty if that would reach past `end`.
+Claim stack_mapping_of(uintptr_t thread, uintptr_t end, const ProcessMemory& memory) {
   std::array<uintptr_t, 96> words{};
-  if (!memory.read(thread + kFirstKeysOffset + kFirstKeysBytes, words)) return 0;
+  if (thread == 0 || !memory.read(thread + kFirstKeysOffset + kFirstKeysBytes, words)) return {};
   const auto pair = std::ranges::adjacent_find(words, [&](uintptr_t start, uintptr_t size) {
     return start > size && start < thread && start + size > thread && start + size <= end;
   });
-  return pair != words.end() ? pair[0] + pair[1] : 0;
+  return pair != words.end() ? Claim{pair[0], pair[0] + pair[1], MemoryOwner::stack} : Claim{};
 }
 
 // glibc puts the thread descriptor near the top of a stack. On x86-64 its first and third words hold its own address.
@@ -76,7 +82,7 @@ class Divider {
   void add(uintptr_t start, uintptr_t end, MemoryOwner owner, uintptr_t thread = 0) {
     if (start >= end) return;
     Piece* last = pieces_.empty() ? nullptr : pieces_.end() - 1;
-    if (last != nullptr && last->area == area_ && last->owner == owner) {
+    if (last != nullptr && last->area == area_ && last->owner == owner && last->end == start && thread == 0) {
       last->end = end;
     } else {
       pieces_.push_back({start, end, area_, thread, owner});
@@ -103,7 +109,48 @@ class Divider {
   }
 
  private:
+  // Since glibc 2.42 a stack's guard lies inside its mapping, and so the kernel joins stacks to each other. Each one's
+  // descriptor says where it starts, which is where the next ends.
   void add_anonymous(uintptr_t start, uintptr_t end) {
+    const size_t first = pieces_.size();
+    while (start < end) {
+      const Piece stack = stack_ending_at(end, start);
+      if (stack.thread == 0) break;
+      pieces_.push_back(stack);
+      end = stack.start;
+    }
+    add_from_below(start, end);
+    std::sort(pieces_.begin() + first, pieces_.end(),
+              [](const Piece& one, const Piece& other) { return one.start < other.start; });
+  }
+
+  // Its thread is 0 if there is none.
+  [[nodiscard]] Piece stack_ending_at(uintptr_t end, uintptr_t lowest) const {
+    const uintptr_t thread =
+        thread_descriptor_below(end, std::min(kUsualThreadLocals + kSmallestPage, end - lowest), memory_);
+    const Claim mapping = stack_mapping_of(thread, end, memory_);
+    if (mapping.end != end || mapping.start % page_bytes() != 0) return {};
+    return {std::max(mapping.start, lowest), end, area_, thread, MemoryOwner::stack};
+  }
+
+  // For one that is joined to another kind of mapping above it. Its lowest pages are unused, and its highest are used,
+  // as the start of the other mapping may be too.
+  [[nodiscard]] Piece stack_starting_at(uintptr_t start, uintptr_t end) {
+    Piece stack{};
+    int runs = 0;
+    memory_.for_each_used_run(start, std::min(end, start + kArenaHeapBytes), true, [&](uintptr_t from, uintptr_t to) {
+      if (from < start + 4 * page_bytes() || ++runs > kRunsInAStack) return;
+      for (uintptr_t top = to; stack.thread == 0 && top > from && to - top <= kUsedAboveAStack; top -= page_bytes()) {
+        if (++vain_stack_probes_ > kMostVainProbes / 8) return;
+        if (top == to || allocator_mapping_at(top, memory_).owner != MemoryOwner::unknown)
+          stack = stack_ending_at(top, start);
+      }
+    });
+    if (stack.thread != 0) vain_stack_probes_ = 0;
+    return stack.start == start ? stack : Piece{};
+  }
+
+  void add_from_below(uintptr_t start, uintptr_t end) {
     if (start >= end) return;
     if (start == guarded_start_ && allocator_mapping_at(start, memory_).owner == MemoryOwner::unknown)
       start = add_stack(start, end);
@@ -112,6 +159,12 @@ class Divider {
         // The program may have split a chunk's area with mprotect or madvise.
         start = std::min(mapping.end, end);
         add(mapping.start, start, mapping.owner);
+        probes = 0;
+        continue;
+      }
+      if (const Piece stack = probes < 3 ? stack_starting_at(start, end) : Piece{}; stack.thread != 0) {
+        pieces_.push_back(stack);
+        start = stack.end;
         probes = 0;
         continue;
       }
@@ -126,7 +179,6 @@ class Divider {
   // Returns where the stack ends, or `start` if there is none.
   uintptr_t add_stack(uintptr_t start, uintptr_t end) {
     uintptr_t top = end;
-    constexpr size_t kUsualThreadLocals = kAreThreadLocalsAbove ? 32 << 10 : 0;
     uintptr_t thread = thread_descriptor_below(top, std::min(kUsualThreadLocals + kSmallestPage, end - start), memory_);
     if (thread == 0) {
       // Before Linux 6.7 a stack is joined to the mapping above it.
@@ -138,7 +190,7 @@ class Divider {
         }
       });
     }
-    if (thread != 0 && kAreThreadLocalsAbove) top = end_of_stack(thread, end, memory_);
+    if (thread != 0 && kAreThreadLocalsAbove) top = stack_mapping_of(thread, end, memory_).end;
     if (thread == 0 || top == 0) return start;
     add(start, top, MemoryOwner::stack, thread);
     return top;
@@ -148,7 +200,7 @@ class Divider {
   LastingVector<Piece>& pieces_;
   const Area* area_ = nullptr;
   uintptr_t guarded_start_ = 0;
-  int vain_probes_ = 0;
+  int vain_probes_ = 0, vain_stack_probes_ = 0;
 };
 
 // The largest piece is not looked up: it takes what the others leave.
@@ -191,6 +243,24 @@ bool divide_address_space(std::span<const Area> areas, std::span<Claim> claims, 
     divider.add_unclaimed(done, area.end);
   }
   return !pieces.has_failed();
+}
+
+bool has_no_owner(std::span<const Piece> pieces, uintptr_t address) {
+  const auto piece = std::ranges::upper_bound(pieces, address, {}, &Piece::end);
+  return piece != pieces.end() && piece->start <= address && piece->owner == MemoryOwner::unknown &&
+         piece->area->written > 0;
+}
+
+bool is_unrecognised_chunk(std::span<const Piece> pieces, uintptr_t block, uint64_t size, const ProcessMemory& memory) {
+  // The blocks of pools and of other allocators do not follow their size.
+  uintptr_t span = 0;
+  if (!has_no_owner(pieces, block) || !memory.read(block - sizeof span, span) || span <= size ||
+      span - size > 2 * page_bytes())
+    return false;
+  // In a running process, the block may be newer than the pieces.
+  return std::ranges::all_of(std::array{page_bytes(), kArenaHeapBytes}, [&](uintptr_t unit) {
+    return allocator_mapping_at(block / unit * unit, memory).end <= block;
+  });
 }
 
 ResidentByOwner resident_by_owner(std::span<const Piece> pieces, const ProcessMemory& memory) {

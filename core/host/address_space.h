@@ -44,6 +44,11 @@ struct Piece {
 bool divide_address_space(std::span<const Area> areas, std::span<Claim> claims, const ProcessMemory& memory,
                           LastingVector<Piece>& pieces);
 
+// A later glibc may change what its mappings are recognised by. That shows when one of its threads has its descriptor
+// in memory that has no owner, or when one of its live blocks lies there.
+bool has_no_owner(std::span<const Piece> pieces, uintptr_t address);
+bool is_unrecognised_chunk(std::span<const Piece> pieces, uintptr_t block, uint64_t size, const ProcessMemory& memory);
+
 struct ResidentByOwner {
   std::array<uint64_t, kOwners> bytes{};
   uint64_t untouched_in_large_blocks = 0;

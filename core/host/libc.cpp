@@ -1,5 +1,7 @@
 #include "core/host/libc.h"
 
+#include <unistd.h>
+
 #include <string_view>
 
 #include "core/host/loaded_object.h"
@@ -38,6 +40,22 @@ unsigned read_version() {
   return take_number(text, 10) == 2 ? static_cast<unsigned>(take_number(text, 10)) : UINT32_MAX;
 }
 
+// An old loader that is run as a program overwrites the count at __libc_stack_end, and moves the arguments.
+char** find_first_arguments() {
+  if (void* variable = find_definition(LoadedObject::first(), "_dl_argv"sv)) return *static_cast<char***>(variable);
+  if (&__libc_stack_end != nullptr) return static_cast<char**>(__libc_stack_end) + 1;
+  // musl has set `environ` by now. Before it lie a null, the arguments and their count.
+  char** start = environ - 1;
+  while (reinterpret_cast<intptr_t>(start[-1]) != environ - 1 - start) --start;
+  return start;
+}
+
+// libthread_db reads these, each of which is the size in bits, the count and the offset of a field.
+uint32_t offset_in_descriptor(std::string_view name) {
+  const auto* field = in_libc<const uint32_t>(name);
+  return field != nullptr && field[0] == 32 && field[1] == 1 ? field[2] : 0;
+}
+
 bool find_loader_functions() {
   return libc.dlopen != nullptr ||
          (find(libc.dlsym, "dlsym"sv) && find(libc.dlerror, "dlerror"sv) && find(libc.dlopen, "dlopen"sv));
@@ -56,6 +74,8 @@ void find_libc() {
                 static_cast<const char*>(find_definition(LoadedObject::first(), "__libc_single_threaded"sv)));
   libc_module = find_definer(LoadedObject::first(), "gnu_get_libc_version"sv);
   libc.version = read_version();
+  libc.thread_flags_offset = offset_in_descriptor("_thread_db_pthread_cancelhandling"sv);
+  first_arguments = find_first_arguments();
   void* find_object = find_definition(LoadedObject::first(), "_dl_find_object"sv);
   libc.is_usable =
       libc.version != 0 &&

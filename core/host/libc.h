@@ -6,7 +6,21 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
+#include <csignal>
 #include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+
+// musl lacks these, and stops a program at a library whose imports it cannot bind. A parent without heapmon in it, such
+// as a static one, passes LD_PRELOAD on to any program.
+extern "C" {
+[[gnu::weak]] int __register_atfork(void (*prepare)(), void (*in_parent)(), void (*in_child)(), void* module);
+[[gnu::weak]] int __cxa_at_quick_exit(void (*handler)(), void* module);
+[[gnu::weak]] int __sigaction(int number, const struct sigaction* action, struct sigaction* old);
+[[gnu::visibility("hidden")]] extern void* __dso_handle;
+}
+#pragma weak on_exit
+#pragma weak fcloseall
 
 namespace heapmon {
 
@@ -16,7 +30,10 @@ inline constexpr unsigned kNewestKnownGlibc = 43;
 // A function is null if the process does not have it.
 struct Libc {
   unsigned version;  // The N of 2.N. It is 0 if the C library is not glibc, and UINT32_MAX for any other numbering.
-  bool is_usable;    // False if heapmon cannot tell which module an address lies in.
+  // Where a thread's descriptor has `cancelhandling`. 0 if libc does not say, as before 2.34.
+  uint32_t thread_flags_offset;
+  // The library only passes calls on in a process that has another libc, or an unknown loader.
+  bool is_usable;
 
   decltype(::pthread_key_create)* pthread_key_create;
   decltype(::pthread_setspecific)* pthread_setspecific;

@@ -70,7 +70,7 @@ bool learn_entry_layout() {
   constexpr size_t kMostWords = 192;
   const link_map* own = first_module();
   while (own != nullptr && own->l_ld != _DYNAMIC) own = own->l_next;
-  if (own == nullptr) return false;
+  if (own == nullptr || &loader_state() != &_r_debug) return false;
   const auto start = reinterpret_cast<uintptr_t>(&__ehdr_start);
   const std::span segments(reinterpret_cast<const ElfW(Phdr)*>(start + __ehdr_start.e_phoff), __ehdr_start.e_phnum);
   AddressRange mapped{start, start};
@@ -106,7 +106,7 @@ const r_debug* debuggers_list(const link_map* program) {
   for (const ElfW(Dyn)* entry = program->l_ld; entry != nullptr && entry->d_tag != DT_NULL; ++entry) {
     if (entry->d_tag == DT_DEBUG && entry->d_un.d_ptr != 0) return reinterpret_cast<const r_debug*>(entry->d_un.d_ptr);
   }
-  return &_r_debug;
+  return &loader_state();
 }
 
 // The kernel maps these two, and leaves the gaps between their segments free for other mappings.

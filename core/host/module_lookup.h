@@ -11,6 +11,7 @@
 
 // The loader's own. Weak, so that the library lists libc as its only dependency.
 #pragma weak _r_debug
+extern "C" [[gnu::weak]] r_debug* _dl_debug_addr;  // musl's way to the same.
 
 namespace heapmon {
 
@@ -27,9 +28,11 @@ struct FoundModule {
   uintptr_t eh_frame_header;
 };
 
+inline const r_debug& loader_state() { return &_dl_debug_addr != nullptr ? *_dl_debug_addr : _r_debug; }
+
 // The program; `l_next` leads through the other modules in the order in which symbols are looked up.
-inline const link_map* first_module() { return _r_debug.r_map; }
-inline bool is_loader(const link_map* map) { return map->l_addr == _r_debug.r_ldbase && map != first_module(); }
+inline const link_map* first_module() { return loader_state().r_map; }
+inline bool is_loader(const link_map* map) { return map->l_addr == loader_state().r_ldbase && map != first_module(); }
 
 // Only the module's entry is read, so the module may be on its way out. `eh_frame_header` may be left 0.
 FoundModule find_module(uintptr_t address);

@@ -103,7 +103,10 @@ Obstacle obstacle_in_privileges(const Privileges& privileges, ProgramFile& progr
 
 }  // namespace
 
-bool ProgramFile::survives_preload() const { return loader.size() == 0 || is_glibc_loader(loader.view()); }
+bool ProgramFile::survives_preload() const {
+  const bool is_foreign = obstacle == Obstacle::word_size || obstacle == Obstacle::processor;
+  return loader.size() == 0 || (is_glibc_loader(loader.view()) && !is_foreign);
+}
 
 Privileges own_privileges() {
   if (const std::optional<ProcessStatus> status = read_process_status()) return status->privileges;

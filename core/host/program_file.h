@@ -15,7 +15,7 @@ struct ProgramFile {
   format::Obstacle obstacle;
   format::Obstacle privilege;  // What the file asks for. That is an obstacle only if it is granted.
 
-  // Any other loader stops the program at a library that it cannot load.
+  // If not, its loader cannot load the library, and would stop the program or complain on its standard error.
   [[nodiscard]] bool survives_preload() const;
 };
 

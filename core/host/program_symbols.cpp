@@ -2,7 +2,8 @@
 
 namespace heapmon {
 
-ProgramSymbols::ProgramSymbols() : file_(LoadedObject::first(), nullptr) {
+ProgramSymbols::ProgramSymbols(const link_map* module)
+    : module_(module), file_(module, module != LoadedObject::first() ? module->l_name : nullptr) {
   const std::span<const ElfW(Shdr)> sections = file_.sections();
   auto table = std::ranges::find(sections, SHT_SYMTAB, &ElfW(Shdr)::sh_type);
   if (table == sections.end()) table = std::ranges::find(sections, SHT_DYNSYM, &ElfW(Shdr)::sh_type);

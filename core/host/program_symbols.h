@@ -32,7 +32,7 @@ inline ProgramSymbol program_symbol(std::string_view name, const ElfW(Sym) & sym
 class ProgramSymbols {
  public:
   // It has no symbols and no code if the file cannot be read, or is not the one that was loaded.
-  ProgramSymbols();
+  explicit ProgramSymbols(const link_map* module = LoadedObject::first());
 
   // Calls `visit(symbol)` for each function and variable. A stripped file has only the exported ones.
   template <class Visit>
@@ -45,7 +45,7 @@ class ProgramSymbols {
       if (symbol.st_shndx == SHN_UNDEF || symbol.st_name >= names_.size() || (type != STT_FUNC && type != STT_OBJECT)) {
         continue;
       }
-      visit(program_symbol(&names_[symbol.st_name], symbol, LoadedObject::first()));
+      visit(program_symbol(&names_[symbol.st_name], symbol, module_));
     }
   }
 
@@ -57,14 +57,14 @@ class ProgramSymbols {
       if ((section.sh_flags & SHF_EXECINSTR) == 0 || section.sh_type != SHT_PROGBITS) continue;
       const std::span<const uint8_t> code = file_.array_at<uint8_t>(section.sh_offset, section.sh_size);
       for (size_t at = 0; at < code.size(); at += kPiece) {
-        visit(code.subspan(at, std::min(kPiece + kOverlap, code.size() - at)),
-              LoadedObject::first()->l_addr + section.sh_addr + at);
+        visit(code.subspan(at, std::min(kPiece + kOverlap, code.size() - at)), module_->l_addr + section.sh_addr + at);
         file_.forget_pages();
       }
     }
   }
 
  private:
+  const link_map* module_;
   ModuleFile file_;
   std::span<const ElfW(Sym)> symbols_;
   std::span<const char> names_;

@@ -34,6 +34,7 @@ int run_errand(void* argument) {
 
 bool run_on_new_thread(Errand& errand, char* stack_top) {
   constexpr int kAsThread = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM;
+  if (!may_call(SYS_set_tid_address)) return false;
   const SignalsBlocked blocked;
   const long tid = start_task(kAsThread | CLONE_UNTRACED, stack_top, run_errand, &errand);
   if (tid < 0) return false;

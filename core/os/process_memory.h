@@ -21,8 +21,8 @@ class ProcessMemory {
   explicit ProcessMemory(std::string_view folder)
       : memory_(proc_path(folder, "mem").c_str(), O_RDONLY), pages_(proc_path(folder, "pagemap").c_str(), O_RDONLY) {}
 
-  [[nodiscard]] bool can_read() const { return memory_.is_open(); }
-  [[nodiscard]] bool knows_pages() const { return pages_.is_open(); }
+  [[nodiscard]] bool can_read() const { return can_read_; }
+  [[nodiscard]] bool knows_pages() const { return can_read_pages_; }
 
   // Stops at the first page that cannot be read, and returns the bytes before it.
   size_t read(uintptr_t address, void* buffer, size_t size) const { return read_at(memory_, address, buffer, size); }
@@ -79,7 +79,11 @@ class ProcessMemory {
     return static_cast<size_t>(std::max(0L, system_call(SYS_pread64, file.number(), buffer, size, offset)));
   }
 
+  // A seccomp filter may allow the opening and not the reading.
+  static bool is_readable(const OpenFile& file) { return system_call(SYS_pread64, file.number(), nullptr, 0, 0) == 0; }
+
   OpenFile memory_, pages_;
+  bool can_read_ = is_readable(memory_), can_read_pages_ = is_readable(pages_);
 };
 
 }  // namespace heapmon

@@ -31,6 +31,7 @@ struct Sandbox {
   // A vfork child shares this memory, but not its filters. 0 after a fork.
   uint32_t pid;
   uint32_t filters;
+  unsigned glibc_version;
   // False once a filter may forbid opening /proc, and for an attach, whose hooks leave before a filter comes.
   bool is_watching;
   bool may_fork;
@@ -40,11 +41,35 @@ struct Sandbox {
   Privileges privileges;
 } sandbox;
 
+// Whether this version of glibc has made the call as it started the program.
+bool has_loader_made(const ListedCall& call) {
+  const unsigned version = sandbox.glibc_version;
+  const bool uses_newfstatat = version >= 33 && version <= 38;
+  switch (call.number) {
+#ifdef SYS_open
+    case SYS_open:
+      return version < 26;
+    case SYS_openat:
+      return version >= 26;
+#endif
+    case SYS_newfstatat:
+      return uses_newfstatat;
+    case SYS_fstat:
+      return !uses_newfstatat;
+    case SYS_pread64:
+    case SYS_prlimit64:
+    case SYS_set_tid_address:
+      return version >= 34;
+    default:
+      return call.need == Need::loading;
+  }
+}
+
 void set_permission(size_t index, Permission permission) {
   store_relaxed(sandbox.permissions[index], permission);
   // A shield begins by blocking signals, and libc itself needs that call even to abort.
   const bool is_watched = sandbox.is_watching && kSystemCalls[index].need != Need::loading &&
-                          kSystemCalls[index].number != SYS_rt_sigprocmask;
+                          !has_loader_made(kSystemCalls[index]) && kSystemCalls[index].number != SYS_rt_sigprocmask;
   store_release(call_gate.is_in_doubt[index], is_watched || permission != Permission::allowed);
 }
 
@@ -62,7 +87,7 @@ bool take_in(const ProcessStatus& status) {
   store_relaxed(sandbox.filters, status.seccomp_filters);
   store_relaxed(sandbox.may_fork, false);
   decide_each([](const ListedCall& call, Permission before) {
-    return call.need == Need::loading ? before : std::max(before, Permission::unknown);
+    return has_loader_made(call) ? before : std::max(before, Permission::unknown);
   });
   return true;
 }
@@ -95,7 +120,8 @@ bool is_allowed(size_t index) {
   const ListedCall& call = kSystemCalls[index];
   const bool has_threads = !is_single_threaded();
   const bool is_worth_a_look = !has_threads && load_relaxed(sandbox.permissions[index]) == Permission::allowed &&
-                               call.need != Need::loading && call.number != SYS_rt_sigprocmask;
+                               call.need != Need::loading && !has_loader_made(call) &&
+                               call.number != SYS_rt_sigprocmask;
   if (is_worth_a_look && !look()) return false;
   const Permission permission = load_relaxed(sandbox.permissions[index]);
   return permission == Permission::allowed || (call.need == Need::threading && has_threads);
@@ -187,16 +213,20 @@ void probe(Need least_need) {
 
 }  // namespace
 
-void find_inherited_filter() {
+void find_inherited_filter(unsigned glibc_version) {
   call_gate.make_doubtful = make_doubtful_call;
+  sandbox.glibc_version = glibc_version;
+  constexpr size_t kOpen = CallIndex(SYS_openat).value();
+  if (!has_loader_made(kSystemCalls[kOpen])) set_permission(kOpen, Permission::unknown);
   const std::optional<ProcessStatus> status = read_own_status();
+  set_permission(kOpen, Permission::allowed);
   if (!status) return;
   sandbox.pid = status->pid;
   sandbox.filters = status->seccomp_filters;
   sandbox.is_watching = true;
   note_look_in_scope(*status);
   decide_each([](const ListedCall& call, Permission /*before*/) {
-    return sandbox.filters == 0 || call.need == Need::loading ? Permission::allowed : Permission::unknown;
+    return sandbox.filters == 0 || has_loader_made(call) ? Permission::allowed : Permission::unknown;
   });
   sandbox.may_fork = sandbox.filters != 0 && was_forked_under_its_filters(*status);
 }

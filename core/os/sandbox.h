@@ -19,8 +19,8 @@
 
 namespace heapmon {
 
-// Before any other system call of an image.
-void find_inherited_filter();
+// Before any other system call of an image. It runs on glibc 2.`glibc_version`.
+void find_inherited_filter(unsigned glibc_version);
 // For an attach, whose command has held the filter against the list.
 void trust_inherited_filter();
 

@@ -1,6 +1,8 @@
 #include "core/os/substitutes.h"
 
 #include <linux/futex.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -65,6 +67,63 @@ long find_resident_pages(uintptr_t start, size_t bytes, std::span<unsigned char>
   return 0;
 }
 
+long stat_by_descriptor(long folder, const char* path, long status, long flags) {
+  if (*path == '\0') return system_call(SYS_fstat, folder, status);
+  const int follows = (flags & AT_SYMLINK_NOFOLLOW) != 0 ? O_NOFOLLOW : 0;
+  const OpenFile file(system_call(SYS_openat, folder, path, O_PATH | O_CLOEXEC | follows));
+  return file.is_open() ? system_call(SYS_fstat, file.number(), status) : file.number();
+}
+
+long open_by_path([[maybe_unused]] const CallArguments& arguments) {
+#ifdef SYS_open
+  const auto* path = reinterpret_cast<const char*>(arguments[1]);
+  if (static_cast<int>(arguments[0]) == AT_FDCWD || *path == '/')
+    return system_call(SYS_open, path, arguments[2], arguments[3]);
+  return shielded([&] {
+    PathText whole{};
+    whole << "/proc/thread-self/fd/" << static_cast<uint64_t>(arguments[0]) << "/" << path;
+    return system_call(SYS_open, whole.c_str(), arguments[2], arguments[3]);
+  });
+#else
+  return -EPERM;
+#endif
+}
+
+// The files of /proc have no size, and cannot be mapped.
+long read_by_mapping(int descriptor, char* room, size_t wanted, size_t offset) {
+  struct stat status {};
+  if (stat_descriptor(descriptor, status) != 0 || status.st_size == 0) return -EPERM;
+  const auto size = static_cast<size_t>(status.st_size);
+  const size_t bytes = std::min(wanted, size - std::min(size, offset));
+  if (bytes == 0) return 0;
+  const size_t skipped = offset % page_bytes();
+  const long start =
+      system_call(SYS_mmap, nullptr, skipped + bytes, PROT_READ, MAP_PRIVATE, descriptor, offset - skipped);
+  if (start < 0) return start;
+  std::copy_n(reinterpret_cast<const char*>(start) + skipped, bytes, room);
+  system_call(SYS_munmap, start, skipped + bytes);
+  return static_cast<long>(bytes);
+}
+
+// Below its heading the file has a line for each resource, in the order of their numbers.
+long read_limit(long resource, rlimit& limit) {
+  constexpr size_t kSoftColumn = 26, kHardColumn = 47;
+  const auto value_at = [](std::string_view line, size_t column) {
+    line.remove_prefix(column);
+    return line.starts_with("unlimited") ? RLIM_INFINITY : take_number(line, 10);
+  };
+  long result = -EPERM;
+  long number = -1;
+  std::array<char, 512> room;
+  for_each_line("/proc/self/limits", room, [&](std::string_view line) {
+    if (number++ != resource || line.size() <= kHardColumn) return true;
+    limit = {value_at(line, kSoftColumn), value_at(line, kHardColumn)};
+    result = 0;
+    return false;
+  });
+  return result;
+}
+
 }  // namespace
 
 long substitute_call(long number, const CallArguments& arguments) {
@@ -75,6 +134,16 @@ long substitute_call(long number, const CallArguments& arguments) {
     case SYS_getppid:
     case SYS_gettid:
       return shielded([number] { return find_id(number); });
+    case SYS_newfstatat:
+      return stat_by_descriptor(first, reinterpret_cast<const char*>(second), third, fourth);
+    case SYS_openat:
+      return open_by_path(arguments);
+    case SYS_pread64:
+      return read_by_mapping(static_cast<int>(first), reinterpret_cast<char*>(second), static_cast<size_t>(third),
+                             static_cast<size_t>(fourth));
+    case SYS_prlimit64:
+      if (third != 0) return -EPERM;
+      return shielded([&arguments] { return read_limit(arguments[1], *reinterpret_cast<rlimit*>(arguments[3])); });
     case SYS_getcwd:
       return find_working_folder(reinterpret_cast<char*>(first), static_cast<size_t>(second));
     case SYS_fallocate:

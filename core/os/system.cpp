@@ -14,6 +14,8 @@ bool is_readable(uintptr_t address) {
   // The kernel reads the new mask, or the new limit, before it refuses the unknown operation.
   long result = system_call(SYS_rt_sigprocmask, -1, address, nullptr, sizeof(uint64_t));
   if (result == -EPERM) result = system_call(SYS_prlimit64, 0, -1, address / 16 * 16, nullptr);
+  // As a path, the word is read only as far as its first zero byte, which is enough to show that its page is there.
+  if (result == -EPERM) result = OpenFile(reinterpret_cast<const char*>(address), O_PATH | O_DIRECTORY).number();
   return result != -EFAULT;
 }
 

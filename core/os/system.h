@@ -40,7 +40,7 @@ class OpenFile {
   long number_;
 };
 
-// fstat, by the call that the dynamic loader has already made, so that any seccomp filter allows it.
+// Where a seccomp filter may not allow this call, fstat stands in for it.
 inline long stat_descriptor(int descriptor, struct stat& status) {
   return system_call(SYS_newfstatat, descriptor, "", &status, AT_EMPTY_PATH);
 }

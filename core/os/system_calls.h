@@ -21,10 +21,10 @@ namespace heapmon {
 
 // Why a call is made, from the most basic reason to the least.
 enum class Need : uint8_t {
-  loading,     // No dynamically linked program starts or ends without it, so an inherited filter allows it.
-  threading,   // libc makes it for a program that has threads.
-  recording,   // A recording makes it even after it has given up files and other processes.
-  filing,      // For the profile's file and the reader thread.
+  loading,    // glibc makes it for every program, so an inherited filter allows it. sandbox.cpp says in which versions.
+  threading,  // libc makes it for a program that has threads.
+  recording,  // A recording makes it even after it has given up files and other processes.
+  filing,     // For the profile's file and the reader thread.
   connecting,  // For the watcher's socket. An attached library does without.
   reporting,   // For the heapmon command, and for what the program asks. An attached library does without.
   optional,    // Common filters kill for it, so under any filter it is left out unless it was asked for.
@@ -41,6 +41,7 @@ struct ListedCall {
 inline constexpr std::array kSystemCalls{
     HEAPMON_CALL(close, loading),
     HEAPMON_CALL(exit_group, loading),
+    HEAPMON_CALL(fstat, loading),
     HEAPMON_CALL(mmap, loading),
     HEAPMON_CALL(mprotect, loading),
     HEAPMON_CALL(munmap, loading),
@@ -124,6 +125,9 @@ inline constexpr std::array kSystemCalls{
 
     HEAPMON_CALL(capset, optional),
     HEAPMON_CALL(mincore, optional),
+#ifdef SYS_open
+    HEAPMON_CALL(open, optional),
+#endif
     HEAPMON_CALL(pidfd_getfd, optional),
     HEAPMON_CALL(ptrace, optional),
 };

@@ -28,7 +28,7 @@ BlockSizes find_helpers(Allocator& allocator, const ModuleSymbols& symbols) {
   if (real.span_source == SpanSource::none || is_behind_unknown) return {};
   BlockSizes sizes{};
   find_helper(sizes.usable, symbols, prefix, allocator.known->size_function);
-  sizes.span = allocator.is_glibc() && sizes.usable != nullptr ? glibc_span : sizes.usable;
+  sizes.span = allocator.is_glibc() && !real.has_unknown_chunks && sizes.usable != nullptr ? glibc_span : sizes.usable;
   sizes.may_allocate = allocator.known->allocates_for_itself;
   return sizes;
 }

@@ -95,7 +95,8 @@ Allocator* allocator_in(const link_map* module) {
   return found != used_allocators().end() ? &*found : nullptr;
 }
 
-bool is_library(const link_map* map) { return map != LoadedObject::first() && !is_heapmon(map); }
+// Before glibc 2.32 the loader exports a malloc, which it uses only while it starts the program.
+bool is_library(const link_map* map) { return map != LoadedObject::first() && !is_loader(map) && !is_heapmon(map); }
 
 // Without these the figures would be far off. The others are rare, and mostly call one of them.
 bool is_essential(const Entry& entry) {
@@ -189,7 +190,7 @@ bool is_redirected(const Allocator& allocator) {
 }  // namespace
 
 bool install_hooks() {
-  real.gaps = 0;
+  real.gaps = real.has_unknown_chunks ? uint32_t{format::kGapUnknownLayout} : 0;
   bool is_whole = true;
   const bool is_first_time = !exchange(is_install_prepared, true);
   if (is_first_time) {

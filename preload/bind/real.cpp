@@ -4,6 +4,7 @@
 
 #include "core/base/fixed_text.h"
 #include "core/host/libc.h"
+#include "core/host/resident_size.h"
 #include "core/os/sandbox.h"
 #include "core/unwind/module_frames.h"
 
@@ -66,6 +67,18 @@ const link_map* choose_allocator() {
   return real.is_preloaded ? real.search_start : first->l_next;
 }
 
+// The quick path reads a block's size from the word before it. Asking glibc costs more, but holds for any layout.
+bool has_known_chunk_headers(size_t (*usable_size)(void*)) {
+  if (libc.version <= kNewestKnownGlibc) return true;
+  return std::ranges::all_of(std::array<size_t, 3>{1, 200, 5000}, [&](size_t size) {
+    void* block = real.malloc(size);
+    const bool is_known = block != nullptr && usable_size(block) + sizeof(size_t) == glibc_room_for(size) &&
+                          glibc_span(block) / 8 * 8 == glibc_room_for(size);
+    real.free(block);
+    return is_known;
+  });
+}
+
 void describe_allocator(const link_map* start) {
   const link_map* module = real.allocator_module = find_other_definer(start, "malloc"sv);
   const KnownAllocator* known = known_allocator_in(module);
@@ -75,9 +88,11 @@ void describe_allocator(const link_map* start) {
                           [&](std::string_view name) { return find_other_definer(start, name) == module; });
   real.is_glibc = known == &kGlibcAllocator;
   if (is_whole && known != nullptr) {
-    real.span_source = real.is_glibc ? SpanSource::glibc_header : SpanSource::usable_size;
     find(real.sizes.usable, start, "malloc_usable_size"sv);
-    real.sizes.span = real.is_glibc ? glibc_span : real.sizes.usable;
+    real.has_unknown_chunks = real.is_glibc && !has_known_chunk_headers(real.sizes.usable);
+    const bool reads_headers = real.is_glibc && !real.has_unknown_chunks;
+    real.span_source = reads_headers ? SpanSource::glibc_header : SpanSource::usable_size;
+    real.sizes.span = reads_headers ? glibc_span : real.sizes.usable;
     real.sizes.may_allocate = known->allocates_for_itself;
   }
   if (known != nullptr) real.allocator_name = known->name;
@@ -126,7 +141,7 @@ void replace_real(const void* function, void* trampoline) {
 
 bool is_preloaded() {
   const link_map* own = find_own_module();
-  return own != nullptr && find_definer(own, "gnu_get_libc_version"sv) != nullptr;
+  return own != nullptr && find_other_definer(own, "__libc_start_main"sv) != nullptr;
 }
 
 bool find_late_functions() {
@@ -139,7 +154,7 @@ bool find_late_functions() {
 
 void find_real_functions() {
   find_libc();
-  find_inherited_filter();
+  find_inherited_filter(libc.version);
   real.own_module = find_own_module();
   real.is_preloaded = is_preloaded();
   real.is_second_copy = find_definer(LoadedObject::first(), kOwnSymbol) != real.own_module;
@@ -161,7 +176,7 @@ void find_real_functions() {
 #undef HEAPMON_FIND
   if (real.is_preloaded) real.unwinding_runtime = find_other_definer(start, "__register_frame"sv);
 
-  if (!real.has_sanitizer) {
+  if (!real.has_sanitizer && libc.is_usable) {
     // Its code only: other modules may lie between an old loader's segments.
     const AddressRange loader = segment_at(find_module(_r_debug.r_brk).map, _r_debug.r_brk, PF_X);
     real.loader_start = loader.start;

@@ -58,7 +58,8 @@ struct Real {
   std::string_view allocator_name;
   SpanSource span_source;
   BlockSizes sizes;
-  bool is_glibc;  // Then malloc and free call no hook.
+  bool is_glibc;            // Then malloc and free call no hook.
+  bool has_unknown_chunks;  // A later glibc has changed its blocks' headers or their rounding.
   bool is_preloaded, has_sanitizer, is_found;
   bool is_second_copy;  // Another copy of the library comes first, and does the work.
   uint32_t gaps;

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "core/base/address.h"
+#include "core/host/libc.h"
 #include "core/host/loaded_modules.h"
 #include "core/os/shield.h"
 #include "core/unwind/full_step.h"
@@ -24,6 +25,11 @@ bool is_allocator_at_work(uintptr_t caller) {
   if (allocator_with_code_at(caller) == nullptr) return false;
   return (this_recorder != nullptr && this_recorder->mode() >= Mode::watching) ||
          shielded([caller] { return inspect::is_allocator_library(inspect::module_at(caller)); });
+}
+
+// Before glibc 2.34, the calls that map and unmap the threads' stacks come to the hooks like any others.
+bool is_libpthread_at_work(uintptr_t caller) {
+  return libc.version < 34 && libc.is_usable && inspect::is_libc(inspect::module_at(caller));
 }
 
 format::Kind kind_of(MemoryOwner owner) {
@@ -95,6 +101,7 @@ class Change {
 // Calls `edit(change)` in a shield. The thread may have to wait before it can record, so that comes first.
 template <class Edit>
 void make_change(Caller caller, bool adds, Edit edit) {
+  if (is_libpthread_at_work(caller.pc())) return;
   const bool is_allocators = is_allocator_at_work(caller.pc());
   std::optional<Recording> recording;
   // A forked child that only unmaps what it inherited needs no recording.

@@ -15,8 +15,6 @@
 #include "preload/runtime/startup.h"
 #include "preload/runtime/this_thread.h"
 
-extern "C" [[gnu::visibility("hidden")]] void* __dso_handle;
-
 namespace heapmon {
 namespace {
 
@@ -29,7 +27,8 @@ namespace {
   {
     const OwnWork own_work;
     shielded([&] {
-      prepare_library(arguments, environment);
+      // Only glibc passes them to a constructor.
+      libc.version != 0 ? prepare_library(arguments, environment) : prepare_library();
       if (session != nullptr) prepare_threads();
     });
   }

@@ -13,6 +13,7 @@
 #include "core/host/loaded_modules.h"
 #include "core/host/resident_size.h"
 #include "core/os/deadline.h"
+#include "core/os/process_status.h"
 #include "preload/bind/allocator_list.h"
 #include "preload/bind/real.h"
 #include "preload/inspect/program_mappings.h"
@@ -40,17 +41,6 @@ std::optional<uint64_t> free_in_jemalloc(const Allocator& allocator) {
   return resident && allocated ? std::optional(*resident - std::min(*resident, *allocated)) : std::nullopt;
 }
 
-// The bytes of the process's private, writable mappings.
-uint64_t data_bytes() {
-  uint64_t pages = UINT32_MAX;
-  std::array<char, 256> room;
-  for_each_line("/proc/self/statm", room, [&](std::string_view line) {
-    for (int field = 0; field < 6; ++field) pages = take_number(line, 10);
-    return false;
-  });
-  return pages * page_bytes();
-}
-
 struct GlibcUse {
   uint64_t in_heaps, in_mappings;
 };
@@ -69,7 +59,8 @@ std::optional<GlibcUse> call_mallinfo(const Allocator& allocator, std::string_vi
 // Before glibc 2.33 there is only mallinfo, whose figures wrap at 4 GiB.
 std::optional<GlibcUse> used_in_glibc(const Allocator& allocator) {
   if (const std::optional<GlibcUse> use = call_mallinfo<size_t>(allocator, "mallinfo2")) return use;
-  return data_bytes() <= UINT32_MAX ? call_mallinfo<uint32_t>(allocator, "mallinfo") : std::nullopt;
+  const std::optional<ProcessStatus> status = read_process_status();
+  return status && status->data_bytes <= UINT32_MAX ? call_mallinfo<uint32_t>(allocator, "mallinfo") : std::nullopt;
 }
 
 // Blocks in glibc's thread caches count as in use. The others' caches are left out.
@@ -99,7 +90,12 @@ std::optional<uint64_t> free_in_glibc(const Allocator& allocator, uint64_t resid
   return use ? std::optional(resident - std::min(resident, use->in_heaps)) : std::nullopt;
 }
 
-uint64_t budget_ns() { return 5 * kMillisecond + clock_ns(CLOCK_PROCESS_CPUTIME_ID) / 100; }
+// Not through the vDSO, which would make the system call for this clock whatever a seccomp filter says.
+uint64_t budget_ns() {
+  timespec used{};
+  system_call(SYS_clock_gettime, CLOCK_PROCESS_CPUTIME_ID, &used);
+  return 5 * kMillisecond + static_cast<uint64_t>(used.tv_sec * 1'000'000'000 + used.tv_nsec) / 100;
+}
 
 bool is_copy_cheap(uint64_t process_resident) {
   return process_resident / page_bytes() * kCopyNsPerPage <= budget_ns();
@@ -142,7 +138,7 @@ auto ask_in_copy(uint64_t most_ns, Ask ask) {
 
 RoomFor allocators_room_function() {
   const Allocator* allocator = real.main_allocator;
-  if (allocator != nullptr && allocator->is_glibc()) return glibc_room_for;
+  if (allocator != nullptr && allocator->is_glibc()) return real.has_unknown_chunks ? nullptr : glibc_room_for;
   if (allocator == nullptr || allocator->room_for == nullptr) return nullptr;
   return [](size_t size) { return real.main_allocator->room_for(std::max<size_t>(size, 1), 0); };
 }

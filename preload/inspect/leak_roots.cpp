@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "core/arch/thread_layout.h"
+#include "core/host/libc.h"
 #include "core/host/loaded_modules.h"
 #include "preload/bind/allocator_list.h"
 #include "preload/inspect/sleeping_frames.h"
@@ -32,13 +33,21 @@ uintptr_t add_registers(const StoppedRegisters& registers, SleepingFrames& sleep
   return registers.general[kStackPointer] - kRedZoneBytes;
 }
 
+// Or has ended detached. Since glibc 2.43 joining no longer changes the id.
+bool was_joined(uintptr_t thread, const ProcessMemory& memory) {
+  constexpr int kTerminated = 0x20;
+  int value = 0;
+  if (libc.thread_flags_offset != 0)
+    return memory.read(thread + libc.thread_flags_offset, value) && (value & kTerminated) != 0;
+  return memory.read(thread + kThreadIdOffset, value) && value == -1;
+}
+
 // glibc keeps the stack for the next thread, with the table of thread-local blocks. Until it is joined, the
 // descriptor also holds the thread's result.
 Root root_of_ended_thread(const Piece& stack, const ProcessMemory& memory) {
   const uintptr_t pointer = stack.thread + (reinterpret_cast<uintptr_t>(__builtin_thread_pointer()) - pthread_self());
   const Root vector{pointer + kThreadVectorOffset, pointer + kThreadVectorOffset + sizeof(uintptr_t)};
-  pid_t tid = 0;
-  if (memory.read(stack.thread + kThreadIdOffset, tid) && tid == -1) return vector;
+  if (was_joined(stack.thread, memory)) return vector;
   return {stack.thread, kAreThreadLocalsAbove ? vector.end : stack.end};
 }
 

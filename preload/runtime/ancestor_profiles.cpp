@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "core/format/kept_profiles.h"
+#include "core/host/libc.h"
 #include "core/os/proc_files.h"
 #include "core/os/process_status.h"
 #include "preload/runtime/descendants.h"
@@ -81,7 +82,8 @@ Answer add_to_process(uint32_t pid, const format::UnprofiledChild& child, int64_
     }
     return answer == Answer::declined;
   });
-  return answer == Answer::declined && is_read && !has_library ? Answer::stranger : answer;
+  // A program on another libc has the library only because its parent has not.
+  return answer == Answer::declined && is_read && !has_library && libc.is_usable ? Answer::stranger : answer;
 }
 
 }  // namespace

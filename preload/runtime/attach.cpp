@@ -5,6 +5,7 @@
 #include "core/base/hash.h"
 #include "core/format/attachment.h"
 #include "core/host/libc.h"
+#include "core/host/program_symbols.h"
 #include "core/os/own_mapping.h"
 #include "core/os/process_status.h"
 #include "preload/bind/install.h"
@@ -25,12 +26,25 @@ namespace {
 
 using format::AttachResult;
 
+// Before 2.34 it is not exported, but libpthread keeps its symbols for debuggers.
+uint32_t* find_glibc_thread_count() {
+  constexpr std::string_view kName = "__nptl_nthreads";
+  void* count = find_definition(LoadedObject::first(), kName);
+  const link_map* library = find_definer(LoadedObject::first(), "__pthread_get_minstack");
+  if (count == nullptr && library != nullptr) {
+    ProgramSymbols(library).for_each_symbol([&](const ProgramSymbol& symbol) {
+      if (symbol.name == kName) count = reinterpret_cast<void*>(symbol.range.start);
+    });
+  }
+  return static_cast<uint32_t*>(count);
+}
+
 int bind_to_hooks() {
   constexpr std::array<const char*, 1> kNoArguments{};
   if (!prepare_for_attach(kNoArguments.data())) return -ENOMEM;
   prepare_threads();
   ensure_recording();  // It finds none to start, and from then on no hook looks for one.
-  attachment.glibc_thread_count = static_cast<uint32_t*>(find_definition(LoadedObject::first(), "__nptl_nthreads"));
+  attachment.glibc_thread_count = find_glibc_thread_count();
   return install_hooks() ? 0 : static_cast<int>(AttachResult::cannot_redirect);
 }
 

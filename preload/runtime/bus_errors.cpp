@@ -4,12 +4,10 @@
 
 #include <bit>
 
+#include "core/host/libc.h"
 #include "core/os/lock.h"
 #include "core/os/sandbox.h"
 #include "core/os/shield.h"
-
-// libc's own name for sigaction, which no library stands in for. It supplies the code that a handler returns to.
-extern "C" int __sigaction(int number, const struct sigaction* action, struct sigaction* old);
 
 namespace heapmon {
 namespace {
@@ -75,6 +73,7 @@ void install_handler() {
   const uint64_t flags = is_function(programs) ? programs.flags : SA_ONSTACK | SA_RESTART;
   action.sa_flags = SA_SIGINFO | static_cast<int>(flags & (SA_ONSTACK | SA_RESTART | SA_NODEFER));
   first_word(action.sa_mask) = is_function(programs) ? programs.mask : 0;
+  // libc's own name for sigaction, which no library stands in for. It supplies the code that a handler returns to.
   __sigaction(SIGBUS, &action, nullptr);
 }
 

@@ -8,6 +8,7 @@
 #include <cstdlib>
 
 #include "core/format/kept_profiles.h"
+#include "core/host/libc.h"
 #include "core/os/own_descriptors.h"
 #include "core/os/sandbox.h"
 #include "core/os/shield.h"
@@ -268,7 +269,7 @@ void measure_own_memory() {
 void prepare_endings() {
   prepare_inspection();
   on_exit(exit_handler, nullptr);
-  at_quick_exit([] { end_in_last_handler(quick_exit_status); });
+  __cxa_at_quick_exit([] { end_in_last_handler(quick_exit_status); }, &__dso_handle);
 }
 
 void remember_quick_exit_status(int status) { store_relaxed(quick_exit_status, status); }

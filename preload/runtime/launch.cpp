@@ -115,9 +115,8 @@ void read_launch(char** arguments, char** environment) {
   launch.is_before_libc = arguments != nullptr && environ == nullptr;
   launch.has_last_handler = launch.is_before_libc || !may_libraries_have_handlers();
   if (arguments == nullptr) {
-    auto* const count = static_cast<uintptr_t*>(__libc_stack_end);
-    arguments = reinterpret_cast<char**>(count + 1);
-    environment = arguments + *count + 1;
+    arguments = first_arguments;
+    environment = first_variables();
   }
   // Whoever starts a privileged program must not choose what it writes.
   const char* const* trusted = getauxval(AT_SECURE) != 0 ? kNoEnvironment.data() : environment;

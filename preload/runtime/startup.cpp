@@ -6,6 +6,7 @@
 #include <cerrno>
 
 #include "core/format/output_path.h"
+#include "core/host/libc.h"
 #include "core/os/own_descriptors.h"
 #include "core/os/sandbox.h"
 #include "preload/bind/install.h"
@@ -44,7 +45,7 @@ bool prepare_session() {
   session = static_cast<Session*>(map_wiped_on_fork(sizeof(Session)));
   if (session == nullptr) return false;
   session->pid = prepared_pid = own_pid();
-  pthread_atfork(before_fork, in_forking_parent, in_forked_child);
+  __register_atfork(before_fork, in_forking_parent, in_forked_child, &__dso_handle);
   prepare_endings();
   return true;
 }
@@ -124,6 +125,15 @@ void prepare_library(char** arguments, char** environment) {
   probe_filter(Need::reporting);
   read_launch(arguments, environment);
   hide_unused_operators();
+  if (!libc.is_usable) {
+    // The program that started it may read its standard error, and an ancestor's report will name it.
+    if (launch.first_pid != 0) {
+      say(LogLevel::error,
+          {launch.program.view(), " is not profiled: ",
+           libc.version == 0 ? "it does not run on glibc" : "heapmon does not know its dynamic loader"});
+    }
+    return note_own_obstacle(format::Obstacle::other_libc);
+  }
   if (real.has_sanitizer) {
     say(LogLevel::error, {launch.program.view(), " is not profiled: a sanitizer owns its allocator; build it without"});
     note_own_obstacle(format::Obstacle::sanitizer);

@@ -89,7 +89,7 @@ Recorder* give_recorder() {
 
 Recorder* prepare_this_thread() {
   found_real();
-  if (session != nullptr && session->state() == Session::State::off) return nullptr;
+  if (!libc.is_usable || (session != nullptr && session->state() == Session::State::off)) return nullptr;
   Recorder* recorder = shielded(give_recorder);
   if (recorder != nullptr) unblock_bus_errors();
   return recorder;

@@ -72,6 +72,9 @@ constexpr std::array kGapTexts{
             "it), so no leaks are reported"},
     GapText{format::kGapLeakScanPartial,
             "the leak scan may have missed some leaks: the process has blocks that were not tracked"},
+    GapText{format::kGapUnknownLayout,
+            "heapmon did not recognise some of glibc's heaps or thread stacks: the counts are exact, but part of the "
+            "resident size is unexplained, and a leak scan may miss leaks"},
     GapText{format::kGapLeakScanSampled, "no leak scan ran, because it needs every block: unset HEAPMON_SAMPLE"},
     GapText{
         format::kGapMergedStacksCut,

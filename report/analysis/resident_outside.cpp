@@ -84,8 +84,14 @@ void measure_running_process(Profile& profile) {
   ScratchVector<Piece> pieces;
   if (!divide_address_space(areas, claims, memory, pieces)) return;
   ResidentByOwner owned = resident_by_owner(pieces, memory);
-  HeapFacts heap = heap_facts(profile, process.allocator == kGlibcAllocator.name && memory.can_read(), owned);
-  if (const auto blocks = read_large_blocks(process, memory)) {
+  const auto blocks = read_large_blocks(process, memory);
+  const bool is_glibc = process.allocator == kGlibcAllocator.name && memory.can_read();
+  const auto is_unrecognised = [&](const LargeBlock& block) {
+    return is_unrecognised_chunk(pieces, block.address, block.size, memory);
+  };
+  if (is_glibc && blocks && std::ranges::any_of(*blocks, is_unrecognised)) process.gaps |= format::kGapUnknownLayout;
+  HeapFacts heap = heap_facts(profile, is_glibc && (process.gaps & format::kGapUnknownLayout) == 0, owned);
+  if (blocks) {
     const auto for_each_block = [&](const auto& visit) {
       for (const LargeBlock& block : *blocks) visit(block.address, block.size, block.weight);
     };

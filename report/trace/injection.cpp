@@ -1,5 +1,6 @@
 #include "report/trace/injection.h"
 
+#include <dlfcn.h>
 #include <fmt/core.h>
 
 #include <cstring>
@@ -96,6 +97,7 @@ class Injection {
     if (hazard != Hazard::none || tracee.is_in_restartable_sequence(target_) || !target_.has_same_image()) return;
 
     check_surroundings(tracee);
+    if (!library_->has_function("pthread_create")) return load_libpthread(tracee, *registers);
     const auto stopped = Clock::now();
     const std::optional<uint64_t> mailbox = start_helper(tracee, *registers);
     if (!mailbox) return;
@@ -125,16 +127,15 @@ class Injection {
                     target_.label(), size));
   }
 
-  // Returns the helper's mailbox, with the thread stopped exactly as it was; or nothing, if it may be tried again.
-  std::optional<uint64_t> start_helper(Tracee& tracee, const Registers& own) {
+  // Returns the departure as the code has left it, with the thread stopped exactly as it was; or nothing, if it may be
+  // tried again. `make(own_mask, spare)` gives the departure, and may put 32 bytes at `spare`.
+  template <class Make>
+  std::optional<Departure> borrow(Tracee& tracee, const Registers& own, Make make) {
     const std::vector<uint64_t> words = injected_code();
     const uint64_t code = place_for(words.size() * sizeof(uint64_t));
     const auto own_mask = tracee.signal_mask();
     if (!own_mask) return std::nullopt;
-    const Departure departure =
-        Departure::of({library_->function("__errno_location"), library_->function("pthread_create"),
-                       library_->function("pthread_detach")},
-                      *own_mask);
+    const Departure departure = make(*own_mask, divert(own, {}, code).address - 64);
     const Diversion diversion = divert(own, departure, code);
     // The registers change in one step. Before it the thread has lost nothing; after it, it can return by itself.
     if (!tracee.write_code(code, words) || !diversion.write_to(target_) || !tracee.set_registers(diversion.registers) ||
@@ -142,7 +143,34 @@ class Injection {
       return std::nullopt;
     }
     const auto outcome = target_.read<Departure>(diversion.address);
-    if (!outcome || !tracee.set_signal_mask(*own_mask) || !tracee.set_registers(own)) return std::nullopt;
+    return tracee.set_signal_mask(*own_mask) && tracee.set_registers(own) ? outcome : std::nullopt;
+  }
+
+  void load_libpthread(Tracee& tracee, const Registers& own) {
+    const Departure::Functions functions{library_->function("__errno_location"),
+                                         library_->function("__libc_dlopen_mode"), library_->function("getpid")};
+    const std::optional<Departure> outcome = borrow(tracee, own, [&](uint64_t own_mask, uint64_t spare) {
+      constexpr std::string_view kName = "libpthread.so.0";
+      if (!target_.write(spare, kName.data(), kName.size() + 1))
+        throw system_failure("cannot write to " + target_.label());
+      return Departure::to_load(functions, own_mask, spare, RTLD_NOW);
+    });
+    if (outcome && outcome->error == 0) {
+      throw Error(
+          fmt::format("cannot attach to {}: it cannot load libpthread.so.0, which is part of its glibc; start it with "
+                      "`heapmon run --collect 0` instead",
+                      target_.label()));
+    }
+    library_.reset();
+  }
+
+  // Returns the helper's mailbox.
+  std::optional<uint64_t> start_helper(Tracee& tracee, const Registers& own) {
+    const Departure::Functions functions{library_->function("__errno_location"), library_->function("pthread_create"),
+                                         library_->function("pthread_detach")};
+    const std::optional<Departure> outcome =
+        borrow(tracee, own, [&](uint64_t own_mask, uint64_t /*spare*/) { return Departure::of(functions, own_mask); });
+    if (!outcome) return std::nullopt;
     if (outcome->error != 0) {
       throw Error(
           fmt::format("cannot attach to {}: it cannot start a thread ({}); raise its limits on processes and "

@@ -98,6 +98,12 @@ struct Departure {
   static Departure of(const Functions& functions, uint64_t own_mask) {
     return {functions, own_mask, own_mask | ~(uint64_t{1} << (33 - 1)), 0, 0};
   }
+
+  // Before glibc 2.34 a process may lack libpthread. Given an `error`, the code calls `pthread_create(mailbox, error)`,
+  // which can be libc's own dlopen. It takes the handle for an error number, and goes back without a helper.
+  static Departure to_load(const Functions& functions, uint64_t own_mask, uint64_t name, uint64_t flags) {
+    return {functions, own_mask, UINT64_MAX, name, flags};
+  }
 };
 
 std::vector<uint64_t> injected_code();

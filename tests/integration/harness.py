@@ -30,6 +30,8 @@ PROGRAMS = ROOT / "tests/integration/programs"
 TIMEOUT = 120  # Seconds after which a process counts as hung.
 PROCESSOR = platform.machine()
 
+other_glibc = None  # If set, C and C++ programs are built to run on it: see tests/systems/other_glibcs.py.
+
 csv.field_size_limit(sys.maxsize)
 
 
@@ -46,7 +48,8 @@ def compile_program(source, *flags, compiler=None, name=None):
     usual = ["-g"] if source.suffix == ".rs" else [
         "-O2", "-g", "-pthread", f"-I{ROOT}", f"-I{ROOT}/preload/include",
         "-std=c++20" if source.suffix == ".cpp" else "-D_GNU_SOURCE="]
-    command = [str(word) for word in (compiler, *usual, source, *own_flags, *flags)]
+    elsewhere = other_glibc.flags_for(source) if other_glibc else []
+    command = [str(word) for word in (compiler, *usual, source, *own_flags, *flags, *elsewhere)]
     headers = sorted({*source.parent.glob("*.h"), *ROOT.glob("tests/*.h"), *ROOT.glob("preload/include/*")})
     key = hashlib.sha256(repr([command, text, [header.read_text() for header in headers]]).encode())
     target = BUILD / "test-programs" / key.hexdigest()[:16] / (name or source.stem)

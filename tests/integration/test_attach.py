@@ -40,7 +40,8 @@ def test_counts_exactly_what_happens_in_the_window(tmp_path, flags):
 
     stack = only_row(done.stacks, site=only_row(done.sites, function="on_request")["site"])["stack"]
     functions = [frame.split(" ")[0] for frame in stack.split(";")]
-    assert functions[0] == "_start" and functions[-5:] == ["main", "serve", "obey", "keep_one_of", "on_request"]
+    assert functions[0] in ("_start", "??") and "attach_server" in stack.split(";")[0]  # It has no size in glibc 2.17.
+    assert functions[-5:] == ["main", "serve", "obey", "keep_one_of", "on_request"]
 
 
 @pytest.mark.parametrize("flags", [(), ("-fno-plt", "-Wl,-z,relro,-z,now")], ids=str)

@@ -103,7 +103,7 @@ def test_attach_refuses_or_does_without_a_forbidden_call(name, tmp_path):
 @pytest.mark.root
 def test_attach_makes_no_call_that_it_did_not_check(tmp_path):
     """The filter allows the checked calls alone, so it kills the program for any other."""
-    to_load = re.findall(r"\bCALL\((\w+)\)[,}]", (ROOT / "report/trace/seccomp.cpp").read_text())
+    to_load = re.findall(r'(?:\bCALL\(|, ")(?!name\b)(\w+)[)"][,}]', (ROOT / "report/trace/seccomp.cpp").read_text())
     checked = [name for name, need in LISTED.items() if need not in ("connecting", "reporting", "optional")] + to_load
     with started(confined("allow", checked), tmp_path) as process:
         assert process.stdout.read(1) == "."

@@ -71,6 +71,22 @@ def test_the_loader_as_a_program_is_no_alarm(tmp_path):
 def test_each_kind_of_program_runs_and_is_named(flags, compiler, cause, way, tmp_path):
     done = start(tmp_path, way, obedient(*flags, compiler=compiler))
     assert unprofiled(done.profile) == [("obedient", cause, 1)]
+    assert "ld.so" not in done.stderr
+
+
+@pytest.mark.parametrize("way", ["execl", "system"])
+def test_a_musl_program_that_gets_the_library_all_the_same(way, tmp_path):
+    """From a static parent, which passes LD_PRELOAD on."""
+    place(compile_program("starter.c", "-static"), tmp_path / "static")
+    place(compile_program("file_fails.c", compiler="musl-gcc"), tmp_path / "musl")
+    done = start(tmp_path, "system", f"echo te | ./static {way} ./musl", log="off")
+    assert (done.stdout, done.stderr) == ("te\n", "")
+    assert unprofiled(tmp_path) == [("musl", "other_libc", 1), ("static", "static_link", 1)]
+
+
+def test_a_musl_program_that_is_preloaded_by_hand(tmp_path):
+    done = profile([obedient(compiler="musl-gcc"), "allocate=100", "free", "exit=3"], tmp_path, status=3)
+    assert done.stderr == "heapmon: obedient is not profiled: it does not run on glibc\n" and not done.profiles
 
 
 def test_a_script_is_judged_by_its_interpreter(tmp_path):

@@ -39,7 +39,9 @@ heapmon_code_begin:
   ldr w21, [x0]
 
   add x0, x19, #MAILBOX                 // Holds the pthread_t for a moment.
-  mov x1, #0
+  ldp x9, x1, [x0]                      // See Departure::to_load.
+  cmp x1, #0
+  csel x0, x9, x0, ne
   adr x2, .Lhelper
   mov x3, x23
   ldr x9, [x19, #8]

@@ -38,7 +38,9 @@ heapmon_code_begin:
   js .Lrestore
   mov r15, rax
   lea rdi, [rbx + MAILBOX]              # Holds the pthread_t for a moment.
-  xor esi, esi
+  mov rsi, [rbx + ERROR]                # See Departure::to_load.
+  test rsi, rsi
+  cmovnz rdi, [rdi]
   lea rdx, [rip + .Lhelper]
   mov rcx, r15
   call [rbx + 8]                        # pthread_create

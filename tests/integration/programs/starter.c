@@ -28,6 +28,18 @@ static void replace_image(void) {
   _exit(127);
 }
 
+// It came with glibc 2.39.
+int pidfd_spawnp(int*, const char*, const posix_spawn_file_actions_t*, const posix_spawnattr_t*, char* const*,
+                 char* const*) __attribute__((weak));
+
+static int spawn_for_pidfd(void) {
+  int pidfd = -1;
+  int status = 0;
+  CHECK(pidfd_spawnp(&pidfd, arguments[0], NULL, NULL, arguments, environ) == 0 && close(pidfd) == 0 &&
+        wait(&status) > 0);
+  return WEXITSTATUS(status);
+}
+
 static int spawn(void) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
@@ -63,6 +75,7 @@ static int become_daemon(void) {
 
 static int start(void) {
   if (strncmp(way, "spawn", 5) == 0) return spawn();
+  if (is("pidfd")) return spawn_for_pidfd();
   if (is("orphan")) return leave_orphan();
   if (is("daemon")) return become_daemon();
   if (is("system_cleared")) CHECK(clearenv() == 0);
