@@ -83,7 +83,11 @@ Operation control_operation(const cs_insn& decoded) {
       return Operation::return_to_caller;
     case X86_INS_UD0:
     case X86_INS_UD2:
+#if CS_API_MAJOR >= 5
+    case X86_INS_UD1:
+#else
     case X86_INS_UD2B:
+#endif
     case X86_INS_INT3:
     case X86_INS_HLT:
       return Operation::trap;
