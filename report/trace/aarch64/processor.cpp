@@ -78,7 +78,7 @@ std::optional<Registers> leave_sleep(const Target& target, const Registers& regi
   own.general = way_back->general;
   own.general.values[0] = registers.general.values[0];
   std::memcpy(own.vectors.data(), vectors->vregs, sizeof vectors->vregs);
-  own.vectors[sizeof vectors->vregs / sizeof(uint64_t)] = vectors->fpsr | uint64_t{vectors->fpcr} << 32;
+  own.vectors[2 * std::size(vectors->vregs)] = vectors->fpsr | uint64_t{vectors->fpcr} << 32;
   return own;
 }
 
