@@ -1,4 +1,5 @@
 """The library and the command together on AArch64. A guest runs the ordinary tests, as far as it has their programs."""
+import filecmp
 import json
 import shlex
 import shutil
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import guest
-from harness import ROOT
+from harness import ROOT, TIMEOUT, run
 
 GUEST_ROOT = guest.FOLDER / "root-with-python"
 BIN = guest.FOLDER / "bin"
@@ -30,20 +31,23 @@ CHOSEN = {
 @pytest.fixture(scope="module", autouse=True)
 def install():
     BIN.mkdir(exist_ok=True)
-    shutil.copy(guest.FOLDER / "command/heapmon-static", BIN / "heapmon")
-    for name in "libheapmon.so", "libheapmon-checked.so":
-        shutil.copy(guest.FOLDER / "library" / name, BIN)
-    # Debian compiles these as it installs them, and under emulation that takes minutes.
-    subprocess.run(["/usr/bin/python3", "-m", "compileall", "-qq", "--invalidation-mode", "unchecked-hash",
-                    *GUEST_ROOT.glob("usr/lib/python3*")], check=False)
+    with guest.locked(BIN):
+        for built in "command/heapmon", "library/libheapmon.so", "library/libheapmon-checked.so":
+            source, copy = guest.FOLDER / built, BIN / Path(built).name
+            if not copy.exists() or not filecmp.cmp(source, copy):
+                shutil.copy2(source, copy)
+        # Debian compiles these as it installs them, and under emulation that takes minutes.
+        subprocess.run(["/usr/bin/python3", "-m", "compileall", "-qq", "--invalidation-mode", "unchecked-hash",
+                        *GUEST_ROOT.glob("usr/lib/python3*")], check=False)
 
 
 def compile_for_guest(command, target):
     compiler, *arguments = command
     target.parent.mkdir(parents=True, exist_ok=True)
-    if not target.exists():
-        subprocess.run([*guest.COMPILERS[compiler].split(), *arguments, *guest.flags_for(GUEST_ROOT), "-o", target],
-                       cwd=target.parent, check=False)
+    with guest.locked(target.parent):
+        if not target.exists():
+            subprocess.run([*guest.COMPILERS[compiler].split(), *arguments, *guest.flags_for(GUEST_ROOT), "-o", target],
+                           cwd=target.parent, check=False)
     return target.read_bytes() if target.exists() else b""
 
 
@@ -75,3 +79,10 @@ def test_in_a_guest(file, pages, tmp_path):
     results = run_in_guest(tmp_path, pages, [f"tests/{file}", "-k", CHOSEN[file]])
     failures = [f"{result['test']}\n{result['text']}" for result in results if not result["passed"]]
     assert results and not failures, "\n\n".join(failures)
+
+
+def test_the_sources_that_only_aarch64_compiles_are_linted():
+    sources = [path for top in ("core", "preload", "report") for path in (ROOT / top).glob("**/aarch64/*.cpp")]
+    assert len(sources) >= 10
+    done = run([ROOT / "scripts/lint", *sources], status=None, timeout=10 * TIMEOUT)
+    assert done.status == 0, done.stdout + done.stderr

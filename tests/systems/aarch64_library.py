@@ -14,6 +14,8 @@ from test_hosts import SOURCES, measured, stated_in
 from test_leaks import LOST, leaks_of
 from test_unwinder import functions
 
+pytestmark = pytest.mark.quick
+
 ROOT = guest.FOLDER / "root"
 LIBRARY = guest.FOLDER / "library/libheapmon.so"
 SIGNED = "-mbranch-protection=standard"
@@ -49,16 +51,25 @@ def prepare(name, folder):
     return f"cd {shlex.quote(str(folder))}; {command} >stdout 2>stderr; echo $? >status; cat /proc/uptime"
 
 
-@pytest.fixture(scope="module")
-def runs(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("aarch64")
-    cases = folder / "cases"
+def run_cases(folder, cases):
     with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as pool:
         lines = list(pool.map(lambda name: prepare(name, cases / name), CASES))
     lines.append(f"tar --create --sparse --exclude bin --directory {shlex.quote(str(cases))} . >{guest.PORT}")
     with guest.booted(folder, ROOT, [LIBRARY, cases], "\n".join(lines)) as port:
         with tarfile.open(fileobj=port, mode="r|") as results:
             results.extractall(cases)
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    """One boot serves all of pytest's workers."""
+    own = tmp_path_factory.getbasetemp()
+    folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "aarch64"
+    folder.mkdir(exist_ok=True)
+    cases = folder / "cases"
+    with guest.locked(folder):
+        if not cases.exists():
+            run_cases(folder, cases)
     return {name: Run(int((cases / name / "status").read_text()), (cases / name / "stdout").read_text(),
                       (cases / name / "stderr").read_text(), 0, cases / name) for name in CASES}
 

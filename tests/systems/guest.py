@@ -5,6 +5,7 @@ the paths that they have here. Whatever it has to hand back goes through a virti
 qemu-user would be quicker, but it has no ptrace or seccomp, and it passes the other calls to this machine's kernel.
 """
 import contextlib
+import fcntl
 import lzma
 import os
 import socket
@@ -42,6 +43,14 @@ def flags_for(root):
     """Lets the cross-compiler find the headers and libraries that were unpacked there."""
     libraries = [root / "usr/lib/aarch64-linux-gnu", root / "lib/aarch64-linux-gnu"]
     return [f"--sysroot={root}", *(flag for path in libraries for flag in (f"-L{path}", f"-Wl,-rpath-link={path}"))]
+
+
+@contextlib.contextmanager
+def locked(folder):
+    """Keeps pytest's other workers out."""
+    with open(folder / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 class Initramfs:
