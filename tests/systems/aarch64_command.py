@@ -22,7 +22,8 @@ CHOSEN = {
     "integration/test_attach_safety.py": "resumes or any_step or are_kept or no_room or memset",
     "integration/test_leaks.py": "stale_pointers or every_kind or awkward_state or sleep or a_wait",
     "integration/test_profile_files.py": "old_files",  # They were written on x86-64.
-    "integration/test_threads.py": "lists_each_thread or no_kind_of_call or changed_its_user or cut_stacks",
+    # Without registers, one thread of no_kind_of_call has two stacks that fit: see the limits in docs/aarch64.md.
+    "integration/test_threads.py": "lists_each_thread or (no_kind_of_call and not undumpable) or its_user or cut_stack",
     "integration/test_unseen.py": "prologue",
     "integration/test_unwinder.py": "(signal_frames and not mstackrealign) or churn or sqlite",
 }
