@@ -21,6 +21,9 @@ uintptr_t start_of_function(uintptr_t address) {
 }  // namespace
 
 SleepingFrames::SleepingFrames() {
+  // With a link register, heapmon's hook for syscall has a frame above libc's.
+  const link_map* own = module_at(reinterpret_cast<uintptr_t>(&start_of_function));
+  if (kHasLinkRegister) waits_.push_back(reinterpret_cast<uintptr_t>(LoadedObject(own).address_of("syscall")));
   for (const link_map* map = LoadedObject::first(); map != nullptr; map = map->l_next) {
     if (!is_libc(map)) continue;
     for_each_plain_wait([&](std::string_view name) {
@@ -48,8 +51,9 @@ std::optional<uintptr_t> SleepingFrames::skip_wait(const StoppedRegisters& threa
   };
   keep(std::span(kSystemCallArguments).first(argument_count(thread.system_call)));
   keep(kPreservedRegisters);
-  for (int depth = 0; depth < kDeepestWait && is_libc(module_at(frame.pc() - 1)); ++depth) {
+  for (int depth = 0; depth < kDeepestWait; ++depth) {
     const bool is_wait = std::ranges::find(waits_, start_of_function(frame.pc() - 1)) != waits_.end();
+    if (!is_wait && !is_libc(module_at(frame.pc() - 1))) break;
     if (step_fully(frame, find_unwind_tables(frame.pc() - 1), memory_) != StepResult::stepped || frame.was_interrupted)
       break;
     keep(kPreservedRegisters);
