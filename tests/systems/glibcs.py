@@ -43,7 +43,7 @@ class Glibc:
         search_path = [self.libraries, *([] if self.is_debian else [LIBRARIES])]
         return [f"--sysroot={self.root}", f"-B{self.for_linking}", "-idirafter", "/usr/include",
                 "-include", Path(__file__).with_name("old_glibc.h"), f"-Wl,--dynamic-linker={self.loader}",
-                *(f"-L{folder}" for folder in (self.for_linking, *search_path)),
+                *(f"-L{folder}" for folder in (self.for_linking, *search_path, "/usr/lib/x86_64-linux-gnu")),
                 *(f"-Wl,-rpath,{folder}" for folder in search_path),
                 *([] if "--enable-new-dtags" in source.read_text() else ["-Wl,--disable-new-dtags"]),
                 "-Wl,--as-needed", "-ldl", "-lrt", "-lutil"]

@@ -54,12 +54,13 @@ BORROWED = [
 ELSEWHERE = r"-(python|sqlite|compiler|checked)\b|clang"
 # Cases whose programs do not build, or fail without heapmon too, before some version.
 TOO_NEW = {
-    "2.28": r"c11_threads|exit_is_final|small_stack_endings|stack_overflow_handler|thread_local_destructors"
-            r"|test_attach_calls",
+    "2.28": r"c11_threads|exit_is_final|small_stack_endings|stack_overflow_handler|thread_local_destructors",
     "2.34": r"fork_in_signal_handler|fork_returns_from_handler|fork_without_handlers",
-    "2.35": r"epoll_pwait2",
+    "2.35": r"test_attach_calls",
     "2.40": r"partial_allocator",  # conda-forge's libstdc++ calls another function than the one that it replaces.
 }
+# Those that die on a later glibc without heapmon too.
+TOO_OLD = r"^(trixie|sid)-.*seccomp_allow_list|^sid-.*ifunc_allocates"
 QUICK = (r"-default$|churn-2-threads|frames-gcc -O2-verify|(pointers_hide|kind_of_root|wait_in_libc).*-O2"
          r"|window-\(\)|test_bundle")
 
@@ -77,6 +78,8 @@ def cases_of(test):
 
 
 def applies(name, glibc):
+    if re.search(TOO_OLD, f"{glibc.name}-{name}"):
+        return False
     return not any(re.search(pattern, name) for pattern in
                    (ELSEWHERE, *(pattern for version, pattern in TOO_NEW.items() if glibc.is_before(version))))
 
