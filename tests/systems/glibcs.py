@@ -46,4 +46,4 @@ class Glibc:
                 *(f"-L{folder}" for folder in (self.for_linking, *search_path, "/usr/lib/x86_64-linux-gnu")),
                 *(f"-Wl,-rpath,{folder}" for folder in search_path),
                 *([] if "--enable-new-dtags" in source.read_text() else ["-Wl,--disable-new-dtags"]),
-                "-Wl,--as-needed", "-ldl", "-lrt", "-lutil"]
+                "-Wl,--allow-shlib-undefined", "-Wl,--as-needed", "-ldl", "-lrt", "-lutil"]
