@@ -46,6 +46,7 @@ struct Settings {
   SettingText symbols{};        // Folders, separated by colons.
   // For what grows with the run; 0 is no limit.
   uint64_t memory_bytes = uint64_t{32} << 20;
+  SettingText own{};
 };
 
 inline constexpr uint32_t kMaxDepth = 4096;

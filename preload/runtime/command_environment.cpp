@@ -24,9 +24,9 @@ bool is_needed(std::string_view entry) {
   constexpr std::string_view kProxy = "_proxy";
   const std::string_view name = head(entry, entry.find('='));
   if (name.size() > kProxy.size() && same_word(after(name, name.size() - kProxy.size()), kProxy)) return true;
-  const auto starts = {"PATH=",   "HOME=",           "TERM=",        "LANG=",        "NO_COLOR=",   "TZ=",
-                       "TMPDIR=", "XDG_CACHE_HOME=", "DEBUGINFOD_",  "SSL_CERT_",    "CURL_",       "OPENSSL_",
-                       "GNUTLS_", "NETRC=",          "RES_OPTIONS=", "HOSTALIASES=", "LOCALDOMAIN="};
+  const auto starts = {"PATH=",   "HOME=",           "TERM=",        "LANG=",        "NO_COLOR=",    "TZ=",
+                       "TMPDIR=", "XDG_CACHE_HOME=", "DEBUGINFOD_",  "SSL_CERT_",    "CURL_",        "OPENSSL_",
+                       "GNUTLS_", "NETRC=",          "RES_OPTIONS=", "HOSTALIASES=", "LOCALDOMAIN=", "COLUMNS="};
   return std::ranges::any_of(starts, [&](std::string_view start) { return head(entry, start.size()) == start; });
 }
 

@@ -4,15 +4,18 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 #include <set>
 #include <string_view>
 #include <tuple>
 
 #include "report/analysis/folding.h"
+#include "report/analysis/load.h"
 #include "report/analysis/unseen.h"
 #include "report/model/unprofiled.h"
 #include "report/support/text.h"
 #include "report/symbols/frame_flags.h"
+#include "report/symbols/ownership.h"
 
 namespace heapmon {
 namespace {
@@ -151,6 +154,18 @@ void add_modules(const Report& report, Lines& lines) {
         address.frame_count != 0 && (profile.frames_of(address)[site.frame].flags & symbols::kFrameIsStandard) != 0;
     if (site.file == 0 && !is_standard) has_site_without_file[address.module] = true;
   }
+  // A library has sites of its own where no line of the user's is on the stack, as while it starts up. Those are
+  // slight.
+  const symbols::Ownership ownership(profile);
+  std::vector<double> bytes(profile.modules.size());
+  for (const Row& row : profile.rows) {
+    bytes[profile.addresses[report.sites.of(row.node).address].module] += static_cast<double>(row.figures.total_bytes);
+  }
+  const double notable = std::accumulate(bytes.begin(), bytes.end(), 0.0) / 20;
+  for (ModuleId id = 1; id < profile.modules.size(); ++id) {
+    if (ownership.has_own_program() && ownership.is_library(id) && bytes[id] < notable)
+      has_site[id] = has_site_without_file[id] = false;
+  }
   const auto say = [&](const auto& applies, std::string_view before, std::string_view after) {
     std::set<std::string> names;
     for (size_t id = 1; id < profile.modules.size(); ++id) {
@@ -218,6 +233,7 @@ std::vector<std::string> caveats(const Report& report, const Table& table) {
   describe_folding(report, table, lines);
   add_modules(report, lines);
   add_untyped_calls(report.profile, lines);
+  std::ranges::move(unmatched_settings(report), std::back_inserter(lines));
   return lines;
 }
 

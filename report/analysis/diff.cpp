@@ -197,7 +197,8 @@ Diff make_diff(const Report& before, const Report& after, const View& view) {
 }
 
 LoadOptions options_to_compare_with(const Report& report, LoadOptions options) {
-  if (!options.skip) options.skip = text_in(report.profile.processes[0].settings.skip);
+  options.skip = report.site_rules.skip;
+  options.own = report.site_rules.own;
   return options;
 }
 

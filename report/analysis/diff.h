@@ -53,7 +53,7 @@ struct Diff {
 // among a row's bytes.
 Diff make_diff(const Report& before, const Report& after, const View& view);
 
-// For loading the other side: it skips the wrappers that `report` skips, or their sites would not match.
+// For loading the other side: it takes the globs that `report` has, or their sites would not match.
 LoadOptions options_to_compare_with(const Report& report, LoadOptions options);
 
 }  // namespace heapmon

@@ -31,7 +31,9 @@ constexpr std::array kCounts{&Figures::allocations, &Figures::total_bytes, &Figu
 
 // The earlier reading's sums, at the later one's sites. What a fold has taken from a site is now under a mark.
 std::vector<Figures> earlier_figures(const Profile& earlier, const Report& later, const std::vector<Figures>& now) {
-  const Sites sites = find_sites(earlier, text_in(earlier.processes[0].settings.skip));
+  SiteRules rules = later.site_rules;
+  rules.wrappers = later.sites.wrappers;
+  const Sites sites = find_sites(earlier, rules);
   const std::vector<Figures> sums = figures_by_site(earlier, sites);
   std::unordered_map<std::string_view, size_t> places;
   for (size_t site = 0; site < now.size(); ++site) places[later.sites.all[site].id] = site;

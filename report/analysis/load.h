@@ -16,6 +16,7 @@ struct LoadOptions {
   std::optional<std::string> suppressions;  // A file.
   bool debuginfod = false;
   std::vector<std::string> symbol_folders{};  // Searched before the run's own HEAPMON_SYMBOLS.
+  std::optional<std::string> own{};           // As HEAPMON_OWN.
 };
 
 // The view is by site, in the recorded order, and cuts nothing.
@@ -23,5 +24,16 @@ Report load_report(std::span<const std::string> paths, const LoadOptions& option
 
 // For a profile that has its symbols.
 Report make_report(Profile profile, const LoadOptions& options = {});
+
+// Whether a function counts as a wrapper depends on the callers that a run saw. Before two reports are compared, this
+// makes each pass over the other's wrappers too, or their sites would not match.
+void agree_on_wrappers(Report& one, Report& other);
+
+// A message for each glob of --skip and --own that matches nothing in the report, nor in `other` if there is one.
+std::vector<std::string> unmatched_options(const LoadOptions& options, const Report& report,
+                                           const Report* other = nullptr);
+
+// The same for those of the run's own settings that are in force.
+std::vector<std::string> unmatched_settings(const Report& report);
 
 }  // namespace heapmon

@@ -30,7 +30,7 @@ class StackCutter {
   StackCutter(Profile& profile, const ProfileBounds& bounds)
       : profile_(profile),
         bounds_(bounds),
-        sites_(find_sites(profile, text_in(profile.processes[0].settings.skip))),
+        sites_(find_sites(profile, site_rules_of(profile.processes[0].settings))),
         cut_mark_(address_of(Mark::folded_cut)),
         overflow_mark_(address_of(Mark::overflow)) {}
 

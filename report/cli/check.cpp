@@ -73,10 +73,13 @@ void warn_of_running_processes(const Profile& profile) {
 int run_check(CheckOptions& options) {
   require_a_budget(options);
   options.budgets.growth_percent = options.growth_percent.value_or(0);
-  const Report report = load_report(profile_paths(options.profiles), options.load);
+  Report report = load_report(profile_paths(options.profiles), options.load);
   std::optional<Report> baseline;
-  if (!options.baseline.empty())
+  if (!options.baseline.empty()) {
     baseline = load_report(profile_paths(options.baseline), options_to_compare_with(report, options.load));
+    agree_on_wrappers(*baseline, report);
+  }
+  std::ranges::for_each(unmatched_options(options.load, report, baseline ? &*baseline : nullptr), log::warn);
 
   const std::vector<Verdict> verdicts = judge(report, baseline ? &*baseline : nullptr, options.budgets);
   write_result("", [&](Output& out) { render_verdicts(report, options.budgets, verdicts, out); });

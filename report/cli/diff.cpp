@@ -50,8 +50,10 @@ int run_diff(const DiffOptions& options) {
   refuse_to_overwrite_profile(options.output);
   const DiffFormat& format = format_of(options);
   const std::vector<std::string> before_paths = profile_paths({&options.before, 1});
-  const Report after = load_report(profile_paths({&options.after, 1}), options.load);
-  const Report before = load_report(before_paths, options_to_compare_with(after, options.load));
+  Report after = load_report(profile_paths({&options.after, 1}), options.load);
+  Report before = load_report(before_paths, options_to_compare_with(after, options.load));
+  agree_on_wrappers(before, after);
+  std::ranges::for_each(unmatched_options(options.load, after, &before), log::warn);
   View defaults = after.view;
   if (format.name == "text" && !options.view.threshold_bytes) defaults.top = kDiffTextRows;
   const Diff diff = make_diff(before, after, options.view.over(defaults));

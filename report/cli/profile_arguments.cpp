@@ -155,8 +155,11 @@ Option symbols_option(std::vector<std::string>& folders) {
 
 void add_load_options(Verb& verb, LoadOptions& options) {
   verb.options.push_back({"--skip", "GLOBS",
-                          "Wrapper functions that are no sites, separated by commas; replaces the run's HEAPMON_SKIP",
+                          "Functions, files or libraries that are no sites; replaces the run's HEAPMON_SKIP",
                           [&options](const std::string& globs) { options.skip = globs; }});
+  verb.options.push_back({"--own", "GLOBS",
+                          "Functions, files or libraries that count as your own code; replaces the run's HEAPMON_OWN",
+                          [&options](const std::string& globs) { options.own = globs; }});
   verb.options.push_back({"--suppressions", "FILE", "Leaks to leave out, in LeakSanitizer's syntax",
                           [&options](const std::string& path) { options.suppressions = path; }});
   verb.options.push_back(symbols_option(options.symbol_folders));

@@ -22,7 +22,7 @@ Option profiles_argument(std::vector<std::string>& arguments);  // PROFILE...
 
 Option symbols_option(std::vector<std::string>& folders);  // --symbols
 
-// --skip, --suppressions, --symbols and --debuginfod.
+// --skip, --own, --suppressions, --symbols and --debuginfod.
 void add_load_options(Verb& verb, LoadOptions& options);
 
 // --by, --kind, --sort, --threshold and --top; what is not given stays unset.

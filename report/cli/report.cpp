@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <memory>
 
 #include "report/cli/format_choice.h"
@@ -5,6 +6,7 @@
 #include "report/publish/own_files.h"
 #include "report/render/formats.h"
 #include "report/support/error.h"
+#include "report/support/log.h"
 
 namespace heapmon::cli {
 namespace {
@@ -29,6 +31,7 @@ const OutputFormat& format_of(const ReportState& state) {
 int run_report(const ReportState& state) {
   const OutputFormat& format = format_of(state);
   Report report = load_report(profile_paths(state.profiles), state.load);
+  std::ranges::for_each(unmatched_options(state.load, report), log::warn);
   if (format.name == "text" && !state.view.threshold_bytes) report.view.top = kTextRows;
   report.view = state.view.over(report.view);
   write_chosen_file(state.output, [&](Output& out) {

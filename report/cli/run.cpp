@@ -70,7 +70,7 @@ void print_tree(const Process& first, std::span<const Process> processes) {
   }
   const std::string& path = largest.profile.processes[0].path;
   const std::string csv_path = existing_companion(path.substr(0, path.rfind('.')), format::kSitesFile);
-  log::block(tree_summary(first, all, largest, csv_path, Output(STDERR_FILENO, "").wants_colour()));
+  log::block(tree_summary(first, all, largest, csv_path, Output(STDERR_FILENO, "")));
 }
 
 class Run {

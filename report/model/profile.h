@@ -92,6 +92,7 @@ struct Address {
   bool is_left_untyped = false;  // The search for types reached its limit before it came to this call.
   // The binary was consulted about tail calls and about `calls_wrapper`, so a later reading need not open it again.
   bool is_searched_for_jumps = false, is_searched_for_wrapper = false;
+  uint8_t unnamed_flags = 0;  // In place of Frame::flags, if it has no frames.
 };
 
 struct Node {

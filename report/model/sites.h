@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,11 @@
 namespace heapmon {
 
 using SiteIndex = uint32_t;
+
+struct SiteRules {
+  std::string skip{}, own{};         // As HEAPMON_SKIP and HEAPMON_OWN.
+  std::set<std::string> wrappers{};  // Functions that another profile has shown to be wrappers.
+};
 
 struct Site {
   std::string id;        // The `site` column: the same across runs and load addresses.
@@ -20,11 +26,14 @@ struct Site {
   Language language = Language::unknown;
   AddressId address = 0;  // One place where it is,
   uint32_t frame = 0;     // and which of Profile::frames_of() that address.
+  StringId via = 0;  // The outermost library function or wrapper beneath it, on the stacks that allocated the most.
 };
 
 struct Sites {
   std::vector<Site> all;
-  std::vector<SiteIndex> of_node;  // For each node that a row or a thread's creator names, node 0 included.
+  std::vector<SiteIndex> of_node;     // For each node that a row or a thread's creator names, node 0 included.
+  std::vector<StringId> via_of_node;  // Likewise.
+  std::set<std::string> wrappers;     // The functions that were passed over because of evidence.
 
   [[nodiscard]] const Site& of(NodeId node) const { return all[of_node[node]]; }
 };

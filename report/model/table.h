@@ -46,6 +46,7 @@ struct UsedSuppression {
 
 struct Report {
   Profile profile;
+  SiteRules site_rules;
   Sites sites;
   std::vector<Keeper> keepers;  // By row.
   std::vector<UsedSuppression> suppressed;

@@ -147,7 +147,7 @@ class Reporter {
     if (is_finished()) csv_path_ = existing_companion(prefix_, format::kSitesFile);
     log::block(exit_summary(report_, sites_, answers_.get(),
                             name_children ? session_processes(process()) : std::vector<Process>{},
-                            failure_.empty() ? csv_path_ : "", Output(STDERR_FILENO, "").wants_colour()));
+                            failure_.empty() ? csv_path_ : "", Output(STDERR_FILENO, "")));
   }
 
   void throw_if_failed() const {

@@ -291,6 +291,9 @@ std::vector<Column> columns_of(const Report& report, const Table& table) {
   append(columns, leak_columns(table.summary));
   if (is_code) columns.push_back({"hint", [](const TableRow& row) -> Cell { return row.hint; }});
   if (is_code) append(columns, habit_columns());
+  if (by == GroupBy::site) {
+    columns.push_back(site_column("via", [&report](const Site& site) { return report.profile.strings[site.via]; }));
+  }
   append(columns, estimate_columns(table, true));
   return columns;
 }

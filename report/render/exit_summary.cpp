@@ -11,6 +11,7 @@
 #include "report/analysis/caveats.h"
 #include "report/analysis/grouping.h"
 #include "report/model/unprofiled.h"
+#include "report/render/site_cells.h"
 #include "report/render/text_grid.h"
 #include "report/render/wording.h"
 #include "report/support/text.h"
@@ -103,25 +104,30 @@ std::string wrote_line(const Process& process, const Table& table, std::string_v
 
 }  // namespace
 
-std::vector<std::string> summary_site_lines(const Profile& profile, const Table& table, size_t count) {
+std::vector<std::string> summary_site_lines(const Profile& profile, const Table& table, size_t count, size_t width) {
   const Rows rows = rows_to_show(table, count);
   if (rows.empty()) return {};
   const bool has_live = table.view.sort == SortKey::live || table.view.sort == SortKey::growth;
   const bool has_types = std::ranges::any_of(rows, [](const TableRow* row) { return !row->type.empty(); });
-  TextGrid grid(4);
-  grid.add({"AT PEAK", has_live ? "LIVE" : "", "IN ALL", "ALLOCATIONS", "WHERE", has_types ? "TYPE" : ""});
+  const auto figure = [](std::string heading, int note_turn) {
+    return GridColumn{.heading = std::move(heading), .is_number = true, .note_turn = note_turn};
+  };
+  TextGrid grid({figure("AT PEAK", 0), figure(has_live ? "LIVE" : "", 0), figure("IN ALL", 5), figure("ALLOCATIONS", 4),
+                 where_column(64), via_column(), has_types ? type_column(40) : GridColumn{}, hint_column()});
   for (const TableRow* row : rows) {
     const Figures& figures = row->figures;
-    grid.add({bytes_with_error(figures.bytes_at_peak, figures.peak_variance),
-              has_live ? bytes_with_error(figures.live_bytes, figures.live_variance) : "",
-              bytes_with_error(figures.total_bytes, figures.total_variance), human_count(figures.allocations),
-              place_of(profile, *row, 44), brief_type(row->type, 40), row->hint});
+    grid.add({TextGrid::plain(bytes_with_error(figures.bytes_at_peak, figures.peak_variance)),
+              TextGrid::plain(has_live ? bytes_with_error(figures.live_bytes, figures.live_variance) : ""),
+              TextGrid::plain(bytes_with_error(figures.total_bytes, figures.total_variance)),
+              TextGrid::plain(human_count(figures.allocations)), where_cell(profile, *row),
+              via_cell(profile.strings[row->site->via]), type_cell(*row), TextGrid::plain(row->hint)});
   }
-  return grid.lines();
+  return grid.lines(width);
 }
 
 std::string exit_summary(const Report& report, const Table& sites, std::span<const std::string> answers,
-                         std::span<const Process> children, std::string_view csv_path, bool has_colour) {
+                         std::span<const Process> children, std::string_view csv_path, const Output& terminal) {
+  const size_t width = terminal.width();
   const Process& process = report.profile.processes[0];
   // A small program has no site over the threshold, and its user still wants an answer.
   std::optional<Table> uncut;
@@ -136,17 +142,17 @@ std::string exit_summary(const Report& report, const Table& sites, std::span<con
   }
   if (has_figures && !csv_path.empty()) notes.push_back(wrote_line(process, sites, csv_path));
 
-  std::string text = fmt::format("heapmon: {}\n", terminal_safe(headline(report, sites)));
-  if (has_colour) text = fmt::format("\x1b[1m{}\x1b[0m\n", text.substr(0, text.size() - 1));
+  std::string text = wrapped("heapmon: " + terminal_safe(headline(report, sites)), width) + '\n';
+  if (terminal.wants_colour()) text = fmt::format("\x1b[1m{}\x1b[0m\n", text.substr(0, text.size() - 1));
   if (has_figures) {
-    text += fmt::format("  {}\n", totals_line(report, sites));
+    text += wrapped("  " + totals_line(report, sites), width) + '\n';
     const size_t room = kMostLines - std::min(kMostLines, notes.size() + 3);
     for (const std::string& line :
-         summary_site_lines(report.profile, shown, std::clamp(room, kFewestRows, kMostRows))) {
+         summary_site_lines(report.profile, shown, std::clamp(room, kFewestRows, kMostRows), width)) {
       text.append(line).push_back('\n');
     }
   }
-  for (const std::string& note : notes) text += fmt::format("  {}\n", terminal_safe(note));
+  for (const std::string& note : notes) text += wrapped("  " + terminal_safe(note), width) + '\n';
   return text;
 }
 

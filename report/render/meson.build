@@ -14,6 +14,7 @@ report_sources += files(
   'pprof.cpp',
   'prometheus.cpp',
   'remarks.cpp',
+  'site_cells.cpp',
   'text_grid.cpp',
   'text_report.cpp',
   'tree_summary.cpp',

@@ -156,9 +156,15 @@ class PprofWriter {
     if (row.node == 0) return;
     StringId& text = site_labels_[report_.sites.of_node[row.node]];
     if (text == 0) text = strings_.intern(place_of(profile_, report_.sites.of(row.node), kLongestSiteLabel));
-    protozero::pbf_builder<LabelField> label(sample, SampleField::label);
-    label.add_int64(LabelField::key, site_key_);
-    label.add_int64(LabelField::str, text);
+    const auto add_label = [&sample](StringId key, StringId value) {
+      protozero::pbf_builder<LabelField> label(sample, SampleField::label);
+      label.add_int64(LabelField::key, key);
+      label.add_int64(LabelField::str, value);
+    };
+    add_label(site_key_, text);
+    if (const StringId via = report_.sites.via_of_node[row.node]) {
+      add_label(strings_.intern("via"), strings_.intern(profile_.strings[via]));
+    }
   }
 
   void write_mappings() {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "report/analysis/coverage.h"
 #include "report/analysis/grouping.h"
@@ -121,6 +122,22 @@ void write_sites(const Metric& metric, const std::vector<SiteSeries>& series, Ou
   }
 }
 
+// A site's `via` may change as the program runs. As a label of the figures, it would start a new series each time.
+void write_vias(const Profile& profile, const std::vector<SiteSeries>& series, Output& out) {
+  bool has_heading = false;
+  for (const SiteSeries& each : series) {
+    if (each.site == nullptr || each.site->via == 0) continue;
+    if (!std::exchange(has_heading, true)) {
+      write_heading("heapmon_site_",
+                    {"via", MetricType::gauge, "Always 1; the label names the library function or wrapper"},
+                    " through which the site allocates.", out);
+    }
+    std::string labels = each.labels;
+    add_label(labels, "via", profile.strings[each.site->via]);
+    out << fmt::format("heapmon_site_via{{{}}} 1\n", labels);
+  }
+}
+
 }  // namespace
 
 std::string run_id(const Process& process) {
@@ -150,6 +167,7 @@ void write_prometheus(const Report& report, const View& view, Output& out) {
     if (metric.figure != &Figures::leaked_bytes || table.summary.leaks_scanned) write_sites(metric, series, out);
   }
   write_sites(kAtPeakMetric, series, out);
+  write_vias(report.profile, series, out);
 }
 
 void render_prometheus(const Report& report, Output& out) { write_prometheus(report, report.view, out); }

@@ -12,6 +12,7 @@
 #include "report/analysis/grouping.h"
 #include "report/model/stack_text.h"
 #include "report/render/columns.h"
+#include "report/render/site_cells.h"
 #include "report/render/text_grid.h"
 #include "report/render/wording.h"
 #include "report/support/text.h"
@@ -20,14 +21,26 @@
 namespace heapmon {
 namespace {
 
-constexpr size_t kFunctionWidth = 80;
+constexpr size_t kNameColumnWidth = 80;
+constexpr size_t kPlaceColumnWidth = 100;
 constexpr size_t kTypeWidth = 64;
+constexpr int kFirstFigureTurn = 10;
 
-struct TextColumn {
+struct FigureColumn {
   std::string heading;
   std::function<std::string(const TableRow&)> cell;
 };
+using FigureColumns = std::vector<FigureColumn>;
+
+struct TextColumn {
+  GridColumn layout;
+  std::function<Abbreviable(const TableRow&)> cell;
+};
 using TextColumns = std::vector<TextColumn>;
+
+TextColumn plain_column(GridColumn layout, std::function<std::string(const TableRow&)> cell) {
+  return {std::move(layout), [cell = std::move(cell)](const TableRow& row) { return TextGrid::plain(cell(row)); }};
+}
 
 bool any_row(const Table& table, const std::function<bool(const TableRow&)>& holds) {
   return std::ranges::any_of(table.rows, holds);
@@ -35,11 +48,11 @@ bool any_row(const Table& table, const std::function<bool(const TableRow&)>& hol
 
 bool is_about_churn(const Table& table) { return table.view.sort == SortKey::allocations; }
 
-TextColumns number_columns(const Table& table) {
+FigureColumns number_columns(const Table& table) {
   const auto bytes = [](int64_t Figures::*field, float Figures::*variance) {
     return [=](const TableRow& row) { return bytes_with_error(row.figures.*field, row.figures.*variance); };
   };
-  TextColumns columns{
+  FigureColumns columns{
       {table.view.by == GroupBy::process ? "PEAK" : "AT PEAK", bytes(&Figures::bytes_at_peak, &Figures::peak_variance)},
       {"LIVE", bytes(&Figures::live_bytes, &Figures::live_variance)},
       {"IN ALL", bytes(&Figures::total_bytes, &Figures::total_variance)},
@@ -75,7 +88,7 @@ TextColumns number_columns(const Table& table) {
   return columns;
 }
 
-TextColumns scope_number_columns(const Profile& profile, const ScopeOfRow& scope_of) {
+FigureColumns scope_number_columns(const Profile& profile, const ScopeOfRow& scope_of) {
   const auto of_scope = [scope_of](auto text_of) {
     return [=](const TableRow& row) { return row.index == 0 && !row.is_other ? "" : text_of(scope_of(row)); };
   };
@@ -88,87 +101,125 @@ TextColumns scope_number_columns(const Profile& profile, const ScopeOfRow& scope
           {"CALLS", of_scope([](const Scope& scope) { return human_count(static_cast<int64_t>(scope.calls)); })}};
 }
 
-TextColumns name_columns(const Profile& profile, const Table& table) {
-  const auto name = [](const TableRow& row) {
-    return row.name.empty() ? "(unknown)" : symbols::abbreviated(row.name, kFunctionWidth);
+TextColumns name_columns(const Report& report, const Table& table) {
+  const Profile& profile = report.profile;
+  const auto names = [](std::string heading, int note_turn, auto name_of_row) -> TextColumn {
+    return {{std::move(heading), false, 24, kNameColumnWidth, note_turn},
+            [name_of_row](const TableRow& row) -> Abbreviable {
+              return [name_of_row, &row](size_t width) { return name_of_row(row, width); };
+            }};
   };
-  const auto place = [&profile](const TableRow& row) {
-    return row.site != nullptr ? place_of(profile, *row.site, kFunctionWidth) : "";
+  const auto name = [](const TableRow& row, size_t width) {
+    return row.name.empty() ? "(unknown)" : symbols::abbreviated(row.name, width);
   };
-  const auto where = [&profile](const TableRow& row) {
-    return row.is_other ? row.name : place_of(profile, row, kFunctionWidth);
+  const auto place = [&profile](const TableRow& row, size_t width) {
+    return row.site != nullptr ? place_of(profile, *row.site, width) : "";
   };
-  const auto start = [&profile](const TableRow& row) {
-    return symbols::abbreviated(start_function_of(profile, row), kFunctionWidth);
+  const auto start = [&profile](const TableRow& row, size_t width) {
+    return symbols::abbreviated(start_function_of(profile, row), width);
   };
   const auto of_process = [&profile](auto text_of) {
-    return [&profile, text_of](const TableRow& row) {
+    return [&profile, text_of](const TableRow& row, size_t /*width*/) {
       return row.is_other ? "" : std::string(text_of(profile.processes[row.index]));
     };
+  };
+  const auto via = [&report, by = table.view.by](const TableRow& row) {
+    if (row.is_other) return via_cell("");
+    return via_cell(report.profile.strings[by == GroupBy::stack ? report.sites.via_of_node[row.node] : row.site->via]);
   };
   switch (table.view.by) {
     case GroupBy::site:
     case GroupBy::stack:
-      return {{"WHERE", where}};
+      return {{where_column(kPlaceColumnWidth), [&profile](const TableRow& row) { return where_cell(profile, row); }},
+              {via_column(), via}};
     case GroupBy::function:
-      return {{"FUNCTION", name}};
+      return {names("FUNCTION", 0, name)};
     case GroupBy::module:
-      return {{"MODULE", name}};
+      return {names("MODULE", 0, name)};
     case GroupBy::type:
-      return {{"TYPE", name}, {"LANGUAGE", [](const TableRow& row) {
-                                 return row.is_other ? "" : std::string(name_of(row.site->language));
-                               }}};
+      return {names("TYPE", 0, name), plain_column({.heading = "LANGUAGE", .note_turn = 4}, [](const TableRow& row) {
+                return row.is_other ? "" : std::string(name_of(row.site->language));
+              })};
     case GroupBy::language:
-      return {{"LANGUAGE", name}};
+      return {names("LANGUAGE", 0, name)};
     case GroupBy::thread:
-      return {{"THREAD", name}, {"RUNS", start}, {"CREATED AT", place}};
+      return {names("THREAD", 0, name), names("RUNS", 5, start), names("CREATED AT", 4, place)};
     case GroupBy::process:
-      return {{"PROCESS",
-               [&profile](const TableRow& row) {
-                 return row.is_other ? row.name : label_of(profile.processes[row.index]);
-               }},
-              {"HOST", of_process([](const Process& process) { return process.host; })},
-              {"ENDING", of_process([](const Process& process) { return name_of(process.ending); })},
-              {"COMMAND", of_process([](const Process& process) { return shortened(process.command, 60); })}};
+      return {names("PROCESS", 0,
+                    [&profile](const TableRow& row, size_t /*width*/) {
+                      return row.is_other ? row.name : label_of(profile.processes[row.index]);
+                    }),
+              names("HOST", 5, of_process([](const Process& process) { return process.host; })),
+              names("ENDING", 6, of_process([](const Process& process) { return name_of(process.ending); })),
+              names("COMMAND", 4, of_process([](const Process& process) { return shortened(process.command, 60); }))};
     default:
-      return {{"SCOPE", name}};
+      return {names("SCOPE", 0, name)};
   }
 }
 
-std::vector<std::string> grid_lines(const Report& report, const Table& table, const ScopeOfRow& scope_of) {
-  TextColumns columns = scope_of ? scope_number_columns(report.profile, scope_of) : TextColumns{};
-  std::ranges::move(number_columns(table), std::back_inserter(columns));
-  TextGrid grid(columns.size());
-  if (table.view.memory_kind == MemoryKind::mappings && table.view.by < GroupBy::thread) {
+// The last figures are the first to become notes, but the one that the rows are sorted by stays, as does the first.
+TextColumns figure_columns(const Report& report, const Table& table, const ScopeOfRow& scope_of) {
+  constexpr std::array kSortedBy{"IN ALL", "LIVE", "AT PEAK", "ALLOCATIONS", "GROWTH"};  // In the order of SortKey.
+  FigureColumns figures = scope_of ? scope_number_columns(report.profile, scope_of) : FigureColumns{};
+  std::ranges::move(number_columns(table), std::back_inserter(figures));
+  TextColumns columns;
+  for (FigureColumn& figure : figures) {
+    const bool stays = columns.empty() || figure.heading == kSortedBy[static_cast<size_t>(table.view.sort)];
+    const int turn = stays ? 0 : kFirstFigureTurn + static_cast<int>(figures.size() - columns.size());
     columns.push_back(
-        {"BACKING", [](const TableRow& row) { return row.is_other ? "" : std::string(mapping_name(row.kind)); }});
+        plain_column({.heading = figure.heading, .is_number = true, .note_turn = turn}, std::move(figure.cell)));
+  }
+  return columns;
+}
+
+std::vector<std::string> grid_lines(const Report& report, const Table& table, const ScopeOfRow& scope_of,
+                                    size_t width) {
+  TextColumns columns = figure_columns(report, table, scope_of);
+  if (table.view.memory_kind == MemoryKind::mappings && table.view.by < GroupBy::thread) {
+    columns.push_back(plain_column({.heading = "BACKING", .note_turn = 5}, [](const TableRow& row) {
+      return row.is_other ? "" : std::string(mapping_name(row.kind));
+    }));
   }
   if (is_about_churn(table) && any_row(table, [](const TableRow& row) { return !row.sizes.empty(); })) {
-    columns.push_back({"SIZES", sizes_text});
+    columns.push_back(plain_column({.heading = "SIZES", .note_turn = 4}, sizes_text));
   }
-  std::ranges::move(name_columns(report.profile, table), std::back_inserter(columns));
-  if (any_row(table, [](const TableRow& row) { return !row.type.empty(); })) {
-    columns.push_back({"TYPE", [](const TableRow& row) { return brief_type(row.type, kTypeWidth); }});
-  }
-  columns.push_back({"", [](const TableRow& row) { return row.hint; }});
-  std::vector<std::string> cells(columns.size());
-  std::ranges::transform(columns, cells.begin(), &TextColumn::heading);
-  grid.add(cells);
+  std::ranges::move(name_columns(report, table), std::back_inserter(columns));
+  if (any_row(table, [](const TableRow& row) { return !row.type.empty(); }))
+    columns.push_back({type_column(kTypeWidth), type_cell});
+  columns.push_back(plain_column(hint_column(), [](const TableRow& row) { return row.hint; }));
+
+  std::vector<GridColumn> layouts(columns.size());
+  std::ranges::transform(columns, layouts.begin(), &TextColumn::layout);
+  TextGrid grid(std::move(layouts));
   for (const TableRow& row : table.rows) {
+    std::vector<Abbreviable> cells(columns.size());
     std::ranges::transform(columns, cells.begin(), [&](const TextColumn& column) { return column.cell(row); });
-    grid.add(cells);
+    grid.add(std::move(cells));
   }
-  return grid.lines();
+  return grid.lines(width);
+}
+
+// A frame that is too long loses its folders first, and then parts of its function's name.
+std::string frame_line_in(size_t width, std::string_view frame, std::string_view ending) {
+  constexpr size_t kIndent = 8;
+  const std::string whole = fmt::format("{:{}}{}{}", "", kIndent, terminal_safe(frame), ending);
+  if (width == 0 || text_width(whole) <= width) return whole;
+  const size_t bracket = std::min(frame.find(" ("), frame.size());
+  const std::string place = bracket == frame.size() ? "" : fmt::format(" ({}", base_name(frame.substr(bracket + 2)));
+  const auto text = [&](size_t name_width) {
+    return fmt::format("{}{}{}", symbols::abbreviated(frame.substr(0, bracket), name_width), place, ending);
+  };
+  return std::string(kIndent, ' ') + fit_name(text, width - kIndent);
 }
 
 // Innermost first, as a debugger shows it.
-void write_frames(const Profile& profile, NodeId node, std::vector<std::string>& known, Output& out) {
+void write_frames(const Profile& profile, NodeId node, std::vector<std::string>& known, size_t width, Output& out) {
   for (; node != 0; node = profile.nodes[node].parent) {
     std::string& lines = known[profile.nodes[node].address];
     if (lines.empty()) {
       const std::vector<std::string> frames = frame_texts(profile, profile.addresses[profile.nodes[node].address]);
       for (const std::string& frame : frames) {
-        lines += fmt::format("        {}{}\n", terminal_safe(frame), &frame != &frames.back() ? " [inlined]" : "");
+        lines += frame_line_in(width, frame, &frame != &frames.back() ? " [inlined]" : "") + '\n';
       }
     }
     out << lines;
@@ -179,37 +230,40 @@ void write_calls(const Scope& scope, Output& out) {
   for (size_t call = 0; call < scope.by_call.size(); ++call) {
     const format::CallCounts& counts = scope.by_call[call];
     if (counts.calls == 0) continue;
-    out << fmt::format("        {:<8} {:>16} {:>8} {:>10}", format::kCallNames[call],
-                       counted(static_cast<int64_t>(counts.calls), "call"),
-                       human_seconds(static_cast<double>(counts.nanoseconds) / 1e9),
-                       human_bytes(static_cast<int64_t>(counts.bytes)));
+    std::string line = fmt::format("        {:<8} {:>16} {:>8} {:>10}", format::kCallNames[call],
+                                   counted(static_cast<int64_t>(counts.calls), "call"),
+                                   human_seconds(static_cast<double>(counts.nanoseconds) / 1e9),
+                                   human_bytes(static_cast<int64_t>(counts.bytes)));
     if (scope.calls != 0) {
-      out << fmt::format("  {:.2f} per scope call",
-                         static_cast<double>(counts.calls) / static_cast<double>(scope.calls));
+      line +=
+          fmt::format("  {:.2f} per scope call", static_cast<double>(counts.calls) / static_cast<double>(scope.calls));
     }
-    out << '\n';
+    write_line(line, out);
   }
 }
 
 void write_rows(const Report& report, const Table& table, Output& out) {
   const ScopeOfRow scope_of = table.view.by == GroupBy::scope ? scopes_of(report.profile, table) : ScopeOfRow{};
-  const std::vector<std::string> lines = grid_lines(report, table, scope_of);
+  const size_t width = out.width();
+  const std::vector<std::string> lines = grid_lines(report, table, scope_of, width);
   const bool has_colour = out.wants_colour();
   out << '\n' << (has_colour ? "\x1b[1m" : "") << lines[0] << (has_colour ? "\x1b[0m\n" : "\n");
   std::vector<std::string> known_frames(report.profile.addresses.size());
   for (size_t i = 0; i < table.rows.size(); ++i) {
     out << lines[i + 1] << '\n';
-    if (table.view.by == GroupBy::stack) write_frames(report.profile, table.rows[i].node, known_frames, out);
+    if (table.view.by == GroupBy::stack) write_frames(report.profile, table.rows[i].node, known_frames, width, out);
     if (scope_of) write_calls(scope_of(table.rows[i]), out);
   }
   if (table.beyond_top != 0) {
-    out << fmt::format("  (other) holds {} beyond the top {}; --top 0 lists them\n",
-                       counted(static_cast<int64_t>(table.beyond_top), "row"), table.view.top);
+    write_line(fmt::format("  (other) holds {} beyond the top {}; --top 0 lists them",
+                           counted(static_cast<int64_t>(table.beyond_top), "row"), table.view.top),
+               out);
   }
   if (table.under_threshold != 0) {
-    out << fmt::format("  (other) holds {} under {}; --threshold 0 lists them\n",
-                       counted(static_cast<int64_t>(table.under_threshold), "row"),
-                       human_bytes(static_cast<int64_t>(table.view.threshold_bytes)));
+    write_line(fmt::format("  (other) holds {} under {}; --threshold 0 lists them",
+                           counted(static_cast<int64_t>(table.under_threshold), "row"),
+                           human_bytes(static_cast<int64_t>(table.view.threshold_bytes))),
+               out);
   }
 }
 
@@ -217,20 +271,22 @@ void write_rows(const Report& report, const Table& table, Output& out) {
 
 void render_text(const Report& report, Output& out) {
   const Table table = make_table(report, report.view);
-  out << terminal_safe(headline(report, table)) << "\n  ";
-  if (table.view.memory_kind != MemoryKind::heap)
-    out << kMemoryKindNames[static_cast<size_t>(table.view.memory_kind)] << ": ";
-  out << totals_line(report, table) << '\n';
+  write_line(headline(report, table), out);
+  const std::string_view kind = kMemoryKindNames[static_cast<size_t>(table.view.memory_kind)];
+  write_line(fmt::format("  {}{}", table.view.memory_kind == MemoryKind::heap ? "" : fmt::format("{}: ", kind),
+                         totals_line(report, table)),
+             out);
   if (report.profile.processes.size() > 1 && table.view.by != GroupBy::process) {
-    out << "  AT PEAK is of that one process; the other columns are sums over all\n";
+    write_line("  AT PEAK is of that one process; the other columns are sums over all", out);
   }
-  for (const std::string& caveat : caveats(report, table)) out << "  " << terminal_safe(caveat) << '\n';
+  for (const std::string& caveat : caveats(report, table)) write_line("  " + caveat, out);
   if (!table.rows.empty()) write_rows(report, table, out);
   if (table.view.by == GroupBy::scope && report.profile.scopes.size() == 1) {
-    out << "  the program never called heapmon_scope_begin(); --sort allocations shows each site's time in the "
-           "allocator\n";
+    write_line(
+        "  the program never called heapmon_scope_begin(); --sort allocations shows each site's time in the allocator",
+        out);
   }
-  for (const std::string& line : answer_sections(report, table)) out << terminal_safe(line) << '\n';
+  for (const std::string& line : answer_sections(report, table)) write_line(line, out);
 }
 
 }  // namespace heapmon

@@ -64,16 +64,19 @@ std::vector<Program> programs_of(const Profile& profile) {
   return programs;
 }
 
-Lines program_lines(const Profile& profile) {
-  TextGrid grid(4);
-  grid.add({"LARGEST PEAK", "IN ALL", "ALLOCATIONS", "PROCESSES", "PROGRAM"});
+Lines program_lines(const Profile& profile, size_t width) {
+  TextGrid grid({{.heading = "LARGEST PEAK", .is_number = true},
+                 {.heading = "IN ALL", .is_number = true, .note_turn = 2},
+                 {.heading = "ALLOCATIONS", .is_number = true, .note_turn = 1},
+                 {.heading = "PROCESSES", .is_number = true, .note_turn = 3},
+                 {.heading = "PROGRAM", .least_width = 24, .most_width = kNameWidth}});
   for (const Program& program : programs_of(profile)) {
-    grid.add({bytes_with_error(program.peak_bytes, program.peak_variance),
-              bytes_with_error(program.figures.total_bytes, program.figures.total_variance),
-              human_count(program.figures.allocations), human_count(program.processes),
-              shortened(program.name, kNameWidth)});
+    grid.add({TextGrid::plain(bytes_with_error(program.peak_bytes, program.peak_variance)),
+              TextGrid::plain(bytes_with_error(program.figures.total_bytes, program.figures.total_variance)),
+              TextGrid::plain(human_count(program.figures.allocations)),
+              TextGrid::plain(human_count(program.processes)), TextGrid::plain(program.name)});
   }
-  return grid.lines();
+  return grid.lines(width);
 }
 
 std::string wrote_line(const Profile& profile, const Process& largest, std::string_view path) {
@@ -86,27 +89,32 @@ std::string wrote_line(const Profile& profile, const Process& largest, std::stri
 }  // namespace
 
 std::string tree_summary(const Process& first, const Report& all, const Report& largest, std::string_view csv_path,
-                         bool has_colour) {
+                         const Output& terminal) {
+  const size_t width = terminal.width();
   const Table merged = make_table(all, all.view);
   const Process& largest_process = largest.profile.processes[0];
   Lines notes = answer_lines(all, merged);
   std::ranges::move(caveats(all, merged), std::back_inserter(notes));
   if (!csv_path.empty()) notes.push_back(wrote_line(all.profile, largest_process, csv_path));
 
-  Lines lines = program_lines(all.profile);
+  Lines lines = program_lines(all.profile, width);
   const size_t room = kMostTreeLines - std::min(kMostTreeLines, lines.size() + notes.size() + 3);
   View view = largest.view;
   view.top = largest_process.settings.top;
   view.threshold_bytes = largest_process.settings.threshold_bytes;
-  const Lines sites =
-      summary_site_lines(largest.profile, make_table(largest, view), std::clamp(room, kFewestSites, kMostTreeSites));
-  if (!sites.empty()) lines.push_back(fmt::format("  in {}, the largest:", terminal_safe(label_of(largest_process))));
+  const Lines sites = summary_site_lines(largest.profile, make_table(largest, view),
+                                         std::clamp(room, kFewestSites, kMostTreeSites), width);
+  if (!sites.empty()) {
+    lines.push_back(wrapped(fmt::format("  in {}, the largest:", terminal_safe(label_of(largest_process))), width));
+  }
   lines.insert(lines.end(), sites.begin(), sites.end());
-  for (const std::string& note : notes) lines.push_back("  " + terminal_safe(note));
+  for (const std::string& note : notes) lines.push_back(wrapped("  " + terminal_safe(note), width));
 
-  const std::string title =
-      terminal_safe(fmt::format("heapmon: {} {}; {}", label_of(first), how_it_ended(first), headline(all, merged)));
-  return fmt::format("{}\n{}\n", has_colour ? fmt::format("\x1b[1m{}\x1b[0m", title) : title, join(lines, "\n"));
+  const std::string title = wrapped(
+      terminal_safe(fmt::format("heapmon: {} {}; {}", label_of(first), how_it_ended(first), headline(all, merged))),
+      width);
+  return fmt::format("{}\n{}\n", terminal.wants_colour() ? fmt::format("\x1b[1m{}\x1b[0m", title) : title,
+                     join(lines, "\n"));
 }
 
 }  // namespace heapmon

@@ -2,15 +2,18 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 
+#include "report/render/site_cells.h"
 #include "report/render/wording.h"
 #include "report/support/text.h"
 
 namespace heapmon {
 namespace {
 
-constexpr size_t kVerdictFunctionWidth = 100;
+constexpr size_t kWordWidth = 8;
+constexpr size_t kAmountWidth = 20;
 
 struct Wording {
   std::string_view word, colour;
@@ -62,16 +65,25 @@ std::string sentence_of(const Profile& profile, const Budgets& budgets, const Ve
 void render_verdicts(const Report& report, const Budgets& budgets, std::span<const Verdict> verdicts, Output& out) {
   for (const Verdict& verdict : verdicts) {
     const auto& [word, colour] = kOutcomes[static_cast<size_t>(verdict.outcome)];
-    out << (out.wants_colour() ? fmt::format("\x1b[{}m{:8}\x1b[0m", colour, word) : fmt::format("{:8}", word));
-    out << terminal_safe(sentence_of(report.profile, budgets, verdict)) << '\n';
+    const std::string line =
+        wrapped(fmt::format("{:{}}{}", word, kWordWidth, terminal_safe(sentence_of(report.profile, budgets, verdict))),
+                out.width());
+    const size_t coloured = out.wants_colour() ? std::min(kWordWidth, line.find('\n')) : 0;
+    if (coloured != 0) out << fmt::format("\x1b[{}m{}\x1b[0m", colour, line.substr(0, coloured));
+    out << line.substr(coloured) << '\n';
     for (const Culprit& culprit : verdict.culprits) {
-      out << fmt::format("{:>20}  {}{}\n",
-                         (verdict.is_growth ? "+" : "") + amount_text(verdict.measure, culprit.amount),
-                         terminal_safe(place_of(report.profile, *culprit.site, kVerdictFunctionWidth)),
-                         culprit.is_new ? " (new)" : "");
+      const auto place = [&](size_t name_width) {
+        return place_of(report.profile, *culprit.site, name_width) + (culprit.is_new ? " (new)" : "");
+      };
+      out << fmt::format("{:>{}}", (verdict.is_growth ? "+" : "") + amount_text(verdict.measure, culprit.amount),
+                         kAmountWidth)
+          << place_after_figures(place, report.profile.strings[culprit.site->via], kAmountWidth + 2, out.width())
+          << '\n';
     }
     if (verdict.more_culprits != 0) {
-      out << fmt::format("{:20}  and {}\n", "", counted(static_cast<int64_t>(verdict.more_culprits), "smaller site"));
+      write_line(fmt::format("{:{}}  and {}", "", kAmountWidth,
+                             counted(static_cast<int64_t>(verdict.more_culprits), "smaller site")),
+                 out);
     }
   }
 }

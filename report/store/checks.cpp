@@ -117,8 +117,8 @@ void check_times(const ProfileFile& file, const Profile& profile) {
 }  // namespace
 
 bool accept_settings(Settings& settings) {
-  for (SettingText* text :
-       {&settings.output, &settings.skip, &settings.suppressions, &settings.export_folder, &settings.symbols}) {
+  for (SettingText* text : {&settings.output, &settings.skip, &settings.own, &settings.suppressions,
+                            &settings.export_folder, &settings.symbols}) {
     text->back() = '\0';
   }
   // Any other byte in a bool is undefined behaviour.

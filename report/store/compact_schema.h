@@ -121,6 +121,7 @@ void describe(Is<Settings> auto& settings, const auto& field) {
   field(80, settings.watch);
   field(81, settings.symbols);
   field(90, settings.memory_bytes);
+  field(110, settings.own);
 }
 
 void describe(Is<MemoryTotals> auto& totals, const auto& field) {
@@ -215,6 +216,7 @@ void describe(Is<Address> auto& address, const auto& field) {
   field(130, address.is_left_untyped);
   field(80, address.is_searched_for_jumps);
   field(81, address.is_searched_for_wrapper);
+  field(110, address.unnamed_flags);
 }
 
 void describe(Is<VtableFinding> auto& finding, const auto& field) {

@@ -3,9 +3,11 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <climits>
@@ -16,6 +18,7 @@
 #include "core/base/hash.h"
 #include "report/support/descriptor.h"
 #include "report/support/error.h"
+#include "report/support/text.h"
 
 namespace heapmon {
 namespace {
@@ -95,6 +98,19 @@ void Output::flush() {
 }
 
 bool Output::is_terminal() const { return isatty(descriptor_) != 0; }
+
+size_t Output::width() const {
+  constexpr size_t kNarrowest = 20;
+  size_t columns = 0;
+  // COLUMNS also holds for a pipe, which usually leads to a pager, but not for a file that was named.
+  if (const char* setting = std::getenv("COLUMNS");
+      setting != nullptr && (descriptor_ == STDOUT_FILENO || descriptor_ == STDERR_FILENO)) {
+    const std::string_view digits = trimmed(setting);
+    std::from_chars(digits.data(), digits.data() + digits.size(), columns);
+  }
+  if (winsize size{}; columns == 0 && ioctl(descriptor_, TIOCGWINSZ, &size) == 0) columns = size.ws_col;
+  return columns == 0 ? 0 : std::clamp<size_t>(columns, kNarrowest, UINT16_MAX);
+}
 
 bool Output::wants_colour() const {
   const char* refusal = std::getenv("NO_COLOR");

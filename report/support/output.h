@@ -28,6 +28,7 @@ class Output {
   void flush();
   [[nodiscard]] bool is_terminal() const;
   [[nodiscard]] bool wants_colour() const;  // A terminal, and NO_COLOR is unset.
+  [[nodiscard]] size_t width() const;       // That of COLUMNS or the terminal; 0 if lines have no limit.
   [[nodiscard]] const std::string& text() const { return buffer_; }
 
  private:

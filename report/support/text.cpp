@@ -5,13 +5,55 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <iterator>
 
 namespace heapmon {
 namespace {
 
-bool starts_character(char byte) { return (static_cast<unsigned char>(byte) & 0xc0) != 0x80; }
+// By Unicode's blocks, since wcwidth() needs a locale that a small system may not have.
+size_t columns_of_character(char32_t code) {
+  using Range = std::pair<char32_t, char32_t>;
+  constexpr auto kCombining = std::to_array<Range>({{0x300, 0x36f},
+                                                    {0x1ab0, 0x1aff},
+                                                    {0x1dc0, 0x1dff},
+                                                    {0x200b, 0x200f},
+                                                    {0x20d0, 0x20ff},
+                                                    {0x3099, 0x309a},
+                                                    {0xfe00, 0xfe0f}});
+  constexpr auto kWide = std::to_array<Range>({{0x1100, 0x115f},
+                                               {0x2e80, 0xa4cf},
+                                               {0xac00, 0xd7a3},
+                                               {0xf900, 0xfaff},
+                                               {0xfe30, 0xfe6f},
+                                               {0xff01, 0xff60},
+                                               {0xffe0, 0xffe6},
+                                               {0x1f300, 0x1faff},
+                                               {0x20000, 0x3fffd}});
+  const auto holds_it = [code](const Range& range) { return code >= range.first && code <= range.second; };
+  if (std::ranges::any_of(kCombining, holds_it)) return 0;
+  return std::ranges::any_of(kWide, holds_it) ? 2 : 1;
+}
+
+struct TextStart {
+  size_t bytes = 0, columns = 0;
+};
+
+// A byte that is not UTF-8 takes one column, as its replacement will.
+TextStart longest_start(std::string_view text, size_t most_columns) {
+  TextStart start;
+  while (start.bytes < text.size()) {
+    const auto lead = static_cast<unsigned char>(text[start.bytes]);
+    const size_t length = lead < 0x80 ? 1 : std::clamp<size_t>(std::countl_one(lead), 1, text.size() - start.bytes);
+    const char* first = text.data() + start.bytes;
+    const bool is_sequence = length > 1 && utf8::is_valid(first, first + length);
+    const size_t columns = is_sequence ? columns_of_character(utf8::unchecked::peek_next(first)) : 1;
+    if (start.columns + columns > most_columns) break;
+    start = {start.bytes + (is_sequence ? length : 1), start.columns + columns};
+  }
+  return start;
+}
 
 // Controls, and the marks that reorder the text around them.
 bool drives_terminal(char32_t code) {
@@ -83,14 +125,28 @@ std::string terminal_safe(std::string_view bytes) {
   return safe;
 }
 
-size_t text_width(std::string_view text) { return std::ranges::count_if(text, starts_character); }
+size_t text_width(std::string_view text) { return longest_start(text, SIZE_MAX).columns; }
 
 std::string shortened(std::string_view text, size_t width) {
   if (text_width(text) <= width) return std::string(text);
   const size_t dots = std::min<size_t>(width, 3);
-  const auto* end = text.begin();
-  utf8::unchecked::advance(end, width - dots);
-  return std::string(text.begin(), end).append(dots, '.');
+  return std::string(text.substr(0, longest_start(text, width - dots).bytes)).append(dots, '.');
+}
+
+std::string wrapped(std::string_view line, size_t width) {
+  const size_t indent = std::min<size_t>(line.starts_with("   ") ? 8 : 4, width / 4);
+  std::string text;
+  for (size_t room = width; width != 0; room = width - indent) {
+    size_t end = longest_start(line, room).bytes;
+    if (end == line.size() || end == 0) break;
+    const size_t space = line.rfind(' ', end);
+    if (space != std::string_view::npos && space > line.find_first_not_of(' ')) end = space;
+    const std::string_view part = line.substr(0, end);
+    text.append(part.substr(0, part.find_last_not_of(' ') + 1));
+    line.remove_prefix(std::min(line.find_first_not_of(' ', end), line.size()));
+    if (!line.empty()) text.append(1, '\n').append(indent, ' ');
+  }
+  return text.append(line);
 }
 
 std::string lower_case(std::string_view text) {

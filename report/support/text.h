@@ -35,10 +35,13 @@ std::string valid_utf8(std::string_view bytes);
 // Valid UTF-8 in which control characters are spelled out (\x1b), so that a name cannot drive a terminal.
 std::string terminal_safe(std::string_view bytes);
 
-size_t text_width(std::string_view text);  // In characters.
+size_t text_width(std::string_view text);  // In a terminal's columns.
 
-// Valid UTF-8 in; at most `width` characters out, with "..." for what was cut from the end.
+// Valid UTF-8 in; at most `width` columns out, with "..." for what was cut from the end.
 std::string shortened(std::string_view text, size_t width);
+
+// Breaks a line at spaces, and indents what follows. A `width` of 0 is no limit.
+std::string wrapped(std::string_view line, size_t width);
 
 std::string lower_case(std::string_view text);
 std::string_view trimmed(std::string_view text);

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <optional>
+#include <unordered_map>
 
 #include "report/model/id_index.h"
 #include "report/model/stack_text.h"
+#include "report/support/text.h"
 #include "report/symbols/frame_flags.h"
-#include "report/symbols/names.h"
+#include "report/symbols/frame_roles.h"
 #include "report/symbols/unseen_allocator.h"
 #include "report/symbols/wrappers.h"
 
@@ -17,23 +19,10 @@ using namespace symbols;
 
 constexpr uint32_t kNone = UINT32_MAX;
 
-// In a stripped module, a wrapper's helpers have no names. This many frames beneath it are taken to be its own.
-constexpr uint8_t kUnnamedHelpers = 2;
-
-enum class Role : uint8_t {
-  unknown,
-  user,
-  unnamed,
-  library,
-  wrapper,
-  allocate,  // The user's, unless a standard container called it: then it is that container's allocator.
-};
-
-// The roles of an address's frames, reduced to what a stack through it needs.
-struct AddressRoles {
-  uint32_t user_frame = kNone;
-  Role innermost = Role::unknown;
-  Role chosen = Role::unknown;  // Of user_frame; `allocate` only if its caller is at another address.
+// A stack's site, and what lies between it and the allocator.
+struct SiteChoice {
+  StackCursor site;
+  StringId via = 0;
 };
 
 uint64_t hash_text(uint64_t hash, std::string_view text) {
@@ -51,111 +40,138 @@ std::string id_text(uint64_t hash) {
 
 class SiteFinder {
  public:
-  SiteFinder(const Profile& profile, std::string_view skip_globs)
+  SiteFinder(const Profile& profile, const SiteRules& rules)
       : profile_(profile),
-        skip_(skip_globs),
-        function_roles_(profile.strings.size()),
-        address_roles_(profile.addresses.size()),
-        user_sites_(profile.addresses.size(), kNone),
-        innermost_sites_(profile.addresses.size(), kNone) {
-    for (const Module& module : profile.modules) {
-      is_library_.push_back(is_runtime(profile, module) || skip_.matches_module(profile.strings[module.name]));
-    }
-  }
+        roles_(profile, rules),
+        frame_sites_(profile.frames.size(), kNone),
+        unnamed_sites_(profile.addresses.size(), kNone) {}
 
   Sites find() && {
-    const std::vector<AddressId> owners = find_owners();
+    for (ModuleId id = 1; id < profile_.modules.size(); ++id) has_own_code_ |= !roles_.has_no_own_frame(id);
+    if (has_own_code_) find_ends_of_library_runs();
     sites_.of_node.resize(profile_.nodes.size());
-    const auto assign = [&](NodeId node) {
-      const AddressId owner = owners[node];
-      const AddressId address = owner != 0 ? owner : profile_.nodes[node].address;
-      SiteIndex& site = (owner != 0 ? user_sites_ : innermost_sites_)[address];
-      if (site == kNone) site = add_site(address, owner != 0 ? address_roles_[owner].user_frame : 0);
-      sites_.of_node[node] = site;
+    sites_.via_of_node.resize(profile_.nodes.size());
+    std::vector<bool> is_assigned(profile_.nodes.size());
+    const auto assign_once = [&](NodeId node) {
+      if (!is_assigned[node]) assign(node, choose(node));
+      is_assigned[node] = true;
     };
-    assign(0);
-    for (const Row& row : profile_.rows) assign(row.node);
-    for (const ThreadGroup& thread : profile_.threads) assign(thread.creator);
+    assign_once(0);
+    for (const Row& row : profile_.rows) assign_once(row.node);
+    for (const ThreadGroup& thread : profile_.threads) assign_once(thread.creator);
     for (const KnownAllocator& allocator : kKnownAllocators) {
       const auto has_it = [&](const Process& process) { return process.unseen.allocator == allocator.name; };
       if (std::ranges::any_of(profile_.processes, has_it)) charge_mappings_to_callers_of(allocator);
     }
+    give_sites_their_main_via();
+    sites_.wrappers = roles_.wrappers();
     return std::move(sites_);
   }
 
  private:
-  // For each node, the innermost address on its stack that has a frame of the user's; or 0.
-  std::vector<AddressId> find_owners() {
-    std::vector<AddressId> owners(profile_.nodes.size());
-    std::vector<uint8_t> helpers_left(profile_.nodes.size());
-    for (NodeId id = 1; id < profile_.nodes.size(); ++id) {
-      const Node& node = profile_.nodes[id];
-      const AddressId caller = profile_.nodes[node.parent].address;
-      const AddressRoles& roles = roles_of(node.address);
-      const bool is_helper = roles.chosen == Role::unnamed && helpers_left[node.parent] > 0 &&
-                             profile_.addresses[caller].module == profile_.addresses[node.address].module;
-      const bool is_allocator = roles.chosen == Role::allocate && roles_of(caller).innermost == Role::library;
-      if (is_helper) helpers_left[id] = helpers_left[node.parent] - 1;
-      if (roles.innermost == Role::wrapper || profile_.addresses[node.address].calls_wrapper)
-        helpers_left[id] = kUnnamedHelpers;
-      owners[id] = roles.user_frame == kNone || is_helper || is_allocator ? owners[node.parent] : node.address;
+  // A stack may have hundreds of frames in libraries, or no others at all. For each node in such a run, this finds the
+  // last that need be looked at: the outermost that can be named as `via`, or else the outermost.
+  void find_ends_of_library_runs() {
+    enum class Stop : uint8_t { own, nameless, named };
+    std::vector<Stop> stops(profile_.addresses.size());
+    for (AddressId id = 1; id < stops.size(); ++id) {
+      const Address& address = profile_.addresses[id];
+      if (address.mark != Mark::none || (address.module != 0 && !roles_.has_no_own_frame(address.module))) continue;
+      const bool is_named = address.frame_count != 0 && !is_runtime(profile_, profile_.modules[address.module]);
+      stops[id] = is_named ? Stop::named : Stop::nameless;
     }
-    return owners;
+    run_ends_.resize(profile_.nodes.size());
+    for (NodeId id = 1; id < profile_.nodes.size(); ++id) {
+      const Stop stop = stops[profile_.nodes[id].address];
+      if (stop == Stop::own) continue;
+      const NodeId end = run_ends_[profile_.nodes[id].parent];
+      const bool is_better = end == 0 || (stop == Stop::named && stops[profile_.nodes[end].address] != Stop::named);
+      run_ends_[id] = is_better ? id : end;
+    }
+  }
+
+  // A function is a better `via` than the mere module of a frame that has no name.
+  [[nodiscard]] StringId via_at(const StackCursor& cursor, StringId inner_via) const {
+    if (cursor.frame() != nullptr && cursor.frame()->function != 0) return cursor.frame()->function;
+    return inner_via != 0 ? inner_via : profile_.modules[cursor.address().module].name;
+  }
+
+  SiteChoice choose(NodeId node) {
+    std::optional<SiteChoice> in_library;
+    StringId via = 0;
+    for (StackCursor cursor(profile_, node); !cursor.is_done();) {
+      const Address& address = cursor.address();
+      // The site may have been among the frames that these stand for, so no other frame is taken for it.
+      const bool is_cut = address.mark == Mark::folded_cut || address.mark == Mark::unloaded;
+      if (is_cut && (!in_library || roles_.has_own_program())) return {cursor};
+      // Generated code is a site only if it calls the allocator itself.
+      const bool is_generated = address.module == 0 && address.mark == Mark::none;
+      if (is_generated && !in_library) return {cursor, via};
+      const Role role = is_generated ? Role::runtime : roles_.of(cursor);
+      if (role == Role::own || (role == Role::library && !has_own_code_)) return {cursor, via};
+      if (role == Role::library && !in_library) in_library = {cursor, via};
+      if (role == Role::library || (role == Role::wrapper && cursor.frame() != nullptr)) via = via_at(cursor, via);
+      // What a standard container's allocator calls is of no interest to the line that uses the container.
+      if (role == Role::runtime && !in_library) via = 0;
+      const NodeId end = in_library ? run_ends_[cursor.node()] : 0;
+      if (end != 0 && end != cursor.node()) {
+        cursor = StackCursor(profile_, end);
+      } else {
+        cursor.step_outward();
+      }
+    }
+    return in_library.value_or(SiteChoice{StackCursor(profile_, node)});
+  }
+
+  void assign(NodeId node, const SiteChoice& choice) {
+    const Frame* frame = choice.site.frame();
+    SiteIndex& site =
+        frame == nullptr ? unnamed_sites_[choice.site.address_id()] : frame_sites_[frame - profile_.frames.data()];
+    if (site == kNone) site = add_site(choice.site.address_id(), choice.site.frame_index());
+    sites_.of_node[node] = site;
+    sites_.via_of_node[node] = choice.via;
   }
 
   // An unseen allocator's mapping belongs to the innermost line of the user's outside the allocator.
   void charge_mappings_to_callers_of(const KnownAllocator& allocator) {
     for (const Row& row : profile_.rows) {
-      AddressId caller = 0;
-      uint32_t frame = 0;
-      for (NodeId node = row.kind == Kind::anonymous_mapping ? row.node : 0; node != 0;
-           node = profile_.nodes[node].parent) {
-        const AddressId id = profile_.nodes[node].address;
-        const auto frames = profile_.frames_of(profile_.addresses[id]);
-        for (uint32_t index = 0; index < frames.size() && !is_library_[profile_.addresses[id].module]; ++index) {
-          const bool is_inside = is_frame_of(allocator, profile_, frames[index]) ||
-                                 is_allocator_entry(profile_.strings[frames[index].function]);
-          if (is_inside) caller = 0;
-          if (is_inside || caller != 0 || role_of(frames[index]) != Role::user) continue;
-          caller = id;
-          frame = index;
+      if (row.kind != Kind::anonymous_mapping) continue;
+      std::optional<StackCursor> caller;
+      for (StackCursor cursor(profile_, row.node); !cursor.is_done(); cursor.step_outward()) {
+        const Frame* frame = cursor.frame();
+        if (frame == nullptr || is_runtime(profile_, profile_.modules[cursor.address().module])) continue;
+        if (is_frame_of(allocator, profile_, *frame) || is_allocator_entry(profile_.strings[frame->function])) {
+          caller.reset();
+          continue;
         }
+        const Role role = roles_.of(cursor);
+        const bool is_better =
+            caller ? role == Role::own && roles_.of(*caller) != Role::own : role == Role::own || role == Role::library;
+        if (is_better) caller = cursor;
       }
-      if (caller != 0) sites_.of_node[row.node] = add_site(caller, frame);
+      if (caller) assign(row.node, {*caller});
     }
   }
 
-  const AddressRoles& roles_of(AddressId id) {
-    AddressRoles& roles = address_roles_[id];
-    if (roles.innermost == Role::unknown) roles = classify(id);
-    return roles;
-  }
-
-  AddressRoles classify(AddressId id) {
-    const Address& address = profile_.addresses[id];
-    // The site may have been among the frames that these stand for, so no other frame is taken for it.
-    if (address.mark == Mark::folded_cut || address.mark == Mark::unloaded) return {0, Role::user, Role::user};
-    if (id == 0 || address.mark != Mark::none || is_library_[address.module]) return {.innermost = Role::library};
-    const auto frames = profile_.frames_of(address);
-    if (frames.empty()) return {0, Role::unnamed, Role::unnamed};
-    const Role innermost = role_of(frames[0]);
-    for (uint32_t index = 0; index < frames.size(); ++index) {
-      Role role = role_of(frames[index]);
-      if (role == Role::allocate && index + 1 < frames.size()) {
-        role = role_of(frames[index + 1]) == Role::library ? Role::wrapper : Role::user;
-      }
-      if (role != Role::library && role != Role::wrapper) return {index, innermost, role};
+  // One line may call several library functions. The one that allocated the most speaks for it.
+  void give_sites_their_main_via() {
+    std::unordered_map<uint64_t, int64_t> bytes;                           // By site and via.
+    std::vector<int64_t> most(sites_.all.size());                          // It starts with the bytes that have no via.
+    std::vector<std::pair<StringId, int64_t*>> latest(sites_.all.size());  // It saves most searches.
+    for (const Row& row : profile_.rows) {
+      const SiteIndex site = sites_.of_node[row.node];
+      const StringId via = sites_.via_of_node[row.node];
+      if (via != 0 && via != latest[site].first) latest[site] = {via, &bytes[uint64_t{site} << 32 | via]};
+      int64_t& sum = via == 0 ? most[site] : *latest[site].second;
+      sum = wrapping_sum(sum, row.figures.total_bytes);
     }
-    return {.innermost = innermost};
-  }
-
-  Role role_of(const Frame& frame) {
-    if ((frame.flags & (kFrameIsStandard | kFrameIsImplicit)) != 0) return Role::library;
-    Role& role = function_roles_[frame.function];
-    if (role != Role::unknown) return role;
-    const std::string_view name = profile_.strings[frame.function];
-    if (is_known_wrapper(name) || skip_.matches_function(name)) return role = Role::wrapper;
-    return role = name.ends_with("::allocate") || name.ends_with("::do_allocate") ? Role::allocate : Role::user;
+    for (const auto& [key, sum] : bytes) {
+      Site& site = sites_.all[key >> 32];
+      const auto via = static_cast<StringId>(key);
+      if (std::pair(sum, profile_.strings[via]) <= std::pair(most[key >> 32], profile_.strings[site.via])) continue;
+      most[key >> 32] = sum;
+      site.via = via;
+    }
   }
 
   [[nodiscard]] std::string name_without_symbols(AddressId id) const {
@@ -196,17 +212,21 @@ class SiteFinder {
   }
 
   const Profile& profile_;
-  SkipList skip_;
-  std::vector<bool> is_library_;      // By module.
-  std::vector<Role> function_roles_;  // By name.
-  std::vector<AddressRoles> address_roles_;
-  std::vector<SiteIndex> user_sites_, innermost_sites_;  // By address.
+  FrameRoles roles_;
+  bool has_own_code_ = false;
+  std::vector<NodeId> run_ends_;          // By node; 0 if it is in no run.
+  std::vector<SiteIndex> frame_sites_;    // By frame.
+  std::vector<SiteIndex> unnamed_sites_;  // By address.
   IdIndex index_;
   Sites sites_;
 };
 
 }  // namespace
 
-Sites find_sites(const Profile& profile, std::string_view skip_globs) { return SiteFinder(profile, skip_globs).find(); }
+SiteRules site_rules_of(const Settings& settings) {
+  return {.skip = std::string(text_in(settings.skip)), .own = std::string(text_in(settings.own))};
+}
+
+Sites find_sites(const Profile& profile, const SiteRules& rules) { return SiteFinder(profile, rules).find(); }
 
 }  // namespace heapmon

@@ -12,7 +12,9 @@
 #include "report/symbols/debug_info.h"
 #include "report/symbols/frame_flags.h"
 #include "report/symbols/inference/find_mistakes.h"
+#include "report/symbols/inference/find_wrappers.h"
 #include "report/symbols/inference/infer_types.h"
+#include "report/symbols/inference/static_libraries.h"
 #include "report/symbols/inference/tail_calls.h"
 #include "report/symbols/known_names.h"
 #include "report/symbols/profile_modules.h"
@@ -174,7 +176,10 @@ void add_tail_calls(Profile& profile, ProfileModules& modules, std::map<AddressI
     const std::vector<Frame> callers(own.begin(), own.end());
     address.first_frame = profile.frames.size();
     for (size_t left = jumps.size(); left > 0; --left) {
-      append(modules.of(address.module).frames_at(jumps[left - 1]), kFrameIsTailCall, profile);
+      ModuleSymbols& module = modules.of(address.module);
+      const size_t first = profile.frames.size();
+      append(module.frames_at(jumps[left - 1]), kFrameIsTailCall, profile);
+      find_wrappers_at_jump(std::span(profile.frames).subspan(first), jumps[left - 1], module, profile);
     }
     profile.frames.insert(profile.frames.end(), callers.begin(), callers.end());
     address.frame_count = profile.frames.size() - address.first_frame;
@@ -204,8 +209,9 @@ void complete_symbols(Profile& profile, ProfileModules& modules, bool with_types
     infer_types(profile, modules);
     find_mistakes(profile, modules);
   }
+  mark_static_libraries(profile, modules);
+  find_wrappers(profile, modules);
   add_tail_calls(profile, modules, std::move(with_tail_calls));
-  mark_wrapper_calls(profile, modules);
   use_kept_names(profile);
 }
 

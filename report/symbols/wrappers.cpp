@@ -1,12 +1,9 @@
 #include "report/symbols/wrappers.h"
 
-#include <fnmatch.h>
-
 #include <algorithm>
-#include <array>
+#include <vector>
 
 #include "core/host/allocators.h"
-#include "report/support/text.h"
 #include "report/symbols/names.h"
 
 namespace heapmon::symbols {
@@ -27,21 +24,17 @@ constexpr std::string_view kWrappers =
     "xpalloc xreallocarray xrecallocarray ximalloc xicalloc xirealloc xizalloc xmemalign xstrdup xstrndup xmemdup "
     "xmemdup0 xmemdupz xcharalloc xasprintf xvasprintf xstrdup_or_null sh_xmalloc sh_xrealloc rpl_malloc rpl_calloc "
     "rpl_realloc _obstack_newchunk _obstack_begin* call_chunkfun xcallocator::data_alloc va_heap::reserve "
-    "ggc_internal_alloc ggc_internal_cleared_alloc ggc_realloc memory_block_pool::allocate mempool_obstack_chunk_alloc "
+    "ggc_internal_alloc ggc_internal_cleared_alloc ggc_realloc memory_block_pool::allocate "
     "emalloc ecalloc erealloc estrdup reallocf recallocarray strbuf_grow "
     // Redis and Valkey.
-    "zmalloc zcalloc zrealloc zstrdup zmalloc_usable zcalloc_usable zrealloc_usable zcalloc_num ztrymalloc* "
-    "ztrycalloc* ztryrealloc* zmalloc_no_tcache valkey_malloc valkey_calloc valkey_realloc hi_malloc hi_calloc "
-    "hi_realloc RM_Alloc RM_Calloc RM_Realloc _sdsnewlen sdsnewlen sdstrynewlen sdsnew sdsempty sdsdup _sdsMakeRoomFor "
-    "sdsMakeRoomFor* "
+    "zmalloc_usable zcalloc_usable zrealloc_usable ztrymalloc_usable* ztrycalloc_usable* ztryrealloc_usable* RM_Alloc "
+    "RM_Calloc RM_Realloc _sdsnewlen sdsnewlen sdstrynewlen sdsnew sdsempty sdsdup _sdsMakeRoomFor sdsMakeRoomFor* "
     // GLib and Qt.
-    "g_malloc g_malloc0 g_malloc_n g_malloc0_n g_realloc g_realloc_n g_try_malloc* g_try_realloc* g_aligned_alloc* "
-    "g_strdup g_strndup g_strdup_printf g_strdup_vprintf g_vasprintf g_memdup g_memdup2 g_slice_alloc g_slice_alloc0 "
-    "g_slice_copy qMallocAligned qReallocAligned QArrayData::allocate QArrayData::reallocateUnaligned "
+    "g_strdup_printf g_strdup_vprintf g_vasprintf g_slice_alloc g_slice_alloc0 g_slice_copy QArrayData::allocate "
+    "QArrayData::reallocateUnaligned "
     // nginx and Apache.
-    "ngx_alloc ngx_calloc ngx_memalign ngx_palloc ngx_palloc_block ngx_palloc_large ngx_palloc_small ngx_pnalloc "
-    "ngx_pcalloc ngx_pmemalign ngx_pstrdup apr_palloc apr_pcalloc apr_pstrdup apr_pmemdup apr_allocator_alloc "
-    "ap_malloc ap_calloc ap_realloc "
+    "ngx_palloc ngx_palloc_block ngx_palloc_large ngx_palloc_small ngx_pnalloc ngx_pcalloc apr_palloc apr_pcalloc "
+    "apr_pstrdup apr_pmemdup apr_allocator_alloc "
     // Python and NumPy.
     "PyObject_Malloc PyObject_Calloc PyObject_Realloc PyMem_Malloc PyMem_Calloc PyMem_Realloc PyMem_RawMalloc "
     "PyMem_RawCalloc PyMem_RawRealloc _PyObject_Malloc _PyObject_Calloc _PyObject_Realloc _PyMem_RawMalloc "
@@ -53,21 +46,13 @@ constexpr std::string_view kWrappers =
     "sqlite3Malloc sqlite3MallocZero sqlite3Realloc sqlite3MemMalloc sqlite3MemRealloc sqlite3_malloc sqlite3_malloc64 "
     "sqlite3_realloc sqlite3_realloc64 sqlite3DbMalloc* sqlite3DbRealloc* sqlite3DbStrDup sqlite3DbStrNDup "
     "sqlite3PageMalloc pcache1Alloc mallocWithAlarm dbMallocRawFinish dbReallocFinish palloc palloc0 palloc_extended "
-    "repalloc pstrdup pg_malloc* pg_realloc pg_strdup MemoryContextAlloc* AllocSetAlloc* AllocSetRealloc "
+    "repalloc pstrdup MemoryContextAlloc* AllocSetAlloc* AllocSetRealloc "
     // Other languages' runtimes.
-    "Perl_safesysmalloc Perl_safesyscalloc Perl_safesysrealloc ruby_xmalloc* ruby_xcalloc ruby_xrealloc* "
-    "ruby_sized_xrealloc* objspace_xmalloc0 objspace_xcalloc objspace_xrealloc luaM_malloc_ luaM_realloc_ "
-    "luaM_saferealloc_ luaM_growaux_ l_alloc _emalloc* _ecalloc _erealloc* _safe_emalloc __zend_malloc __zend_calloc "
-    "__zend_realloc Tcl_Alloc Tcl_Realloc TclpAlloc TclpRealloc os::malloc os::realloc AllocateHeap ReallocateHeap "
+    "ruby_xmalloc* ruby_xcalloc ruby_xrealloc* ruby_sized_xrealloc* objspace_xmalloc0 objspace_xcalloc "
+    "objspace_xrealloc luaM_malloc_ luaM_realloc_ luaM_saferealloc_ luaM_growaux_ _emalloc* _ecalloc _erealloc* "
+    "_safe_emalloc os::malloc os::realloc AllocateHeap ReallocateHeap "
     // Libraries.
-    "CRYPTO_malloc CRYPTO_zalloc CRYPTO_realloc CRYPTO_clear_realloc CRYPTO_strdup CRYPTO_strndup CRYPTO_memdup "
-    "av_malloc av_mallocz av_calloc av_realloc* av_malloc_array av_strdup av_memdup uv__malloc uv__calloc uv__realloc "
-    "uv__reallocf uv__strdup event_mm_malloc_ event_mm_calloc_ event_mm_realloc_ event_mm_strdup_ zcalloc png_malloc* "
-    "png_calloc SDL_malloc* SDL_calloc* SDL_realloc* moz_xmalloc moz_xcalloc moz_xrealloc gpr_malloc* gpr_zalloc "
-    "gpr_realloc __gmp_default_allocate __gmp_default_reallocate _talloc _talloc_zero _talloc_array _talloc_realloc* "
-    "__talloc* talloc_strdup llvm::safe_malloc llvm::safe_calloc llvm::safe_realloc llvm::allocate_buffer "
-    "Eigen::internal::aligned_malloc Eigen::internal::handmade_aligned_malloc Eigen::internal::conditional_aligned_* "
-    "cv::fastMalloc";
+    "CRYPTO_strndup CRYPTO_memdup _talloc _talloc_zero _talloc_array _talloc_realloc* __talloc* talloc_strdup";
 
 class NameSet {
  public:
@@ -105,11 +90,6 @@ bool is_own_name_in(const KnownAllocator& allocator, std::string_view name) {
   });
 }
 
-// A name such as `operator[]` is meant as it stands.
-bool glob_matches(const std::string& glob, std::string_view text) {
-  return glob == text || fnmatch(glob.c_str(), std::string(text).c_str(), FNM_CASEFOLD) == 0;
-}
-
 }  // namespace
 
 bool is_allocator_entry(std::string_view function) {
@@ -120,31 +100,26 @@ bool is_allocator_entry(std::string_view function) {
          function.find(" as core::alloc::global::GlobalAlloc>::") != std::string_view::npos;
 }
 
+uint8_t size_arguments_of_entry(std::string_view symbol) {
+  if (starts_with_any(symbol, {"_Znw", "_Zna"}) || symbol == "strdup" || symbol == "strndup") return 0b1;
+  if (symbol.starts_with("_Z") || !is_allocator_entry(symbol)) return 0;
+  if (symbol.starts_with("mmap") || symbol.ends_with("rallocx")) return 0b10;
+  // The longest name that it ends with: posix_memalign, not memalign.
+  const AllocatorFunction* found = nullptr;
+  for (const AllocatorFunction& function : kStandardFunctions) {
+    if (symbol.ends_with(function.name) && (found == nullptr || function.name.size() > found->name.size()))
+      found = &function;
+  }
+  uint8_t sizes = 0;
+  for (size_t index = 0; found != nullptr && index < found->arguments.size(); ++index) {
+    if (found->arguments[index] == 'n') sizes |= 1U << index;
+  }
+  return sizes != 0 ? sizes : 0b1;
+}
+
 bool is_known_wrapper(std::string_view function) {
   static const NameSet kKnown(kWrappers);
   return is_allocator_entry(function) || kKnown.contains(without_template_arguments(function));
-}
-
-SkipList::SkipList(std::string_view globs) {
-  for (std::string_view glob : split_list(globs)) {
-    // Names here have no parameters, but one pasted from a debugger does.
-    if (glob.ends_with(')') && !glob.ends_with("operator()")) glob = trimmed(glob.substr(0, glob.rfind('(')));
-    if (!glob.empty()) globs_.emplace_back(glob);
-  }
-}
-
-bool SkipList::matches_function(std::string_view function) const {
-  if (globs_.empty()) return false;
-  const std::string plain = without_template_arguments(function);
-  return std::ranges::any_of(globs_, [&](const std::string& glob) {
-    return glob_matches(glob, function) || glob_matches(glob, plain) || glob_matches(glob, unqualified(plain));
-  });
-}
-
-bool SkipList::matches_module(std::string_view name) const {
-  return std::ranges::any_of(globs_, [&](const std::string& glob) {
-    return glob.find(".so") != std::string::npos && glob_matches(glob, name);
-  });
 }
 
 }  // namespace heapmon::symbols

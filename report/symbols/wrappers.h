@@ -1,30 +1,22 @@
-// Functions that only allocate on behalf of their callers, and so are never a site.
+// Functions that are known by their names to allocate only on behalf of their callers, and so are never a site.
 //
-// The built-in list names the wrappers of well-known projects, one by one. A pattern such as `*alloc*` would hide a
-// user's own `alloc_session`, and a hidden site is worse than one that HEAPMON_SKIP can remove.
+// Most wrappers are found from their code: see inference/find_wrappers.h. The list has what that cannot find: those
+// that get the size from a type or a format, that call through a table of functions, or that have unnamed helpers. It
+// also has the conventional `xmalloc` family, which is a wrapper even with one caller.
 #pragma once
 
-#include <string>
+#include <cstdint>
 #include <string_view>
-#include <vector>
 
 namespace heapmon::symbols {
 
 // `malloc`, `operator new` and the like, wherever they are defined.
 bool is_allocator_entry(std::string_view function);
 
+// For the symbol of such an entry, or of `strdup`, the arguments that decide the block's size: bit 0 is the first.
+// For any other symbol, 0.
+uint8_t size_arguments_of_entry(std::string_view symbol);
+
 bool is_known_wrapper(std::string_view function);
-
-// The globs of HEAPMON_SKIP. One matches a function with or without its template arguments and its scope.
-class SkipList {
- public:
-  explicit SkipList(std::string_view globs);
-
-  [[nodiscard]] bool matches_function(std::string_view function) const;
-  [[nodiscard]] bool matches_module(std::string_view name) const;  // Only globs that hold ".so".
-
- private:
-  std::vector<std::string> globs_;
-};
 
 }  // namespace heapmon::symbols

@@ -87,7 +87,8 @@ Json place_of(const Profile& profile, const Site* site) {
           {"function", site->function},
           {"file", profile.strings[site->file]},
           {"line", site->line},
-          {"module", profile.strings[site->module]}};
+          {"module", profile.strings[site->module]},
+          {"via", profile.strings[site->via]}};
 }
 
 Json table_of(const std::vector<Finding>& findings) {

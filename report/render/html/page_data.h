@@ -18,7 +18,7 @@ using Json = nlohmann::json;
 void append_row(Json& table, Json row);
 
 Json measures_of(const Figures& figures, bool leaks_scanned);
-Json place_of(const Profile& profile, const Site* site);  // A site's id, function, file, line and module.
+Json place_of(const Profile& profile, const Site* site);  // A site's id, function, file, line, module and via.
 Json table_of(const std::vector<Finding>& findings);
 Json summary_of(const Report& report, const Table& table);
 Json timeline_of(const Profile& profile, const SiteOfRow& site_of_row, const std::string& label);

@@ -7,6 +7,7 @@
 
 #include "report/analysis/stack_cursor.h"
 #include "report/model/stack_text.h"
+#include "report/render/site_cells.h"
 #include "report/render/wording.h"
 #include "report/support/text.h"
 
@@ -34,7 +35,7 @@ struct Cells {
   std::string blocks, where, type;
 };
 
-// A site's name comes before its type, which gets what room is left.
+// A site's name comes before its type, or in place of a type its `via`, which gets what room is left.
 struct Layout {
   bool has_blocks = true;
   size_t where_width = 0;
@@ -97,7 +98,9 @@ Lines site_lines(const Activity& activity, std::span<const SiteActivity> sites, 
                      bytes_or_dash(site.bytes_per_second), count_or_dash(site.allocations_per_second)},
                     human_count(row.figures.live_allocations),
                     terminal_safe(place_of(activity.report.profile, row, kFunctionWidth)),
-                    terminal_safe(row.type)});
+                    row.type.empty()
+                        ? fit_name(via_cell(activity.report.profile.strings[row.site->via]), kFunctionWidth)
+                        : terminal_safe(row.type)});
   }
   const Layout layout(rows, width);
   Lines lines;
@@ -111,6 +114,7 @@ Lines stack_lines(const Activity& activity, const TableRow& site, ActivityOrder 
   const std::vector<StackActivity> stacks = activity.sorted_stacks(site, order);
   Lines lines{{' ' + terminal_safe(place_of(profile, site, kFunctionWidth)), Style::heading},
               {figures_text(site.figures)}};
+  if (site.site->via != 0) lines.push_back({"via: " + terminal_safe(profile.strings[site.site->via])});
   if (!site.type.empty()) lines.push_back({"type: " + terminal_safe(site.type)});
   if (!site.hint.empty()) lines.push_back({"hint: " + terminal_safe(site.hint)});
   for (size_t index = 0; index < std::min(stacks.size(), kMostStacks); ++index) {

@@ -2,20 +2,20 @@
 
 #include <algorithm>
 #include <optional>
-#include <utility>
 
 #include "report/symbols/debug_info.h"
 #include "report/symbols/frame_flags.h"
 #include "report/symbols/inference/callees.h"
 #include "report/symbols/names.h"
+#include "report/symbols/ownership.h"
 #include "report/symbols/symbol_table.h"
+#include "report/symbols/wrapper_evidence.h"
 #include "report/symbols/wrappers.h"
 
 namespace heapmon::symbols {
 namespace {
 
 constexpr size_t kLongestChain = 4;
-constexpr size_t kDeepestJumps = 4;  // Frames from the inner end.
 constexpr uint64_t kLargestFunction = 4096;
 
 // The function's only jump to another, unless it also has one whose target is computed.
@@ -62,16 +62,25 @@ std::vector<Jump> jumps_after(uint64_t return_address, const ModuleSymbols& modu
 
 // The addresses at which a missing frame could be the site: the first of the user's on each stack, and those inside.
 std::vector<bool> inner_addresses(const Profile& profile) {
+  Ownership ownership(profile);
+  const WrapperEvidence evidence(profile);
   std::vector<bool> is_inner(profile.addresses.size());
+  std::vector<bool> is_last(profile.addresses.size());
+  std::vector<bool> is_visited(profile.nodes.size());
   for (const Row& row : profile.rows) {
-    NodeId node = row.node;
-    for (size_t depth = 0; depth < kDeepestJumps && node != 0; ++depth, node = profile.nodes[node].parent) {
-      const Address& address = profile.addresses[profile.nodes[node].address];
+    for (NodeId node = row.node; node != 0 && !is_visited[node]; node = profile.nodes[node].parent) {
+      is_visited[node] = true;
+      const AddressId id = profile.nodes[node].address;
+      const Address& address = profile.addresses[id];
       if (profile.modules[address.module].symbols != Symbols::lines || address.frame_count == 0) continue;
       const Frame& function = profile.frames_of(address).back();
-      if ((function.flags & kFrameIsStandard) != 0) continue;
-      is_inner[profile.nodes[node].address] = true;
-      if (!is_known_wrapper(profile.strings[function.function])) break;
+      if (!is_inner[id]) {
+        if ((function.flags & kFrameIsStandard) != 0 || ownership.is_library(address.module, function)) continue;
+        is_inner[id] = true;
+        is_last[id] = (evidence.of(address, &function) & kWrapperFlags) == 0 &&
+                      !is_known_wrapper(profile.strings[function.function]);
+      }
+      if (is_last[id]) break;
     }
   }
   return is_inner;
@@ -105,27 +114,6 @@ std::map<AddressId, std::vector<uint64_t>> find_tail_calls(const Profile& profil
     for (const Jump& jump : jumps[id]) found[id].push_back(jump.offset);
   }
   return found;
-}
-
-void mark_wrapper_calls(Profile& profile, ProfileModules& modules) {
-  std::vector<bool> calls_unnamed(profile.addresses.size());
-  for (const Row& row : profile.rows) {
-    Node node = profile.nodes[row.node];
-    for (size_t depth = 0; depth < kDeepestJumps; ++depth, node = profile.nodes[node.parent]) {
-      if (profile.addresses[node.address].frame_count == 0) calls_unnamed[profile.nodes[node.parent].address] = true;
-    }
-  }
-  std::map<ModuleId, Callees> callees;
-  for (AddressId id = 1; id < profile.addresses.size(); ++id) {
-    Address& address = profile.addresses[id];
-    if (!calls_unnamed[id] || address.module == 0 || is_runtime(profile, profile.modules[address.module])) continue;
-    if (std::exchange(address.is_searched_for_wrapper, true)) continue;
-    const ModuleSymbols& module = modules.of(address.module);
-    if (const auto call = module.binary() == nullptr ? std::nullopt : call_before(*module.binary(), address.offset)) {
-      address.calls_wrapper =
-          is_known_wrapper(callees.try_emplace(address.module, module).first->second.of(*call).symbol);
-    }
-  }
 }
 
 }  // namespace heapmon::symbols

@@ -17,8 +17,4 @@ namespace heapmon::symbols {
 // in order.
 std::map<AddressId, std::vector<uint64_t>> find_tail_calls(const Profile& profile, ProfileModules& modules);
 
-// In a stripped module a wrapper may jump to a helper that has no name. This sets Address::calls_wrapper on the
-// callers of such frames, so that the helper is not taken for the site.
-void mark_wrapper_calls(Profile& profile, ProfileModules& modules);
-
 }  // namespace heapmon::symbols

@@ -2,6 +2,8 @@
 
 #include <random>
 
+#include "report/symbols/globs.h"
+#include "report/symbols/library_paths.h"
 #include "report/symbols/standard_library.h"
 #include "report/symbols/wrappers.h"
 #include "tests/unit/catch.h"
@@ -74,8 +76,8 @@ TEST_CASE("a name that expands without bound stays mangled", "[symbols]") {
 }
 
 TEST_CASE("only well-known wrappers are skipped", "[symbols]") {
-  for (const char* name : {"xmalloc", "zmalloc", "g_malloc", "ngx_alloc", "PyObject_Malloc", "sqlite3DbMallocRawNN",
-                           "Pooled::operator new[]", "xcallocator<int>::data_alloc"}) {
+  for (const char* name : {"xmalloc", "sdsnewlen", "g_slice_alloc", "ngx_palloc", "PyObject_Malloc",
+                           "sqlite3DbMallocRawNN", "Pooled::operator new[]", "xcallocator<int>::data_alloc"}) {
     CHECK(is_known_wrapper(name));
   }
   for (const char* name : {"site_malloc", "alloc_session", "my_alloc", "xmalloc_stats", "shop::xmalloc"}) {
@@ -94,13 +96,51 @@ TEST_CASE("a long name keeps the part that tells it apart", "[symbols]") {
 }
 
 TEST_CASE("globs match with or without scope and template arguments", "[symbols]") {
-  const SkipList skip("grow, pool::*, Table<int, long>::operator[], libvendor.so*");
+  const GlobList skip("grow, pool::*, Table<int, long>::operator[], libvendor.so*");
   for (const char* name : {"grow", "util::grow<int>", "pool::take", "Table<int, long>::operator[]"}) {
     CHECK(skip.matches_function(name));
   }
   CHECK_FALSE(skip.matches_function("outgrow"));
   CHECK(skip.matches_module("libvendor.so.2"));
   CHECK_FALSE(skip.matches_module("grow"));
+}
+
+TEST_CASE("a glob with a slash or a dot matches whole parts of a path", "[symbols]") {
+  for (const char* glob : {"third_party/", "*/third_party/*", "zlib/*.c", "Inflate.C", "../third_party/zlib"}) {
+    CAPTURE(glob);
+    CHECK(GlobList(glob).matches_file("/src/shop/third_party/zlib/inflate.c"));
+    CHECK(GlobList(glob).matches_file("third_party/zlib/inflate.c"));
+    CHECK_FALSE(GlobList(glob).matches_file("/src/my_third_party/gzlib/reinflate.c"));
+  }
+  CHECK_FALSE(GlobList("pool_*").matches_file("/src/pool_test.c"));
+  CHECK(GlobList("libz.so").matches_module("/usr/lib/libz.so.1"));
+}
+
+TEST_CASE("paths tell a library's files from the project's", "[symbols]") {
+  const auto is_library = [](std::string_view file, std::string_view main) {
+    return is_foreign_source(file) || is_vendored(file, main) || is_installed_header(file, main);
+  };
+  for (const char* file :
+       {"/usr/include/eigen3/Eigen/Core", "/opt/sdk/sysroot/usr/include/zlib.h", "/home/ada/libs/include/a.h",
+        "/home/ada/shop/3rd-party/a.h", "/home/ada/shop/src/Vendor/a.c", "/home/ada/shop/build/vcpkg_installed/x64/a.h",
+        "/home/ada/.cargo/registry/src/x/serde/src/de.rs", "/nix/store/1f-boost/a.hpp",
+        "/home/ada/shop/build/order.pb.h", "/home/ada/shop/install/include/a.h", "external/abseil/a.h"}) {
+    CAPTURE(file);
+    CHECK(is_library(file, "/home/ada/shop/src/main.cpp"));
+  }
+  for (const char* file :
+       {"/home/ada/shop/include/shop/a.h", "/home/ada/shop/libs/util/include/a.h", "/home/ada/common/a.cpp",
+        "/home/ada/shop/src/vendor.cpp", "/home/ada/shop/src/external_api/a.cpp"}) {
+    CAPTURE(file);
+    CHECK_FALSE(is_library(file, "/home/ada/shop/src/main.cpp"));
+  }
+  CHECK_FALSE(is_library("/usr/src/app/include/a.h", "/usr/src/app/main.cpp"));
+  CHECK_FALSE(is_library("/home/ada/vendor/lib/a.cpp", "/home/ada/vendor/main.cpp"));
+  CHECK(is_library("/mnt/external/shop/deps/a.h", "/mnt/external/shop/main.cpp"));
+  CHECK(is_library("/shop/third_party/zlib/a.c", "/shop/third_party/googletest/main.cc"));
+  CHECK(installation_of("/usr/lib/x86_64-linux-gnu/libz.so.1") == "/usr");
+  CHECK(installation_of("/opt/shop/lib/libshop.so") == "/opt/shop");
+  CHECK(installation_of("/usr/src/app/build/lib/libshop.so").empty());
 }
 
 TEST_CASE("the standard libraries are told from the user's code", "[symbols]") {

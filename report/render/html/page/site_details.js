@@ -16,6 +16,7 @@ function facts(page, site) {
       fact('Site', site.site),
       fact('Source', site.file && `${site.file}:${site.line}`),
       fact('Module', site.module),
+      fact('Via', site.via),
       fact('Type', site.type),
       page.before ? measuresOf({summary: page.summary}).map(moved) : [
         fact('Live blocks', site.live_allocations, count),

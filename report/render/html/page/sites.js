@@ -1,6 +1,6 @@
 // The table of sites.
 import {addSection, html, searchBox} from './dom.js';
-import {rate} from './format.js';
+import {rate, shortName} from './format.js';
 import {firstMeasure, measuresOf} from './measures.js';
 import {siteDetails} from './site_details.js';
 import {siteName} from './site_name.js';
@@ -37,6 +37,7 @@ export function showSites(page) {
     siteName(site),
     alike.has(site) && html('span', {class: 'tag'}, site.module),
     site.change && html('span', {class: 'tag'}, site.change),
+    site.via && html('span', {class: 'place', title: site.via}, 'via ', html('code', {}, shortName(site.via))),
     site.hint && html('span', {class: 'hint'}, site.hint),
   ];
   const table = new Table({
@@ -50,7 +51,7 @@ export function showSites(page) {
     details: (site) => siteDetails(page, site, measures.includes(table.column) ? table.column.key : first),
   });
   const matches = (accepts) => (site) =>
-    [site.function, `${site.file}:${site.line}`, site.module, site.type, site.site].some(accepts);
+    [site.function, `${site.file}:${site.line}`, site.module, site.via, site.type, site.site].some(accepts);
   addSection('sites', 'Sites',
       searchBox('site-search', 'Filter sites', (accepts) => table.filter(accepts && matches(accepts))),
   ).append(table.element);
