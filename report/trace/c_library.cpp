@@ -60,6 +60,14 @@ bool is_long_wait(const SystemCall& call) {
                    SYS_pselect6, SYS_rt_sigtimedwait, SYS_restart_syscall);
 }
 
+// In an old glibc these use FUTEX_WAIT as well.
+bool is_waiting_function(const Function& function) {
+  constexpr std::array<std::string_view, 6> kNames{
+      "sem_wait",    "sem_timedwait", "pthread_cond_wait", "pthread_cond_timedwait", "pthread_barrier_wait",
+      "pthread_join"};
+  return std::ranges::count(kNames, function.name) > 0;
+}
+
 // Calls that the C library makes with its own locks held, or that concern the number of threads.
 bool is_internal(const SystemCall& call) {
   return is_one_of(call.number, SYS_mmap, SYS_munmap, SYS_mremap, SYS_mprotect, SYS_madvise, SYS_brk, SYS_clone,
@@ -199,6 +207,8 @@ bool CLibrary::is_allocator(const Image& image) {
 // `frames` are those in the C library, up to the one that the program called.
 bool CLibrary::is_safe_in_call(std::span<const RawFrame> frames, const SystemCall& call) const {
   if (is_long_wait(call)) return true;
+  if (call.number == SYS_futex && std::ranges::any_of(functions_at(frames.back().address), is_waiting_function))
+    return true;
   // Any other call may be the allocator's or a lock's, unless the program made it through a wrapper or stdio.
   const bool is_direct = call.number != SYS_futex || frames.size() <= 2;
   return !is_internal(call) && is_direct && !functions_at(frames.back().address).empty();

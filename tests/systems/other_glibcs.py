@@ -55,7 +55,8 @@ ELSEWHERE = r"-(python|sqlite|compiler|checked)\b|clang"
 # Cases whose programs do not build, or fail without heapmon too, before some version.
 TOO_NEW = {
     "2.28": r"c11_threads|exit_is_final|small_stack_endings|stack_overflow_handler|thread_local_destructors",
-    "2.34": r"fork_in_signal_handler|fork_returns_from_handler|fork_without_handlers",
+    "2.34": r"fork_in_signal_handler|fork_returns_from_handler|fork_without_handlers"
+            r"|missing_functions-watched",  # For an interval heapmon loads libpthread, and dlsym then finds it.
     "2.35": r"test_attach_calls",
     "2.40": r"partial_allocator",  # conda-forge's libstdc++ calls another function than the one that it replaces.
 }
