@@ -67,7 +67,7 @@ std::string place_after_figures(const Abbreviable& place, std::string_view via, 
   const bool has_room = used + kLeastPlace / 3 * 2 <= width;
   const size_t start = has_room ? used : std::min(kIndent, width / 2);
   const std::string where = fit_name(place, std::min(width - start, kWidestPlace));
-  const std::string text = has_room ? "  " + where : '\n' + std::string(start, ' ') + where;
+  std::string text = has_room ? "  " + where : '\n' + std::string(start, ' ') + where;
   if (via.empty()) return text;
   const size_t left = width - std::min(width, start + text_width(where) + 2);
   const std::string brief = fit_name(via_cell(via), kWidestVia);

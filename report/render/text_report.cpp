@@ -202,7 +202,7 @@ std::vector<std::string> grid_lines(const Report& report, const Table& table, co
 // A frame that is too long loses its folders first, and then parts of its function's name.
 std::string frame_line_in(size_t width, std::string_view frame, std::string_view ending) {
   constexpr size_t kIndent = 8;
-  const std::string whole = fmt::format("{:{}}{}{}", "", kIndent, terminal_safe(frame), ending);
+  std::string whole = fmt::format("{:{}}{}{}", "", kIndent, terminal_safe(frame), ending);
   if (width == 0 || text_width(whole) <= width) return whole;
   const size_t bracket = std::min(frame.find(" ("), frame.size());
   const std::string place = bracket == frame.size() ? "" : fmt::format(" ({}", base_name(frame.substr(bracket + 2)));

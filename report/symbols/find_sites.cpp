@@ -96,6 +96,14 @@ class SiteFinder {
     return inner_via != 0 ? inner_via : profile_.modules[cursor.address().module].name;
   }
 
+  void go_outward(StackCursor& cursor, NodeId run_end) const {
+    if (run_end != 0 && run_end != cursor.node()) {
+      cursor = StackCursor(profile_, run_end);
+    } else {
+      cursor.step_outward();
+    }
+  }
+
   SiteChoice choose(NodeId node) {
     std::optional<SiteChoice> in_library;
     StringId via = 0;
@@ -114,11 +122,7 @@ class SiteFinder {
       // What a standard container's allocator calls is of no interest to the line that uses the container.
       if (role == Role::runtime && !in_library) via = 0;
       const NodeId end = in_library ? run_ends_[cursor.node()] : 0;
-      if (end != 0 && end != cursor.node()) {
-        cursor = StackCursor(profile_, end);
-      } else {
-        cursor.step_outward();
-      }
+      go_outward(cursor, end);
     }
     return in_library.value_or(SiteChoice{StackCursor(profile_, node)});
   }

@@ -107,9 +107,13 @@ std::string FrameRoles::name_at(const StackCursor& cursor) const {
                           : std::string(profile_.strings[frame->function]);
 }
 
-bool FrameRoles::counts_as_caller(const Traits& traits, bool is_final) {
-  return (traits.role == Role::own || traits.role == Role::library) && !traits.is_allocate &&
-         (!is_final || traits.evidence == 0);
+StackCursor FrameRoles::caller_of(StackCursor cursor, bool is_final) {
+  for (cursor.step_outward(); !cursor.is_done(); cursor.step_outward()) {
+    const Traits& traits = traits_of(cursor);
+    const bool may_be_site = (traits.role == Role::own || traits.role == Role::library) && !traits.is_allocate;
+    if (may_be_site && (!is_final || traits.evidence == 0)) break;
+  }
+  return cursor;
 }
 
 // In a chain of wrappers the inner ones often have a single caller, so the final callers beyond the chain count too.
@@ -128,10 +132,7 @@ void FrameRoles::find_wrappers_with_many_callers(std::span<const NodeId> suspect
       if (wrappers_.contains(name)) continue;
       is_open = true;
       const auto has_many = [&](Callers& callers, bool is_final) {
-        StackCursor caller = cursor;
-        for (caller.step_outward(); !caller.is_done(); caller.step_outward()) {
-          if (counts_as_caller(traits_of(caller), is_final)) break;
-        }
+        const StackCursor caller = caller_of(cursor, is_final);
         if (!caller.is_done()) callers.add(caller);
         return callers.are_many(traits.evidence);
       };

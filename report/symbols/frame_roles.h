@@ -68,7 +68,7 @@ class FrameRoles {
   Traits classify(const Address& address, const Frame* frame);
   void settle(const StackCursor& cursor, Traits& traits) const;
   [[nodiscard]] std::string name_at(const StackCursor& cursor) const;
-  static bool counts_as_caller(const Traits& traits, bool is_final);
+  StackCursor caller_of(StackCursor cursor, bool is_final);
   void find_wrappers_with_many_callers(std::span<const NodeId> suspects);
   void find_entries_of_arenas(std::span<const NodeId> suspects);
   bool is_helper(const StackCursor& start);
