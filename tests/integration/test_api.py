@@ -44,7 +44,7 @@ def test_close_writes_the_reports_and_ends_the_recording(tmp_path):
 
 
 def test_report_now(tmp_path):
-    done = case("report_now", tmp_path, status=-signal.SIGABRT)
+    done = case("report_now", tmp_path, status=-signal.SIGABRT, watch=0)  # The watcher would write them again.
     assert only_row(done.sites, function="site_first")["allocations"] == 4
     assert only_row(done.report()["rows"], function="site_first")["allocations"] == 8
 

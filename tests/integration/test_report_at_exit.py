@@ -24,30 +24,30 @@ def library_beside(folder, command):
 
 
 def with_library_renamed(path):
-    return path.read_bytes().replace(b"libdw.so.1", b"libdW.so.1")
+    return path.read_bytes().replace(b"libm.so.6", b"libM.so.6")
 
 
 @pytest.fixture
-def libdw(tmp_path):
+def libm(tmp_path):
     (tmp_path / "libraries").mkdir()
-    return tmp_path / re.search(r"libdw\.so\.1 => (\S+)", run(["ldd", COMMAND]).stdout)[1]
+    return tmp_path / re.search(r"libm\.so\.6 => (\S+)", run(["ldd", COMMAND]).stdout)[1]
 
 
 @pytest.mark.parametrize("path", ["{}/libraries", "libraries", "/absent/folder:" * 1000 + "{}/libraries"],
                          ids=["absolute", "relative", "long"])
-def test_the_command_finds_its_libraries(path, libdw, tmp_path):
-    (tmp_path / "libraries/libdW.so.1").write_bytes(with_library_renamed(libdw))
+def test_the_command_finds_its_libraries(path, libm, tmp_path):
+    (tmp_path / "libraries/libM.so.6").write_bytes(with_library_renamed(libm))
     env = {"LD_PRELOAD": library_beside(tmp_path, with_library_renamed(COMMAND)),
            "LD_LIBRARY_PATH": path.format(tmp_path)}
     done = profile(["/usr/bin/python3", "-c", "import os; os.chdir('/'); os.environ.clear()"], tmp_path, env)
-    assert done.sites and "libdW" not in done.stderr
+    assert done.sites and "libM" not in done.stderr
 
 
 @pytest.mark.parametrize("debuginfod", [0, 1])
-def test_the_programs_libraries_do_not_break_the_command(debuginfod, libdw, tmp_path):
-    (tmp_path / "libraries/libdw.so.1").write_text("the program's own")
+def test_the_programs_libraries_do_not_break_the_command(debuginfod, libm, tmp_path):
+    (tmp_path / "libraries/libm.so.6").write_text("the program's own")
     done = held_by(tmp_path, {"LD_LIBRARY_PATH": tmp_path / "libraries"}, debuginfod=debuginfod)
-    assert only_row(done.sites, function="site_held") and "libdw" not in done.stderr
+    assert only_row(done.sites, function="site_held") and "libm." not in done.stderr
 
 
 def test_debuginfod_is_reached_through_a_proxy(tmp_path):
