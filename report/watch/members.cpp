@@ -33,6 +33,14 @@ void hold_profile(Member& member, int way) {
   member.executable = Descriptor(open(executable.c_str(), O_PATH | O_CLOEXEC));
 }
 
+std::string folder_of_replaced(int way, const struct stat& file) {
+  std::error_code gone;
+  std::string folder = std::filesystem::read_symlink(descriptor_path(way), gone).parent_path();
+  // The path may be one of another mount namespace.
+  struct stat named {};
+  return !gone && stat(folder.c_str(), &named) == 0 && named.st_dev == file.st_dev ? folder : "";
+}
+
 std::string name_for(const Member& member) {
   utsname system{};
   uname(&system);
@@ -119,6 +127,9 @@ std::shared_ptr<Member> admit(const Peer& peer, Request& request, const Member* 
       (!member->other_user || status.st_uid == peer.rights.user)) {
     hold_profile(*member, way);
     member->folder = parent_folder(member->profile_path());
+  } else if (S_ISREG(status.st_mode) && status.st_nlink == 0 && !member->other_user) {
+    // The process was quicker to finish than the watcher to hear of it, but may have left a daemon behind.
+    member->folder = folder_of_replaced(way, status);
   }
   const bool needs_file = content.step == format::WatchStep::create;
   member->is_vouched_for = !member->other_user;

@@ -57,6 +57,23 @@ def test_a_daemon_that_changes_its_user_after_its_parent_has_gone(tmp_path):
 
 
 @pytest.mark.root
+def test_a_daemon_whose_parent_has_finished_before_the_watcher_hears_of_it(tmp_path):
+    script = 'echo $$; read line; "$0" orphan nobody more ready </dev/null; echo finished; read line'
+    with running(["sh", "-c", script, *watched()], tmp_path) as process:
+        watcher = watcher_in(tmp_path)
+        os.kill(watcher, signal.SIGSTOP)
+        try:
+            process.stdin.write("\n")
+            process.stdin.flush()
+            lines = [process.stdout.readline().strip()]
+        finally:
+            os.kill(watcher, signal.SIGCONT)
+        lines.append(process.stdout.readline().strip())
+        assert live_bytes(awaited(tmp_path / f"p.{min(lines)}.heapmon"), "site_more") == MORE
+        go_on(process, 1)
+
+
+@pytest.mark.root
 def test_a_first_process_that_changes_its_user(tmp_path):
     done = profile(watched("nobody", "more"), tmp_path)
     assert live_bytes(done.profile, "site_more") == MORE and done.stderr.count("exited 0") == 1
