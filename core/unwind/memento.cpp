@@ -10,6 +10,8 @@ namespace {
 
 uintptr_t plus(uintptr_t address, int64_t offset) { return address + static_cast<uintptr_t>(offset); }
 
+StackEnd end_at_return_address(uintptr_t pc) { return pc == 0 ? StackEnd::outermost : StackEnd::no_unwind_data; }
+
 }  // namespace
 
 void Memento::start(CodeMap& code, uint32_t depth, void* storage, AddressRange own_stack) {
@@ -148,9 +150,7 @@ void Memento::unwind(Caller caller) {
       kept *= static_cast<uint32_t>(is_provable_);  // Beyond a signal's frame lies another stack.
       continue;
     }
-    if (!step_out(step, rule, sp, pc, bp)) {
-      return keep_unprovable(steps + 1, pc == 0 ? StackEnd::outermost : StackEnd::no_unwind_data);
-    }
+    if (!step_out(step, rule, sp, pc, bp)) return keep_unprovable(steps + 1, end_at_return_address(pc));
   }
 }
 
