@@ -1,13 +1,11 @@
 // The steps that the library has this command take for it.
 #include <fcntl.h>
 #include <malloc.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <csignal>
-#include <cstdlib>
 #include <memory>
 
 #include "core/os/system.h"
@@ -27,16 +25,9 @@ constexpr std::string_view kGroupsPrefix = "groups-by-";
 // page faults, and keeps its threads from waiting for each other in the kernel.
 void favour_speed_over_memory() {
   constexpr int kStepBytes = 4 << 20;
-  // Enough for a profile that fills the default budget. In huge pages, it saves a fifth of such a report's time.
-  constexpr int kFirstStepBytes = 64 << 20;
+  mallopt(M_TOP_PAD, kStepBytes);
   mallopt(M_MMAP_THRESHOLD, kStepBytes);
   mallopt(M_TRIM_THRESHOLD, -1);
-  mallopt(M_TOP_PAD, kFirstStepBytes);
-  char* const start = static_cast<char*>(sbrk(0));
-  void* volatile block = std::malloc(kStepBytes / 2);
-  std::free(block);
-  madvise(start, static_cast<char*>(sbrk(0)) - start, MADV_HUGEPAGE);
-  mallopt(M_TOP_PAD, kStepBytes);
 }
 
 void write_groups(const std::string& path, std::string_view grouping) {
