@@ -82,7 +82,9 @@ class Reporter {
     while (!lock_byte(file_.get(), LockedByte::measuring, true) && errno == EINTR) {
     }
     const ProfileFile file(file_.get(), path_);
-    process().resident = MappedLayout(file).read_header().resident;
+    const format::Header header = MappedLayout(file).read_header();
+    process().resident = header.resident;
+    process().gaps |= header.gaps & format::kGapUnknownLayout;  // Only the measurement finds this.
   }
 
   void analyse() { report_ = make_report(std::move(report_.profile)); }
