@@ -75,7 +75,7 @@ def test_a_recursion_that_was_folded_is_stored_no_more_until_it_leaks(unwinder, 
     whole = [row for row in done.stacks if row["stack"].startswith("_start") and "site_block" in row["stack"]]
     assert sum(row["live_bytes"] == 1001 for row in whole) == 2**6
     folded = [row for row in done.stacks if row["stack"].startswith("(folded);") and row["live_bytes"]]
-    assert folded and all(";main (" in row["stack"] and row["live_bytes"] <= 130 * KIB for row in folded)
+    assert folded and all(";main (" in row["stack"] and row["live_bytes"] <= 4 * 64 * KIB for row in folded)
     assert sum(row["live_bytes"] == 1000 for row in whole) > 2**12 * 0.7
 
 

@@ -178,12 +178,15 @@ def test_ctrl_z_and_fg_work_in_a_shell(tmp_path):
     with on_terminal(["bash", "--norc", "-i"], tmp_path) as (_, terminal):
         terminal.type(f"{COMMAND} run {obedient()} pid\n")
         pid = int(terminal.expect(r"pid (\d+)\r")[1])
+        parent = int(Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()[1])
         for keys in "\x1a", f"raise={signal.SIGTSTP.value}\n":
             terminal.type(keys)
             terminal.expect("Stopped(.|\n)*prompt> ")
             assert state_of(pid) == "T"
             terminal.type("fg\n")
             wait_until(lambda: state_of(pid) != "T")
+            # `heapmon run` passes SIGCONT on, which must not come after the next stop.
+            wait_until(lambda: "sigtimedwait" in Path(f"/proc/{parent}/wchan").read_text())
             terminal.type("pid\n")
             terminal.expect(f"pid {pid}\r\ndone")
         terminal.type("exit=6\n")
