@@ -103,7 +103,8 @@ def test_survives_resizes(server):
             screen.wait_for(r"\A(.*\n){59}.*q quit")
         screen.press("Left")
         screen.tmux("resize-window", "-x", 80, "-y", 12)
-        assert "BLOCKS" not in screen.wait_for(r"\A(.*\n){11}.*sort:.*q quit")
+        # Until the view is drawn anew, tmux shows the wide one with its lines wrapped.
+        screen.wait_for(r"\A(?![\s\S]*BLOCKS)(.*\n){11}.*sort:.*q quit")
         screen.press("C-c")
         screen.wait_for("ended 0")
 
